@@ -1,0 +1,53 @@
+# Bitmap loops. A bitmap's length in words is a multiple of LANE_WORDS: see `padded_words`.
+
+from libc.stdint cimport uint32_t, uint64_t
+
+
+cdef extern from "lanes.h" nogil:
+    ctypedef struct lane:
+        pass
+    const size_t LANE_WORDS
+    const bint HAS_PEXT
+    lane lane_zero()
+    lane lane_load(const uint64_t* at)
+    void lane_store(uint64_t* at, lane words)
+    lane lane_and(lane left, lane right)
+    lane lane_add(lane left, lane right)
+    lane lane_popcounts(lane words)
+    uint64_t lane_sum(lane words)
+    uint64_t pext(uint64_t word, uint64_t mask)
+    uint64_t pdep(uint64_t word, uint64_t mask)
+    int popcount "__builtin_popcountll" (uint64_t word)
+    int lowest_bit "__builtin_ctzll" (uint64_t word)
+    int leading_zeros "__builtin_clzll" (uint64_t word)
+    void prefetch "__builtin_prefetch" (const void* address)
+
+
+cdef inline size_t padded_words(size_t bits) noexcept nogil:
+    return (bits + 64 * LANE_WORDS - 1) // (64 * LANE_WORDS) * LANE_WORDS
+
+
+cdef inline void set_bit(uint64_t* bitmap, size_t position) noexcept nogil:
+    bitmap[position >> 6] |= <uint64_t>1 << (position & 63)
+
+
+cdef inline uint32_t count_common(const uint64_t* left, const uint64_t* right, size_t words) noexcept nogil:
+    cdef lane total = lane_zero()
+    cdef size_t at = 0
+    while at < words:
+        total = lane_add(total, lane_popcounts(lane_and(lane_load(left + at), lane_load(right + at))))
+        at += LANE_WORDS
+    return lane_sum(total)
+
+
+cdef inline uint32_t intersect(uint64_t* out, const uint64_t* left, const uint64_t* right, size_t words) noexcept nogil:
+    """Stores left AND right, and returns how many bits that has."""
+    cdef lane total = lane_zero()
+    cdef lane both
+    cdef size_t at = 0
+    while at < words:
+        both = lane_and(lane_load(left + at), lane_load(right + at))
+        lane_store(out + at, both)
+        total = lane_add(total, lane_popcounts(both))
+        at += LANE_WORDS
+    return lane_sum(total)

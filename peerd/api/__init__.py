@@ -1,0 +1,1 @@
+"""The Python API, which the commands are a thin layer over."""

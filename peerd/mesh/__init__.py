@@ -1,0 +1,1 @@
+"""Ways to run many sites at once, and to deal baskets among them."""

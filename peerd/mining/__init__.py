@@ -1,0 +1,1 @@
+"""One site's mathematics: baskets, thresholds, candidates, counts and itemsets."""

@@ -1,0 +1,36 @@
+"""The question that a round answers."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from peerd.errors import InputError
+from peerd.mining.thresholds import Threshold, read_positive
+
+Target = Literal["all", "closed", "maximal"]
+TARGETS: tuple[Target, ...] = get_args(Target)
+
+
+@dataclass(frozen=True)
+class Query:
+    threshold: Threshold
+    target: Target = "all"
+    max_len: int | None = None
+    protocol: str = "lean"
+    since: int | None = None
+    """With `until`, keeps the baskets in [since, until): microseconds since 1970 UTC."""
+    until: int | None = None
+    by_site: bool = False
+    """Whether the site that asks also gets each site's own counts."""
+
+    def __post_init__(self) -> None:
+        if self.target not in TARGETS:
+            raise InputError(f"--target must be one of {', '.join(TARGETS)}, not {self.target!r}")
+        if self.max_len is not None:
+            read_positive(self.max_len, "--max-len")
+        if self.since is not None and self.until is not None and self.since >= self.until:
+            raise InputError("--since must be earlier than --until")
+
+    @property
+    def last_level(self) -> int | None:
+        """The longest itemsets to count. Closed and maximal need to see one item further."""
+        return None if self.max_len is None else self.max_len + (self.target != "all")

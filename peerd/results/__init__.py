@@ -1,0 +1,1 @@
+"""The answer: itemsets, rules, and the ways to show and save them."""

@@ -1,0 +1,1 @@
+"""The gRPC stubs, and the one codec between peerd's types and protobuf."""

@@ -1,0 +1,61 @@
+"""The oracle: frequent itemsets and rules by brute force, in integers, and helpers to compare with it."""
+
+import random
+from collections import Counter
+from fractions import Fraction
+from itertools import combinations
+
+from peerd.mining.baskets import Baskets
+from peerd.mining.rows import Rows
+
+
+def subsets(items, sizes):
+    return (frozenset(subset) for size in sizes for subset in combinations(items, size))
+
+
+def all_counts(baskets):
+    return Counter(subset for basket in baskets for subset in subsets(set(basket), range(1, len(set(basket)) + 1)))
+
+
+def itemsets(baskets, min_count, target="all", max_len=None):
+    """{frozenset of names: count}"""
+    frequent = {items: count for items, count in all_counts(baskets).items() if count >= min_count}
+    hidden = {
+        items - {item}
+        for items, count in frequent.items()
+        for item in items
+        if target == "maximal" or (target == "closed" and frequent.get(items - {item}) == count)
+    }
+    return {
+        items: count
+        for items, count in frequent.items()
+        if items not in hidden and (max_len is None or len(items) <= max_len)
+    }
+
+
+def rules(baskets, reported, min_confidence, max_consequent=None):
+    """{(antecedents, consequents): count} for the splits of the reported itemsets."""
+    counts = all_counts(baskets)
+    return {
+        (items - consequents, consequents): count
+        for items, count in reported.items()
+        for consequents in subsets(items, range(1, min(len(items) - 1, max_consequent or len(items)) + 1))
+        if Fraction(count, counts[items - consequents]) >= Fraction(min_confidence)
+    }
+
+
+def as_baskets(lists):
+    positions = {}
+    rows = [[positions.setdefault(item, len(positions)) for item in dict.fromkeys(basket)] for basket in lists]
+    return Baskets(Rows.of(rows), list(positions))
+
+
+def random_baskets(rng: random.Random, count, names="abcdefghi"):
+    """Baskets with popular, rare and tied items, so that closed sets and perfect extensions occur. None is empty."""
+    chances = {name: rng.choice([0.1, 0.3, 0.6, 0.9, 1.0]) for name in rng.sample(names, rng.randint(1, len(names)))}
+    implied = {rng.choice(list(chances)): rng.choice(list(chances)) for _ in range(rng.randint(0, 3))}
+    baskets = []
+    for _ in range(count):
+        basket = [name for name, chance in chances.items() if rng.random() < chance] or [rng.choice(list(chances))]
+        baskets.append(list(dict.fromkeys(basket + [implied[name] for name in basket if name in implied])))
+    return baskets

@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from peerd.kernels.tiers import SUPPORTED, TIERS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+MISSING_TIER = "this CPU lacks the tier"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(os.environ.get("PEERD_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not (folder / "expected.tsv").exists():
+        pytest.skip("the public data sets are absent: set PEERD_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(params=TIERS)
+def tier(request, monkeypatch):
+    """Runs the test once on each CPU tier."""
+    if request.param not in SUPPORTED:
+        pytest.skip(f"{MISSING_TIER} {request.param}")
+    monkeypatch.setenv("PEERD_CPU", request.param)
+    return request.param
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a skipped test is a failed one, unless the CPU lacks a tier."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and MISSING_TIER not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
+    return report
