@@ -1,11 +1,17 @@
 """All that one site brings to a round."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
+from peerd.errors import BadMessageError, RoundError
 from peerd.mining.counter import Counter
 from peerd.mining.query import Query
+from peerd.protocols.payload import Reader
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,8 @@ class Seat:
     The site's policy raises here to refuse the round.
     """
     random_bytes: Callable[[int], bytes] = os.urandom
+    share: Callable[[Hashable, Callable[[], Any]], Any] = lambda label, work: work()
+    """Behind `common`. Sites in one process pass a cache here."""
 
     @property
     def everyone(self) -> range:
@@ -33,3 +41,28 @@ class Seat:
     @property
     def others(self) -> list[int]:
         return [site for site in self.everyone if site != self.me]
+
+    def common(self, label: Hashable, work: Callable[[], Value]) -> Value:
+        """`work()`, which must come out the same at every site: sites in one process then do it once.
+
+        Every site asks for each label once in a round, and nobody changes the value afterwards.
+        """
+        return cast(Value, self.share(label, work))
+
+    @contextmanager
+    def blaming(self, sender: int) -> Iterator[None]:
+        """A `BadMessageError` raised inside fails the round in the sender's name."""
+        try:
+            yield
+        except BadMessageError as error:
+            raise RoundError(self.sites[sender], f"it sent a bad message ({error})") from None
+
+    def read_each(self, payloads: Mapping[int, bytes], read: Callable[[int, Reader], Value]) -> dict[int, Value]:
+        """Decodes each sender's payload with `read(sender, reader)`, which must use all of it."""
+        values = {}
+        for sender, payload in payloads.items():
+            with self.blaming(sender):
+                reader = Reader(payload)
+                values[sender] = read(sender, reader)
+                reader.finish()
+        return values

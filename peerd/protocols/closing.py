@@ -1,0 +1,59 @@
+"""How a round closes: each site reports a digest and its traffic to the starter, which compares and confirms."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from peerd.errors import RoundError
+from peerd.mining.lattice import Lattice
+from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.payload import Reader, pack_numbers
+from peerd.protocols.seat import Seat
+
+# The digest catches faults, not forgeries, so 64 bits are plenty.
+_DIGEST_BYTES = 8
+
+
+@dataclass
+class Traffic:
+    bytes_sent: int = 0
+    messages_sent: int = 0
+    counts_sent: int = 0
+
+    def add(self, copies: int, size: int, counts: int = 0) -> None:
+        self.bytes_sent += copies * size
+        self.messages_sent += copies
+        self.counts_sent += counts if copies else 0
+
+
+def digest(lattice: Lattice) -> bytes:
+    shape = (list(lattice.names), lattice.baskets, lattice.min_count, [len(level) for level in lattice.levels])
+    hashed = hashlib.sha256(ascii(shape).encode())
+    for level in lattice.levels:
+        for column in (level.parents, level.items, level.counts):
+            hashed.update(column.astype("<u4", order="C", copy=False).data)
+    return hashed.digest()[:_DIGEST_BYTES]
+
+
+def close_round(
+    seat: Seat, lattice: Lattice, traffic: Traffic, message_bytes: Callable[[Message], int]
+) -> Steps[dict[int, Traffic]]:
+    """Returns the traffic that this site knows of: everyone's at the starter, elsewhere its own."""
+    mine = digest(lattice)
+    if seat.me != seat.starter:
+        figures = pack_numbers(traffic.bytes_sent, traffic.messages_sent, traffic.counts_sent)
+        yield Send([seat.starter], Message(Kind.DIGEST, 0, mine + figures))
+        seat.read_each((yield Receive([seat.starter], Kind.VERDICT, 0)), lambda *_: None)
+        return {seat.me: replace(traffic)}
+
+    def read_report(sender: int, reader: Reader) -> Traffic:
+        theirs, reported = reader.take(_DIGEST_BYTES), Traffic(reader.number(), reader.number(), reader.number())
+        if theirs != mine:
+            raise RoundError(seat.sites[sender], f"its result differs from that of {seat.sites[seat.me]}")
+        # A report cannot include its own size.
+        reported.add(1, message_bytes(Message(Kind.DIGEST, 0, reader.payload)))
+        return reported
+
+    reports = seat.read_each((yield Receive(seat.others, Kind.DIGEST, 0)), read_report)
+    yield Send(seat.others, Message(Kind.VERDICT, 0, b""))
+    return {**reports, seat.me: replace(traffic)}

@@ -1,0 +1,79 @@
+"""How a round opens: each site tells the starter its size and snapshot, and the starter tells everyone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from peerd import limits
+from peerd.errors import BadMessageError, InputError, LimitError
+from peerd.mining.thresholds import Threshold
+from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.payload import Reader, pack_numbers
+from peerd.protocols.seat import Seat
+
+
+@dataclass(frozen=True)
+class Roster:
+    """What every site knows before it mines. A protocol that hides the sites' sizes leaves both sequences empty."""
+
+    threshold: Threshold
+    baskets: int
+    sizes: Sequence[int] = ()
+    snapshots: Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        if not self.baskets:
+            raise InputError("there are no baskets to mine at any site")
+        if self.baskets > limits.MAX_BASKETS:
+            raise LimitError(
+                f"the sites hold {self.baskets:,} baskets, and a round takes at most {limits.MAX_BASKETS:,}. "
+                "Narrow it with --since and --until."
+            )
+
+    @cached_property
+    def min_count(self) -> int:
+        """σ, the global threshold."""
+        return self.threshold.overall(self.baskets)
+
+    @cached_property
+    def local_min_counts(self) -> list[int]:
+        """t_i, each site's own threshold."""
+        by_size = {size: self.threshold.local(size, self.baskets) for size in set(self.sizes)}
+        return [by_size[size] for size in self.sizes]
+
+
+def open_round(seat: Seat) -> Steps[Roster]:
+    size = len(seat.counter.baskets)
+    yield Send([seat.starter], Message(Kind.ROSTER, 0, pack_numbers(size, seat.snapshot)))
+    if seat.me == seat.starter:
+        entries = seat.read_each((yield Receive(seat.everyone, Kind.ROSTER, 0)), _read_entry)
+        sizes, snapshots = zip(*entries.values(), strict=True)
+        roster = Roster(seat.query.threshold, sum(sizes), sizes, snapshots)
+        yield Send(seat.others, Message(Kind.ROSTER, 1, _pack_column(sizes) + _pack_column(snapshots)))
+        return roster
+
+    def read_roster(_: int, reader: Reader) -> Roster:
+        sizes, snapshots = _read_column(reader, len(seat.sites)), _read_column(reader, len(seat.sites))
+        if sizes[seat.me] != size or sum(sizes) > limits.MAX_BASKETS:
+            raise BadMessageError("the roster misstates the sites' sizes")
+        return Roster(seat.query.threshold, sum(sizes), sizes, snapshots)
+
+    return seat.read_each((yield Receive([seat.starter], Kind.ROSTER, 1)), read_roster)[seat.starter]
+
+
+def _read_entry(_: int, reader: Reader) -> tuple[int, int]:
+    return reader.number(), reader.number()
+
+
+def _pack_column(numbers: Sequence[int]) -> bytes:
+    """The least, then each one's excess in just enough bits: a hundred sites of one size cost no more than one."""
+    least = min(numbers)
+    width = (max(numbers) - least).bit_length()
+    excesses = sum((number - least) << width * site for site, number in enumerate(numbers))
+    return pack_numbers(least, width) + excesses.to_bytes(-(-width * len(numbers) // 8), "little")
+
+
+def _read_column(reader: Reader, count: int) -> list[int]:
+    least, width = reader.number(), reader.number(64)
+    excesses = int.from_bytes(reader.take(-(-width * count // 8)), "little")
+    return [least + (excesses >> width * site) % (1 << width) for site in range(count)]

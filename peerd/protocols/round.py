@@ -1,0 +1,106 @@
+"""One site's whole round, with no I/O. The daemon and the simulator both drive this."""
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+
+from peerd.errors import BadMessageError, RoundError
+from peerd.protocols import registry
+from peerd.protocols.closing import Traffic, close_round
+from peerd.protocols.messages import Kind, Message, Progress, Receive, Send, Steps
+from peerd.protocols.outcome import Outcome, SiteFigures
+from peerd.protocols.roster import Roster, open_round
+from peerd.protocols.seat import Seat
+
+
+class Round:
+    """`message_bytes` gives a message's size on the wire, `start_bytes` that of the call that starts a site."""
+
+    def __init__(self, seat: Seat, message_bytes: Callable[[Message], int], start_bytes: int) -> None:
+        self.seat = seat
+        self.outcome: Outcome | None = None
+        self.traffic = Traffic()
+        self.taken: list[Receive] = []
+        """The waits that are over, in order."""
+        self._message_bytes = message_bytes
+        self._protocol = registry.load(seat.query.protocol)
+        self._steps = self._run()
+        self._lock = threading.Lock()
+        self._inbox: dict[tuple[Kind, int], dict[int, bytes]] = {}
+        self._awaited: Receive | None = None
+        self._missing: set[int] = set()
+        if seat.me == seat.starter:
+            self.traffic.add(len(seat.others), start_bytes)
+
+    @property
+    def waiting_for(self) -> list[int]:
+        with self._lock:
+            return sorted(self._missing)
+
+    def deliver(self, sender: int, message: Message) -> None:
+        """Files a message, early or not. Safe from any thread; a repeat is ignored."""
+        with self._lock:
+            self._inbox.setdefault((message.kind, message.step), {}).setdefault(sender, message.payload)
+            if self._awaited and self._awaited.kind is message.kind and self._awaited.step == message.step:
+                self._missing.discard(sender)
+
+    def advance(self) -> Iterator[Send | Progress]:
+        """Runs until the round needs a message that it lacks, or is over. Only one thread may be in here."""
+        while self.outcome is None and not self._missing:
+            step = self._resume()
+            if isinstance(step, Receive):
+                self._await(step)
+            elif isinstance(step, Progress):
+                yield step
+            elif step is not None:
+                if self.seat.me in step.to:
+                    self.deliver(self.seat.me, step.message)
+                if others := [site for site in step.to if site != self.seat.me]:
+                    self.traffic.add(len(others), self._message_bytes(step.message), step.counts)
+                    yield replace(step, to=others)
+
+    def _await(self, wanted: Receive) -> None:
+        with self._lock:
+            self._awaited = wanted
+            self._missing = set(wanted.senders).difference(self._inbox.setdefault((wanted.kind, wanted.step), {}))
+
+    def _take(self, wanted: Receive) -> dict[int, bytes]:
+        with self._lock:
+            filed = self._inbox[wanted.kind, wanted.step]
+            payloads = {sender: filed[sender] for sender in wanted.senders}
+            # The keys stay, so that a late repeat is still known as one.
+            filed.update(dict.fromkeys(payloads, b""))
+            self._awaited = None
+        self.taken.append(wanted)
+        return payloads
+
+    def _resume(self) -> Send | Receive | Progress | None:
+        try:
+            return self._steps.send(self._take(self._awaited)) if self._awaited else next(self._steps)
+        except StopIteration as finished:
+            assert finished.value is not None, "a round that has failed cannot go on"
+            self.outcome = finished.value
+            return None
+        except BadMessageError as error:
+            # Raised outside `Seat.blaming`: no one message is wrong by itself, so all of the last ones are suspect.
+            seat = self.seat
+            senders = [seat.sites[site] for site in self.taken[-1].senders if site != seat.me] or [seat.sites[seat.me]]
+            raise RoundError(" or ".join(senders), f"it sent a bad message ({error})") from None
+
+    def _run(self) -> Steps[Outcome]:
+        seat = self.seat
+        roster: Roster = yield from getattr(self._protocol, "open_round", open_round)(seat)
+        seat.admit(roster.local_min_counts[seat.me] if roster.sizes else roster.min_count)
+        lattice = yield from self._protocol.mine(seat, roster)
+        site_counts = None
+        traffic = yield from close_round(seat, lattice, self.traffic, self._message_bytes)
+        sites = [
+            SiteFigures(
+                name,
+                roster.sizes[site] if roster.sizes else None,
+                roster.snapshots[site] if roster.snapshots else None,
+                **(asdict(traffic[site]) if site in traffic else {}),
+            )
+            for site, name in enumerate(seat.sites)
+        ]
+        return Outcome(seat.query, lattice, sites, site_counts)
