@@ -1,0 +1,187 @@
+"""The candidates of one level. Every site derives the same ones in the same order, so a position names an itemset."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from peerd import limits
+from peerd.errors import BadMessageError, LimitError
+from peerd.kernels import joining
+from peerd.kernels.arrays import I64, U32, Flags
+from peerd.kernels.parallel import map_tasks, spans
+from peerd.kernels.tiers import tuned
+from peerd.mining.lattice import Level
+from peerd.mining.rows import offsets_of
+
+_ROWS_PER_THREAD = 30_000
+_BLOCK = 1 << 20
+_NONE = np.empty(0, np.uint32)
+
+
+def check_level_size(size: int, length: int) -> None:
+    if size > limits.MAX_CANDIDATES_PER_LEVEL:
+        raise LimitError(
+            f"there are too many itemsets of {length} items to count: a level is limited to "
+            f"{limits.MAX_CANDIDATES_PER_LEVEL:,} candidates, and to as many items in those it keeps. "
+            f"Raise the support, or set --max-len below {length}."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The itemsets one item longer than `levels` whose subsets are all there (apriori_gen), in lexicographic order.
+
+    Each is a row of the last level, its parent, joined with a later row that differs in the last item, its sibling.
+    """
+
+    levels: Sequence[Level]
+    """The levels decided so far. None is empty."""
+    baskets: int
+    last_level: int | None
+    generators_only: bool
+    """Whether an itemset with the same count as one of its subsets is left out of longer candidates."""
+    offsets: I64
+    """The candidates of parent r have the positions from offsets[r] up to offsets[r + 1]."""
+    siblings: U32 | None
+    """None for pairs, which are never listed: their siblings count up from the parent."""
+    parent_subsets: U32
+    """What `subsets` gave for the rows of the last level."""
+
+    @staticmethod
+    def pairs(
+        item_counts: U32 | I64, baskets: int, last_level: int | None = None, generators_only: bool = False
+    ) -> "Candidates":
+        """Level 2, from the global counts of the frequent items in rank order."""
+        size = len(item_counts)
+        first = Level(np.zeros(size, np.uint32), np.arange(size, dtype=np.uint32), item_counts.astype(np.uint32))
+        # The items that every basket holds have the highest ranks.
+        joinable = int(np.count_nonzero(item_counts < baskets)) if generators_only else size
+        partners = np.maximum((0 if last_level == 1 else joinable) - 1 - np.arange(size), 0)
+        empty_set = np.zeros((size, 1), np.uint32)
+        levels = [first] if size else []
+        return Candidates(levels, baskets, last_level, generators_only, offsets_of(partners), None, empty_set)
+
+    def __len__(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def length(self) -> int:
+        """How many items each candidate has."""
+        return len(self.levels) + 1
+
+    def following(self, positions: I64, counts: U32 | I64, subsets: U32 | None = None) -> "Candidates":
+        """The next level, given the frequent candidates in ascending order, and their `subsets` if already at hand."""
+        finished = replace(self, offsets=np.zeros(1, np.int64), siblings=_NONE)
+        if not len(positions):
+            return finished
+        parents, siblings = self.joined(positions)
+        level = Level(parents, self.levels[-1].items[siblings], counts.astype(np.uint32, copy=False))
+        finished = replace(finished, levels=[*self.levels, level])
+        if self.length == self.last_level:
+            return finished
+        if subsets is None:
+            subsets = self._subsets(parents, siblings)
+        joinable = np.ones(len(level), bool)
+        if self.generators_only:
+            joinable = level.counts < tuned(joining.least_of)(self.levels[-1].counts, subsets)
+        return finished._join(subsets, joinable)
+
+    def spans(self) -> Iterator[I64]:
+        """All positions, a block at a time."""
+        check_level_size(len(self), self.length)
+        for start in range(0, len(self), _BLOCK):
+            yield np.arange(start, min(start + _BLOCK, len(self)))
+
+    def joined(self, positions: I64) -> tuple[U32, U32]:
+        """The parent and the sibling of each of these candidates."""
+        parents = tuned(joining.parents_at)(self.offsets, np.ascontiguousarray(positions, np.int64))
+        if self.siblings is None:
+            return parents, (positions - self.offsets[parents] + parents + 1).astype(np.uint32)
+        return parents, self.siblings[positions]
+
+    def subsets(self, positions: I64) -> U32:
+        """Column j holds the row, in the last level, of each candidate without its j-th item."""
+        return self._subsets(*self.joined(positions))
+
+    def itemsets(self, positions: I64) -> U32:
+        """A row of ascending ranks for each of these candidates."""
+        ranks = np.empty((len(positions), self.length), np.uint32)
+        if len(positions):
+            rows, siblings = self.joined(positions)
+            ranks[:, -1] = self.levels[-1].items[siblings]
+            for column, level in reversed(list(enumerate(self.levels))):
+                ranks[:, column], rows = level.items[rows], level.parents[rows]
+        return ranks
+
+    def find(self, itemsets: U32) -> I64:
+        """The position of each row of ranks, or -1 if it is no candidate."""
+        if not len(self) or itemsets.shape[1] != self.length:
+            return np.full(len(itemsets), -1)
+        parents = np.zeros(len(itemsets), np.int64)
+        for column, children in enumerate(self._upper_children):
+            children.descend(parents, itemsets[:, column])
+        siblings = parents.copy()
+        self._children.descend(parents, itemsets[:, -2])
+        self._children.descend(siblings, itemsets[:, -1])
+        if self.siblings is not None:
+            return joining.locate(self.offsets, self.siblings, parents, siblings)
+        positions = self.offsets[parents] + siblings - parents - 1
+        return np.where((parents >= 0) & (siblings > parents) & (positions < self.offsets[parents + 1]), positions, -1)
+
+    def positions(self, itemsets: U32) -> I64:
+        """`find`, for itemsets that a peer sent as candidates."""
+        positions = self.find(itemsets)
+        if (positions < 0).any():
+            raise BadMessageError(f"it names an itemset that is no candidate of level {self.length}")
+        return positions
+
+    def _index(self, depth: int) -> joining.Children:
+        level, parent_count = self.levels[depth], len(self.levels[depth - 1]) if depth else 1
+        return tuned(joining.Children)(level.parents, level.items, parent_count, len(self.levels[0]))
+
+    @cached_property
+    def _children(self) -> joining.Children:
+        return self._index(len(self.levels) - 1)
+
+    @cached_property
+    def _upper_children(self) -> list[joining.Children]:
+        return [self._index(depth) for depth in range(len(self.levels) - 1)]
+
+    def _subsets(self, parents: U32, siblings: U32) -> U32:
+        check_level_size(len(parents) * self.length, self.length)
+        rows = np.empty((len(parents), self.length), np.uint32)
+        if len(parents):
+            children = self._children
+            map_tasks(
+                lambda part: children.subsets(self.parent_subsets, parents[part], siblings[part], rows[part]),
+                [slice(*span) for span in spans(len(parents), _ROWS_PER_THREAD)],
+            )
+        return rows
+
+    def _join(self, subsets: U32, joinable: Flags) -> "Candidates":
+        children, flags = self._children, joinable.view(np.uint8)
+        masks, lengths = children.top_masks(flags), children.later_siblings()
+        pieces = spans(len(lengths), _ROWS_PER_THREAD, per_thread=2)
+        limit = limits.MAX_CANDIDATES_PER_LEVEL
+
+        def room() -> I64:
+            return offsets_of(np.array([lengths[start:stop].sum() for start, stop in pieces], np.int64))
+
+        def join(piece: int, out: U32 | None) -> int:
+            return children.join(subsets, flags, masks, *pieces[piece], lengths, out, limit)
+
+        if room()[-1] > limit:
+            # Counting takes no memory, so a level that is too large is refused before any is taken.
+            check_level_size(sum(map_tasks(lambda piece: join(piece, None), range(len(pieces)))), self.length)
+        starts = room()
+        siblings = np.empty(starts[-1], np.uint32)
+        sizes = map_tasks(lambda piece: join(piece, siblings[starts[piece] :]), range(len(pieces)))
+        end = sizes[0]
+        for start, size in zip(starts[1:-1], sizes[1:], strict=True):
+            siblings[end : end + size] = siblings[start : start + size]
+            end += size
+        joined = replace(self, offsets=offsets_of(lengths), siblings=siblings[:end], parent_subsets=subsets)
+        vars(joined)["_children"] = children
+        return joined
