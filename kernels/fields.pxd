@@ -1,0 +1,126 @@
+# Steps through separated text, a field at a time. The text ends with a line end and 8 spare bytes.
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memchr
+from libcpp.vector cimport vector
+
+from bits cimport lowest_bit
+from wordtable cimport load_word
+
+
+cdef enum:
+    LF = 10
+    CR = 13
+    SPACE = 32
+    QUOTE = 34
+
+cdef enum Fault:
+    NO_FAULT = 0
+    OPEN_QUOTE = 1
+    STRAY_QUOTE = 2
+    EXTRA_FIELD = 3
+
+
+cdef struct Cursor:
+    const uint8_t* at
+    const uint8_t* end
+    uint8_t separator
+    int64_t line  # line ends passed
+    Fault fault
+    const uint8_t* field
+    size_t length
+
+
+cdef inline uint64_t bytes_below(uint64_t word, uint64_t bound) noexcept nogil:
+    """Its lowest set bit is in the first byte of `word` that is below `bound`."""
+    return (word - 0x0101010101010101ULL * bound) & ~word & 0x8080808080808080ULL
+
+
+cdef inline bint ends_line(uint8_t byte) noexcept nogil:
+    return byte == LF or byte == CR
+
+
+cdef inline bint is_padding(uint8_t byte, uint8_t separator) noexcept nogil:
+    return byte <= SPACE and byte != separator and not ends_line(byte)
+
+
+cdef inline const uint8_t* field_end(const uint8_t* at, uint8_t separator) noexcept nogil:
+    cdef uint64_t word, found
+    while True:
+        word = load_word(at)
+        found = bytes_below(word ^ (0x0101010101010101ULL * separator), 1) | bytes_below(word, CR + 1)
+        if not found:
+            at += 8
+            continue
+        at += lowest_bit(found) >> 3
+        if at[0] == separator or ends_line(at[0]):
+            return at
+        at += 1
+
+
+cdef inline const uint8_t* closing_quote(const uint8_t* opening, const uint8_t* end) noexcept nogil:
+    cdef const uint8_t* at = opening + 1
+    while True:
+        at = <const uint8_t*>memchr(at, QUOTE, end - at)
+        if not at or at + 1 == end or at[1] != QUOTE:
+            return at
+        at += 2
+
+
+cdef inline int take_quoted(Cursor* cursor, vector[uint8_t]* unquoted) except -1 nogil:
+    """Takes the field that opens with a quote. Returns 0 if its quotes are plain text, as in `"Best" tea`."""
+    cdef const uint8_t* closing = closing_quote(cursor.at, cursor.end)
+    cdef const uint8_t* at = cursor.at + 1
+    if not closing:
+        cursor.fault = OPEN_QUOTE
+        return 1
+    cdef const uint8_t* after = closing + 1
+    while is_padding(after[0], cursor.separator):
+        after += 1
+    if after[0] != cursor.separator and not ends_line(after[0]):
+        if field_end(at, cursor.separator) > closing:
+            return 0
+        cursor.fault = STRAY_QUOTE
+        return 1
+    if unquoted.size() < <size_t>(closing - at) + 8:
+        unquoted.resize(2 * (closing - at) + 8)
+    cdef uint8_t* out = unquoted.data()
+    cdef size_t length = 0
+    while at < closing:
+        out[length] = at[0]
+        length += length > 0 or at[0] > SPACE
+        cursor.line += at[0] == LF or (at[0] == CR and at[1] != LF)
+        # A line break inside a name reads the same from Windows as from Unix.
+        if at[0] == CR and length:
+            out[length - 1] = LF
+            length -= at[1] == LF
+        at += 1 + (at[0] == QUOTE)
+    cursor.field = out
+    cursor.length = length
+    cursor.at = after
+    return 1
+
+
+cdef inline void pass_line_end(Cursor* cursor) noexcept nogil:
+    cursor.at += 1 + (cursor.at[0] == CR and cursor.at + 1 < cursor.end and cursor.at[1] == LF)
+    cursor.line += 1
+
+
+cdef inline int take_field(Cursor* cursor, vector[uint8_t]* unquoted) except -1 nogil:
+    """Sets `field` and `length`, trimmed. Returns 1 if the row has another field, and 0 at its end or a fault."""
+    while is_padding(cursor.at[0], cursor.separator):
+        cursor.at += 1
+    if cursor.at[0] != QUOTE or not take_quoted(cursor, unquoted):
+        cursor.field = cursor.at
+        cursor.at = field_end(cursor.at, cursor.separator)
+        cursor.length = cursor.at - cursor.field
+    elif cursor.fault:
+        cursor.length = 0
+        return 0
+    while cursor.length and cursor.field[cursor.length - 1] <= SPACE:
+        cursor.length -= 1
+    if cursor.at[0] == cursor.separator:
+        cursor.at += 1
+        return 1
+    pass_line_end(cursor)
+    return 0

@@ -1,0 +1,102 @@
+"""Gathers coded cells into baskets."""
+
+from libc.stdint cimport INT64_MIN, UINT32_MAX, int64_t, uint8_t, uint32_t
+
+from runtime cimport spend
+from wordtable cimport load_word
+
+import numpy as np
+
+
+def translate(const uint32_t[::1] values, const uint32_t[::1] codes, uint32_t[::1] out):
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(values.shape[0]):
+            out[at] = codes[values[at]]
+
+
+def tidy(int64_t[::1] offsets, uint32_t[::1] values, const uint32_t[::1] codes, size_t size):
+    """In place, each value becomes its code. Repeats within a row go, as does UINT32_MAX as a value or a code."""
+    cdef uint32_t[::1] last_row = np.zeros(size, np.uint32)
+    cdef int64_t row, at, start = 0, used = 0, spent = 0
+    cdef uint32_t code
+    with nogil:
+        for row in range(1, offsets.shape[0]):
+            for at in range(start, offsets[row]):
+                code = UINT32_MAX if values[at] == UINT32_MAX else codes[values[at]]
+                if code != UINT32_MAX:
+                    values[used] = code
+                    used += last_row[code] != row
+                    last_row[code] = row
+            spend(&spent, 2 * (offsets[row] - start) + 5)
+            start = offsets[row]
+            offsets[row] = used
+
+
+def scatter(const uint32_t[::1] baskets, const uint32_t[::1] items, int64_t[::1] ends, uint32_t[::1] values):
+    """Puts each item at the end of its basket, and moves that end on."""
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(items.shape[0]):
+            values[ends[baskets[at]]] = items[at]
+            ends[baskets[at]] += 1
+
+
+def lower_times(const uint32_t[::1] baskets, const int64_t[::1] times, int64_t[::1] earliest):
+    """INT64_MIN is no time."""
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(times.shape[0]):
+            if times[at] != INT64_MIN and (earliest[baskets[at]] == INT64_MIN or times[at] < earliest[baskets[at]]):
+                earliest[baskets[at]] = times[at]
+
+
+def true_places(const uint8_t[:, ::1] flags, size_t count):
+    """For a matrix of which `count` bytes are not 0: each row's length, and the columns of those bytes."""
+    counted, found = np.empty(flags.shape[0], np.uint32), np.empty(count + 8, np.uint32)
+    cdef uint32_t[::1] lengths = counted, places = found
+    cdef size_t row, at, first, used = 0, width = flags.shape[1], slot
+    cdef const uint8_t* cells
+    cdef int64_t spent = 0
+    with nogil:
+        for row in range(<size_t>flags.shape[0]):
+            cells, first, at = &flags[row, 0] if width else NULL, used, 0
+            while at + 8 <= width and used <= count:
+                if load_word(cells + at):
+                    for slot in range(at, at + 8):
+                        places[used] = slot
+                        used += cells[slot] != 0
+                at += 8
+            while at < width and used <= count:
+                places[used] = at
+                used += cells[at] != 0
+                at += 1
+            lengths[row] = used - first
+            spend(&spent, width // 4 + 5)
+    if used != count:
+        raise ValueError("the matrix changed while it was read")
+    return counted, found[:count]
+
+
+def spell_lines(
+    const int64_t[::1] offsets, const uint32_t[::1] values, const int64_t[::1] name_offsets, const uint8_t[::1] names
+):
+    """A line per row, with a space between its names."""
+    cdef int64_t row, at, letter, used = offsets.shape[0] - 1
+    with nogil:
+        for at in range(values.shape[0]):
+            used += name_offsets[values[at] + 1] - name_offsets[values[at]] + 1
+    spelled = np.empty(used, np.uint8)
+    cdef uint8_t[::1] text = spelled
+    with nogil:
+        used = 0
+        for row in range(offsets.shape[0] - 1):
+            for at in range(offsets[row], offsets[row + 1]):
+                for letter in range(name_offsets[values[at]], name_offsets[values[at] + 1]):
+                    text[used] = names[letter]
+                    used += 1
+                text[used] = b" "
+                used += 1
+            used += offsets[row] == offsets[row + 1]
+            text[used - 1] = b"\n"
+    return spelled[:used]

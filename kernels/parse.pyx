@@ -1,0 +1,249 @@
+"""Turns lines of text into codes. A piece of text ends with a line end, and 8 spare bytes follow it."""
+
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memchr, memcpy
+from libcpp.vector cimport vector
+
+from bits cimport lowest_bit
+from fields cimport (
+    CR, EXTRA_FIELD, LF, NO_FAULT, QUOTE, SPACE, Cursor, bytes_below, closing_quote, ends_line, is_padding,
+    pass_line_end, take_field,
+)
+from runtime cimport spend, to_array
+from wordtable cimport Slot, WordTable, close_table, find_word, load_word, open_table
+
+import numpy as np
+
+
+cdef class Vocabulary:
+    """Numbers texts in order of first sight. The empty text is 0."""
+
+    cdef WordTable table
+    cdef uint32_t rows
+
+    def __cinit__(self):
+        cdef uint64_t nothing = 0
+        if not open_table(&self.table):
+            raise MemoryError
+        find_word(&self.table, <uint8_t*>&nothing, 0, 0)
+
+    def __dealloc__(self):
+        close_table(&self.table)
+
+    def __len__(self):
+        return self.table.count
+
+    cdef check(self):
+        if self.table.failed:
+            raise MemoryError
+
+    def arrays(self):
+        """The texts, as offsets and bytes."""
+        self.check()
+        return (
+            to_array(self.table.offsets, self.table.count + 1, "int64"),
+            to_array(self.table.text, self.table.offsets[self.table.count], "uint8"),
+        )
+
+    def absorb(self, const int64_t[::1] offsets, const uint8_t[::1] data, const uint32_t[::1] chosen):
+        """The code of each chosen text, trimmed."""
+        coded = np.empty(chosen.shape[0], np.uint32)
+        cdef uint32_t[::1] codes = coded
+        cdef uint32_t[::1] known = np.full(offsets.shape[0] - 1, UINT32_MAX, np.uint32)
+        cdef uint64_t last = 0
+        cdef const uint8_t* word
+        cdef int64_t at, start, stop, spent = 0
+        with nogil:
+            for at in range(chosen.shape[0]):
+                if known[chosen[at]] == UINT32_MAX:
+                    start, stop = offsets[chosen[at]], offsets[chosen[at] + 1]
+                    while start < stop and data[start] <= SPACE:
+                        start += 1
+                    while start < stop and data[stop - 1] <= SPACE:
+                        stop -= 1
+                    if start + 8 <= data.shape[0]:
+                        word = &data[start]
+                    else:
+                        word = <uint8_t*>&last
+                        if start < stop:
+                            memcpy(&last, &data[start], stop - start)
+                    known[chosen[at]] = find_word(&self.table, word, stop - start, 0).code
+                    spend(&spent, 50)
+                codes[at] = known[chosen[at]]
+        self.check()
+        return coded
+
+
+def decode(const int64_t[::1] offsets, const uint8_t[::1] data):
+    cdef const char* text = <const char*>&data[0] if data.shape[0] else <const char*>""
+    cdef Py_ssize_t at
+    return [text[offsets[at]:offsets[at + 1]].decode("utf-8") for at in range(offsets.shape[0] - 1)]
+
+
+cdef Cursor cursor_over(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator) except *:
+    if stop + 8 > text.shape[0] or start > stop or (start < stop and not ends_line(text[stop - 1])):
+        raise ValueError("a piece must end with a line end and 8 spare bytes")
+    return Cursor(&text[start], &text[stop], separator, 0, NO_FAULT, NULL, 0)
+
+
+def rows_end(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator):
+    """Where the last whole row of text[start:stop] ends, or `start`. A row starts at `start`."""
+    cdef const uint8_t* first = &text[start]
+    cdef const uint8_t* end = &text[stop]
+    cdef const uint8_t* at = first
+    cdef const uint8_t* found = first
+    cdef const uint8_t* quote
+    cdef const uint8_t* back
+    with nogil:
+        while at:
+            quote = <const uint8_t*>memchr(at, QUOTE, end - at) if separator else NULL
+            back = quote if quote else end
+            while back > at and not ((back - 1)[0] == LF or ((back - 1)[0] == CR and back < end and back[0] != LF)):
+                back -= 1
+            if back > at:
+                found = back
+            if not quote:
+                break
+            back = quote
+            while back > first and is_padding((back - 1)[0], separator):
+                back -= 1
+            if back == first or (back - 1)[0] == separator or ends_line((back - 1)[0]):
+                quote = closing_quote(quote, end)
+            at = quote + 1 if quote else NULL
+    return start + (found - first)
+
+
+def split_on_blanks(
+    const uint8_t[::1] text, size_t start, size_t stop, Vocabulary names, uint32_t[::1] lengths, uint32_t[::1] values
+):
+    """A basket a line. Returns the numbers of baskets, values and lines."""
+    cdef Cursor cursor = cursor_over(text, start, stop, 0)
+    cdef const uint8_t* at = cursor.at
+    cdef const uint8_t* word
+    cdef uint32_t* out = &values[0]
+    cdef uint32_t row = names.rows
+    cdef size_t baskets = 0, used = 0, first
+    cdef uint64_t found
+    cdef Slot* slot
+    with nogil:
+        while at < cursor.end:
+            row += 1
+            first = used
+            while True:
+                if at[0] > SPACE:
+                    word = at
+                    found = bytes_below(load_word(at), SPACE + 1)
+                    while not found:
+                        at += 8
+                        found = bytes_below(load_word(at), SPACE + 1)
+                    at += lowest_bit(found) >> 3
+                    slot = find_word(&names.table, word, at - word, 0)
+                    out[used] = slot.code
+                    used += slot.last_row != row
+                    slot.last_row = row
+                if at[0] != SPACE and ends_line(at[0]):
+                    break
+                at += 1
+            cursor.at = at
+            pass_line_end(&cursor)
+            at = cursor.at
+            lengths[baskets] = used - first
+            baskets += used > first
+            row -= used == first
+    names.rows = row
+    names.check()
+    return baskets, used, cursor.line
+
+
+def split_on_separator(
+    const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator, Vocabulary names,
+    uint32_t[::1] lengths, uint32_t[::1] values, uint32_t[::1] widths,
+):
+    """A basket a row, and its number of fields. Returns the numbers of baskets, values and lines, and the fault."""
+    cdef Cursor cursor = cursor_over(text, start, stop, separator)
+    cdef vector[uint8_t] unquoted
+    cdef size_t baskets = 0, used = 0, first, width
+    cdef bint more
+    cdef Slot* slot
+    with nogil:
+        while cursor.at < cursor.end and not cursor.fault:
+            names.rows += 1
+            first, width, more = used, 0, True
+            while more:
+                more = take_field(&cursor, &unquoted)
+                width += 1
+                if cursor.length:
+                    slot = find_word(&names.table, cursor.field, cursor.length, 0)
+                    values[used] = slot.code
+                    used += slot.last_row != names.rows
+                    slot.last_row = names.rows
+            lengths[baskets] = used - first
+            widths[baskets] = width
+            baskets += used > first
+            names.rows -= used == first
+    names.check()
+    return baskets, used, cursor.line, cursor.fault
+
+
+def split_columns(
+    const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator, const int32_t[::1] places, size_t kept,
+    Vocabulary texts,
+):
+    """Field f goes to column places[f], or nowhere if that is negative. Blank lines go.
+
+    Returns the cells row by row, the line on which each row starts, the number of lines, and the fault.
+    """
+    cdef Cursor cursor = cursor_over(text, start, stop, separator)
+    cdef vector[uint8_t] unquoted
+    cdef vector[uint32_t] cells
+    cdef vector[int64_t] lines
+    cdef const uint8_t* row_start
+    cdef uint32_t* row
+    cdef size_t width
+    cdef int64_t line, spent = 0
+    cdef bint more
+    with nogil:
+        while cursor.at < cursor.end and not cursor.fault:
+            row_start = cursor.at
+            while is_padding(row_start[0], separator):
+                row_start += 1
+            if ends_line(row_start[0]):
+                cursor.at = row_start
+                pass_line_end(&cursor)
+                continue
+            line, width, more = cursor.line, 0, True
+            if cells.size() < (lines.size() + 1) * kept:
+                cells.resize(2 * (lines.size() + 1) * kept)
+            row = cells.data() + lines.size() * kept
+            while more:
+                more = take_field(&cursor, &unquoted)
+                if cursor.length and width >= places.shape[0]:
+                    cursor.fault, cursor.line, more = EXTRA_FIELD, line, False
+                elif cursor.length and places[width] >= 0:
+                    row[places[width]] = find_word(&texts.table, cursor.field, cursor.length, 0).code
+                width += 1
+            lines.push_back(line)
+            spend(&spent, 5 * (width + kept))
+    return (
+        to_array(cells.data(), lines.size() * kept, "uint32").reshape(lines.size(), kept),
+        to_array(lines.data(), lines.size(), "int64"),
+        cursor.line,
+        cursor.fault,
+    )
+
+
+def first_rows(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator, size_t limit):
+    """Up to `limit` rows as (fields, where the row ends, lines passed by then), the lines passed, and the fault."""
+    cdef Cursor cursor = cursor_over(text, start, stop, separator)
+    cdef vector[uint8_t] unquoted
+    cdef bint more
+    rows = []
+    while cursor.at < cursor.end and len(rows) < limit:
+        fields, more = [], True
+        while more:
+            more = take_field(&cursor, &unquoted)
+            fields.append(cursor.field[:cursor.length] if cursor.length else b"")
+        if cursor.fault:
+            break
+        rows.append((fields, cursor.at - &text[0], cursor.line))
+    return rows, cursor.line, cursor.fault

@@ -1,0 +1,6 @@
+from typing import Any
+
+from peerd.kernels.arrays import I64, U32
+
+def measure(rows: list[Any]) -> I64 | None: ...
+def number_items(rows: list[Any], offsets: I64, cuts: I64, values: U32) -> tuple[list[Any], bool] | None: ...

@@ -1,0 +1,54 @@
+"""Writes baskets to a file that reads back as the same baskets."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import numpy as np
+
+from peerd.kernels import layouts
+from peerd.kernels.arrays import I64
+from peerd.mining.baskets import NO_TIME, Baskets
+from peerd.mining.rows import Rows
+from peerd.readers.texts import Texts
+
+PARQUET_MARK = b"peerd.labels"
+"""Marks a Parquet file whose every row is a basket, with its time. The value is the labels, as JSON."""
+_ITEMS_PER_BLOCK = 1 << 20
+_BLANK = re.compile(r"[\0- ]")
+
+
+def fits_lines(baskets: Baskets) -> bool:
+    """Whether a basket a line, with blanks between the items, loses nothing."""
+    plain = baskets.times is None and not baskets.labels and not _BLANK.search("".join(baskets.names))
+    return plain and bool(baskets.rows.lengths().all())
+
+
+def in_blocks(baskets: Baskets, positions: I64) -> Iterator[Baskets]:
+    step = max(1, _ITEMS_PER_BLOCK * len(baskets) // max(len(baskets.rows.values), len(baskets), 1))
+    return (baskets.take(positions[start : start + step]) for start in range(0, len(positions), step))
+
+
+def write_lines(file: IO[bytes], blocks: Iterable[Rows], names: Texts) -> None:
+    for rows in blocks:
+        file.write(layouts.spell_lines(rows.offsets, rows.values, names.offsets, names.data).data)
+
+
+def write_parquet(file: IO[bytes], blocks: Iterable[Baskets], names: Texts, like: Baskets) -> None:
+    """`like` has the labels, and says whether there are times."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from peerd.readers.arrow_values import arrow_numbers, arrow_texts
+
+    moment = pa.timestamp("us", "UTC")
+    fields = [("items", pa.large_list(pa.large_string())), *([] if like.times is None else [("time", moment)])]
+    schema = pa.schema(fields, {PARQUET_MARK: json.dumps(dict(like.labels))})
+    with pq.ParquetWriter(file, schema) as writer:
+        for block in blocks:
+            items = arrow_texts(names).take(arrow_numbers(block.rows.values))
+            columns = [pa.LargeListArray.from_arrays(arrow_numbers(block.rows.offsets), items)]
+            if block.times is not None:
+                columns.append(arrow_numbers(block.times, np.not_equal(block.times, NO_TIME)).cast(moment))
+            writer.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))

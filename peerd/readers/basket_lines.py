@@ -1,0 +1,98 @@
+"""Baskets from text that has a basket a line."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from peerd.kernels import layouts, parse
+from peerd.kernels.arrays import U32
+from peerd.kernels.parallel import map_tasks, thread_count
+from peerd.mining.baskets import Baskets
+from peerd.mining.rows import Rows, offsets_of
+from peerd.readers.lines import BLANKS, Lines
+from peerd.readers.names import clean_names, renamed, without_empty
+from peerd.readers.reading import Reading, shown
+from peerd.readers.texts import Texts
+
+
+@dataclass(eq=False)
+class _Piece:
+    lane: int
+    lengths: U32
+    values: U32
+    widths: U32
+    lines: int
+    fault: int
+
+
+def read_basket_lines(lines: Lines, separator: int) -> tuple[Reading, Counter[int]]:
+    """Also counts the baskets by their number of fields, unless blanks separate the items."""
+    # Each thread numbers names by itself, and the numberings are joined once, at the end.
+    vocabularies = [parse.Vocabulary() for _ in range(thread_count())]
+    pieces: list[_Piece] = []
+    widths: Counter[int] = Counter()
+    first_line = lines.line
+    for block in lines.blocks(separator):
+        for piece in map_tasks(lambda task: _split(lines, separator, vocabularies, *task), enumerate(block)):
+            lines.passed(piece.lines, piece.fault)
+            tally = np.bincount(piece.widths)
+            widths.update({int(width): int(tally[width]) for width in np.flatnonzero(tally)})
+            piece.widths = np.empty(0, np.uint32)
+            pieces.append(piece)
+    rows = _joined(pieces, vocabularies)
+    raw = Texts.known_to(vocabularies[0]).tolist()[1:]
+    names = clean_names(raw)
+    if names != raw:
+        rows, names = renamed(rows, names)
+        rows = without_empty(rows)
+    broken = "\n" in "".join(names)
+    skipped = {} if broken else {"with no item": lines.line - first_line - len(rows)}
+    warnings = _doubts(names, separator, broken)
+    return Reading(Baskets(rows, names), "baskets", skipped=skipped, warnings=warnings), widths
+
+
+def _split(
+    lines: Lines, separator: int, vocabularies: list[parse.Vocabulary], lane: int, span: tuple[int, int]
+) -> _Piece:
+    most = (span[1] - span[0]) // 2 + 2
+    lengths, values = np.empty(most, np.uint32), np.empty(most, np.uint32)
+    if separator == BLANKS:
+        baskets, used, passed = parse.split_on_blanks(lines.text, *span, vocabularies[lane], lengths, values)
+        widths, fault = np.empty(0, np.uint32), 0
+    else:
+        widths = np.empty(most, np.uint32)
+        baskets, used, passed, fault = parse.split_on_separator(
+            lines.text, *span, separator, vocabularies[lane], lengths, values, widths
+        )
+    values.resize(used, refcheck=False)
+    return _Piece(lane, lengths[:baskets].copy(), values, widths[:baskets], passed, fault)
+
+
+def _joined(pieces: list[_Piece], vocabularies: list[parse.Vocabulary]) -> Rows:
+    """The pieces' rows in the first vocabulary's codes, less one: its code 0 is the empty text."""
+    one = np.uint32(1)
+    codes = [np.arange(len(vocabularies[0]), dtype=np.uint32) - one]
+    codes += [Texts.known_to(other).coded_by(vocabularies[0]) - one for other in vocabularies[1:]]
+    starts = offsets_of(np.array([len(piece.values) for piece in pieces], np.int64))
+    values = np.empty(starts[-1], np.uint32)
+
+    def move(position: int) -> None:
+        piece = pieces[position]
+        layouts.translate(piece.values, codes[piece.lane], values[starts[position] : starts[position + 1]])
+        piece.values = values[:0]
+
+    map_tasks(move, range(len(pieces)))
+    return Rows(offsets_of(np.concatenate([values[:0], *(piece.lengths for piece in pieces)])), values)
+
+
+def _doubts(names: list[str], separator: int, broken: bool) -> list[str]:
+    if broken:
+        name = next(name for name in names if "\n" in name)
+        return [f"the item {shown(name)} runs over several lines: check its quotes"]
+    if separator == BLANKS:
+        for mark in ",;":
+            marked = [name for name in names[:1000] if mark in name]
+            if 2 * len(marked) > len(names[:1000]):
+                return [f"items were split on blanks, giving {shown(marked[0])}: you may want --separator '{mark}'"]
+    return []

@@ -1,0 +1,113 @@
+"""Streams text in pieces of whole rows, a piece per thread."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from peerd.errors import InputError
+from peerd.kernels import parse
+from peerd.kernels.parallel import checkpoint, spans, thread_count
+from peerd.readers.texts import ENCODING_ADVICE
+
+BLANKS = 0
+"""The separator of a file whose items have blanks between them."""
+FIRST_BYTES = 1 << 18
+PIECE_BYTES = 1 << 21
+_LEAST_PIECE_BYTES = 1 << 16
+_SPARE_BYTES = 16
+_FAULTS = {
+    1: 'a quote opens and never closes. Close it, or write a quote inside a quoted name as "".',
+    2: 'a quote opens and does not close at the end of a field. Close it, or write a quote inside a quoted name as "".',
+    3: "the row has more fields than the header has columns. Put quotes around values that hold the separator.",
+}
+
+
+@dataclass(frozen=True)
+class SampleRow:
+    fields: list[bytes]
+    end: int
+    lines: int
+    """Lines from the reading position to the row's end."""
+
+
+class Lines:
+    """`text[start:stop]` is read and not yet parsed. `line` lines came before it."""
+
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self._stream, self._ended = stream, False
+        self.text = bytearray()
+        self.start = self.stop = self.line = 0
+        self._read_on(FIRST_BYTES)
+        if self.text.find(0, 0, self.stop) >= 0:
+            raise InputError(f"this is not UTF-8 text: it has zero bytes. {ENCODING_ADVICE}")
+        if self.text.startswith(codecs.BOM_UTF8):
+            self.start = len(codecs.BOM_UTF8)
+
+    def _read_on(self, size: int) -> None:
+        left = self.text[self.start : self.stop]
+        # Doubling keeps a row that is longer than the buffer from costing quadratic time.
+        size = max(size, 2 * len(left))
+        if len(self.text) < size + _SPARE_BYTES:
+            self.text = bytearray(size + _SPARE_BYTES)
+        self.text[: len(left)] = left
+        self.start, self.stop = 0, len(left) + self._stream.readinto(memoryview(self.text)[len(left) : size])
+        self._ended = self.stop < size
+        if self._ended and self.stop and self.text[self.stop - 1] != ord("\n"):
+            self.text[self.stop] = ord("\n")
+            self.stop += 1
+
+    def _rows_end(self, separator: int) -> int:
+        return self.stop if self._ended else parse.rows_end(self.text, self.start, self.stop, separator)
+
+    def sample(self, separator: int, limit: int = 1000) -> tuple[list[SampleRow], InputError | None]:
+        """The first rows, and what is wrong with the row after them. The reading position stays."""
+        while not self._ended and self.text.count(b"\n", self.start, self.stop) < 20 and self.stop < 64 * FIRST_BYTES:
+            self._read_on(0)
+        while (stop := self._rows_end(separator)) == self.start and not self._ended:
+            self._read_on(FIRST_BYTES)
+        rows, lines, fault = parse.first_rows(self.text, self.start, stop, separator, limit)
+        return [SampleRow(*row) for row in rows], self._error(fault, lines) if fault else None
+
+    def skip_through(self, row: SampleRow) -> None:
+        self.start = row.end
+        self.line += row.lines
+
+    def skip_line(self) -> bytes:
+        """Passes a line, whatever quotes it holds."""
+        while (stop := self._rows_end(BLANKS)) == self.start and not self._ended:
+            self._read_on(FIRST_BYTES)
+        line = self.first_line(stop)
+        self.start += len(line)
+        self.line += 1
+        return line
+
+    def first_line(self, stop: int | None = None) -> bytes:
+        stop = self.stop if stop is None else stop
+        end = self.text.find(b"\n", self.start, stop) + 1 or stop
+        return b"".join(bytes(self.text[self.start : end]).splitlines(keepends=True)[:1])
+
+    def blocks(self, separator: int) -> Iterator[list[tuple[int, int]]]:
+        """Spans of `text`, valid until the next block. Pass each one's outcome to `passed`, in order."""
+        while True:
+            checkpoint()
+            pieces, first, stop = [], self.start, self._rows_end(separator)
+            for _, length in spans(stop - first, _LEAST_PIECE_BYTES):
+                end = first + length
+                end = stop if end == stop else parse.rows_end(self.text, self.start, end, separator)
+                if end > self.start:
+                    pieces.append((self.start, end))
+                    self.start = end
+            if pieces:
+                yield pieces
+            if self._ended:
+                return
+            self._read_on(min(4 * self.stop, PIECE_BYTES * thread_count()))
+
+    def passed(self, lines: int, fault: int) -> None:
+        if fault:
+            raise self._error(fault, lines)
+        self.line += lines
+
+    def _error(self, fault: int, lines: int) -> InputError:
+        return InputError(f"line {self.line + lines + 1}: {_FAULTS[fault]}")

@@ -1,0 +1,80 @@
+"""Tells one source from several, and names each."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from peerd.errors import InputError
+from peerd.mining.baskets import Baskets
+from peerd.readers.streams import STANDARD_INPUT, unpacked_name
+
+_URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.IGNORECASE | re.DOTALL)
+_KEYWORDS = re.compile(r"(^|\s)(host|dbname|user|password)\s*=")
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and bool(_URL.match(source) or _KEYWORDS.search(source))
+
+
+def is_frame(source: object) -> bool:
+    return hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__") or hasattr(source, "iloc")
+
+
+def is_matrix(source: object) -> bool:
+    return getattr(source, "ndim", None) == 2 and not is_frame(source)
+
+
+def describe(source: Any) -> str:
+    """What messages call a source. Of a database's address only the kind is shown: any other part may be secret."""
+    if is_url(source):
+        url = _URL.match(source)
+        return f"{url[1].lower() if url else 'postgresql'} query"
+    if is_path(source):
+        return "standard input" if source == STANDARD_INPUT else os.fsdecode(source)
+    return "data"
+
+
+def sources_of(data: Any) -> dict[str, Any]:
+    """A source per site. A mapping names its sites, files are named by their stems, and the rest are numbered."""
+    if isinstance(data, Mapping):
+        sources = {str(name): source for name, source in data.items()}
+        if not sources or len(sources) < len(data):
+            raise InputError("a mapping of sites needs at least one site, and a different name for each")
+        return sources
+    several = isinstance(data, list | tuple) and _holds_sources(data)
+    given = list(data) if several else [data]
+    files = Counter(os.path.realpath(source) for source in given if is_path(source) and not is_url(source))
+    for path, times in files.items():
+        if times > 1:
+            raise InputError(f"{Path(path).name} is given twice, which would count its baskets twice")
+    width = len(str(len(given)))
+    names = [_stem(source) or f"site-{number:0{width}}" for number, source in enumerate(given, 1)]
+    repeats = Counter(names)
+    if len(repeats) < len(names):
+        names = [
+            f"{Path(source).resolve().parent.name}-{name}" if repeats[name] > 1 and _stem(source) else name
+            for name, source in zip(names, given, strict=True)
+        ]
+    if len(set(names)) < len(names):
+        names = [f"{number:0{width}}-{name}" for number, name in enumerate(names, 1)]
+    return dict(zip(names, given, strict=True))
+
+
+def _holds_sources(data: list[Any] | tuple[Any, ...]) -> bool:
+    first = next((element for element in data if not isinstance(element, list | tuple) or element), None)
+    if isinstance(first, list | tuple):
+        return isinstance(first[0], list | set | frozenset) or (isinstance(first, list) and isinstance(first[0], tuple))
+    return is_path(first) or is_frame(first) or is_matrix(first) or isinstance(first, Baskets)
+
+
+def _stem(source: Any) -> str | None:
+    if not is_path(source) or is_url(source) or not Path(source).name:
+        return None
+    return "stdin" if source == STANDARD_INPUT else unpacked_name(Path(source)).stem
