@@ -2,6 +2,7 @@
 
 # Counts are 32-bit from the kernels to the wire.
 MAX_BASKETS = 2**32 - 1
+MAX_ITEMS_IN_ALL_BASKETS = 2**32 - 1
 MAX_ITEM_BYTES = 4096
 MAX_MESSAGE_BYTES = 1 << 30
 MAX_CANDIDATES_PER_LEVEL = 500_000_000

@@ -12,6 +12,8 @@ from peerd.kernels.parallel import map_tasks, spans
 from peerd.kernels.tiers import tuned
 
 DROPPED = np.iinfo(np.uint32).max
+# Spare values after an array's end, so that a kernel may load or store a whole vector at its last value.
+VECTOR_SLACK = 16
 _VALUES_PER_THREAD = 200_000
 
 
@@ -72,7 +74,7 @@ class Rows:
     def recoded(self, codes: U32, shortest: int = 0) -> "Rows":
         """Each value v becomes codes[v], or goes if that is DROPPED. Rows come out sorted; shorter ones go."""
         offsets = np.empty(len(self) + 1, np.int64)
-        values = np.empty(len(self.values), np.uint32)
+        values = np.empty(len(self.values) + VECTOR_SLACK, np.uint32)
         pieces = spans(len(self), len(self) * _VALUES_PER_THREAD // max(len(self.values), 1))
         recode = tuned(kernel.recode)
         kept = map_tasks(

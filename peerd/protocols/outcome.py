@@ -27,3 +27,7 @@ class Outcome:
     sites: Sequence[SiteFigures]
     site_counts: Sequence[Sequence[U32]] | None = None
     """At the starter of a `by_site` round: site_counts[site][k] is that site's count of each row of levels[k]."""
+    round_id: str | None = None
+    dataset: str | None = None
+    left_out: Sequence[str] = ()
+    """Members that the starter asked to mine without."""
