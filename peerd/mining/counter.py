@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from peerd.mining.lattice import Level
 from peerd.mining.rows import DROPPED, Rows, offsets_of
 
 _STEPS_PER_TASK = 200_000
+_PAIRS_PER_TASK = 2_000
 # What a round may keep between steps, beside the baskets: this much, and a few times their own size.
 _SPARE_BYTES = 8 << 20
 _SPARE_PER_BASKET_BYTE = 6
@@ -70,9 +70,21 @@ class RankedBaskets:
         if not len(candidates):
             return LocalCounts(np.empty(0, np.uint32))
         if candidates.siblings is not None:
-            return LocalCounts(self._count_longer(candidates, candidates.siblings))
+            return LocalCounts(self._count_longer(candidates.levels, candidates.offsets, candidates.siblings))
         pairs = _PairCounts(self._occurrences, candidates, len(self.rows.values))
         return LocalCounts(pairs.all()) if 4 * len(candidates) <= self._spare_bytes else pairs
+
+    def count_level(self, levels: Sequence[Level]) -> U32:
+        """This site's counts of the rows of the last of two levels or more."""
+        *before, last = levels
+        if len(before) == 1:
+            return _count_pairs(self._occurrences, last.parents, last.items)
+        # A row's sibling is its parent's sibling with the row's own item.
+        known = before[-1]
+        keys = known.parents.astype(np.uint64) << 32 | known.items
+        siblings = np.searchsorted(keys, known.parents[last.parents].astype(np.uint64) << 32 | last.items)
+        offsets = offsets_of(np.bincount(last.parents, minlength=len(known)))
+        return self._count_longer(before, offsets, siblings.astype(np.uint32))
 
     @property
     def _spare_bytes(self) -> int:
@@ -87,26 +99,35 @@ class RankedBaskets:
             )
         return tuned(counting.Occurrences)(self.rows.offsets, self.rows.values, self._item_count)
 
-    def _count_longer(self, candidates: Candidates, siblings: U32) -> U32:
-        levels, occurrences = list(candidates.levels[1:]), self._occurrences
+    def _count_longer(self, decided: Sequence[Level], offsets: I64, siblings: U32) -> U32:
+        levels, occurrences = list(decided[1:]), self._occurrences
         partners = rows = np.searchsorted(levels[0].parents, np.arange(self._item_count + 1, dtype=np.uint32))
         for level in levels[1:]:
             rows = np.searchsorted(level.parents, rows.astype(np.uint32))
         words = occurrences.bitmap_words()
-        work = np.diff(candidates.offsets[rows]) * words
+        work = np.diff(offsets[rows]) * words
         roots = np.flatnonzero(work)
         kept = self._bitmaps
         if kept is None or kept.pairs is not levels[0] or kept.words is None or not kept.sizes[roots].all():
             kept = self._bitmaps = _KeptBitmaps(levels[0], np.diff(partners) * words * (work > 0), self._spare_bytes)
         steps = np.cumsum(work[roots] // 4 + 64 * words[roots] * (1 - kept.built[roots]))
         cuts = [start for start, _ in spans(int(steps[-1]) if len(roots) else 0, _STEPS_PER_TASK, per_thread=4)]
-        counts = np.zeros(len(candidates), np.uint32)
+        counts = np.zeros(len(siblings), np.uint32)
         shared = partners, rows, words, kept.words, kept.places, kept.built, counts
         map_tasks(
-            lambda some: occurrences.count(levels, candidates.offsets, siblings, some, *shared),
+            lambda some: occurrences.count(levels, offsets, siblings, some, *shared),
             np.split(roots, np.searchsorted(steps, cuts[1:])),
         )
         return counts
+
+
+def _count_pairs(occurrences: counting.Occurrences, roots: U32, items: U32) -> U32:
+    counts = np.empty(len(roots), np.uint32)
+    map_tasks(
+        lambda part: occurrences.pairs_at(roots[part], items[part], counts[part]),
+        [slice(*span) for span in spans(len(roots), _PAIRS_PER_TASK, per_thread=4)],
+    )
+    return counts
 
 
 class _KeptBitmaps:
@@ -153,15 +174,8 @@ class _PairCounts(LocalCounts):
 
     def at(self, positions: I64) -> U32:
         order = np.argsort(positions, kind="stable")
-        roots, items = self.pairs.joined(positions[order])
-        found = np.empty(len(positions), np.uint32)
-        cuts = np.searchsorted(roots, [0, *(stop for _, stop in self._root_spans())])
-        map_tasks(
-            lambda part: self.occurrences.pairs_at(roots[part], items[part], found[part]),
-            [slice(*span) for span in pairwise(cuts)],
-        )
-        counts = np.empty_like(found)
-        counts[order] = found
+        counts = np.empty(len(positions), np.uint32)
+        counts[order] = _count_pairs(self.occurrences, *self.pairs.joined(positions[order]))
         return counts
 
     def at_least(self, least: int) -> tuple[I64, U32]:

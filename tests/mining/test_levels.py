@@ -71,6 +71,8 @@ def check_every_level(lists, min_count, generators_only):
         assert list(zip(positions, found, strict=True)) == [(p, c) for p, c in enumerate(counts) if c >= min_count]
         rows = [expected[position] for position in positions]
         candidates = candidates.following(positions, found)
+        if rows:
+            assert view.count_level(candidates.levels).tolist() == found.tolist()
 
 
 @pytest.mark.parametrize("generators_only", [False, True])
