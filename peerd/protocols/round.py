@@ -11,6 +11,7 @@ from peerd.protocols.messages import Kind, Message, Progress, Receive, Send, Ste
 from peerd.protocols.outcome import Outcome, SiteFigures
 from peerd.protocols.roster import Roster, open_round
 from peerd.protocols.seat import Seat
+from peerd.protocols.site_counts import gather_site_counts
 
 
 class Round:
@@ -92,7 +93,7 @@ class Round:
         roster: Roster = yield from getattr(self._protocol, "open_round", open_round)(seat)
         seat.admit(roster.local_min_counts[seat.me] if roster.sizes else roster.min_count)
         lattice = yield from self._protocol.mine(seat, roster)
-        site_counts = None
+        site_counts = (yield from gather_site_counts(seat, lattice)) if seat.query.by_site else None
         traffic = yield from close_round(seat, lattice, self.traffic, self._message_bytes)
         sites = [
             SiteFigures(

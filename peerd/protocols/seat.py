@@ -57,12 +57,13 @@ class Seat:
         except BadMessageError as error:
             raise RoundError(self.sites[sender], f"it sent a bad message ({error})") from None
 
+    def read(self, sender: int, payload: bytes, read: Callable[[int, Reader], Value]) -> Value:
+        """Decodes a payload with `read(sender, reader)`, which must use all of it."""
+        with self.blaming(sender):
+            reader = Reader(payload)
+            value = read(sender, reader)
+            reader.finish()
+        return value
+
     def read_each(self, payloads: Mapping[int, bytes], read: Callable[[int, Reader], Value]) -> dict[int, Value]:
-        """Decodes each sender's payload with `read(sender, reader)`, which must use all of it."""
-        values = {}
-        for sender, payload in payloads.items():
-            with self.blaming(sender):
-                reader = Reader(payload)
-                values[sender] = read(sender, reader)
-                reader.finish()
-        return values
+        return {sender: self.read(sender, payload, read) for sender, payload in payloads.items()}

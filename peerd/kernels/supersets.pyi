@@ -1,0 +1,6 @@
+from peerd.kernels.arrays import U32
+
+def first_with_pairs(parents: U32, items: U32, ends: U32, item_count: int) -> tuple[U32, U32]: ...
+def first_with_itemsets(
+    parents: U32, items: U32, ends: U32, item_count: int, itemsets: U32, subsets: U32, first_with_subset: U32
+) -> U32: ...

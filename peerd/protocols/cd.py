@@ -1,0 +1,83 @@
+"""Count Distribution (Agrawal and Shafer): each site broadcasts its count of every candidate. On one site, Apriori."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from peerd.kernels.arrays import I64, U32
+from peerd.mining.lattice import Lattice
+from peerd.protocols.ledger import union
+from peerd.protocols.listings import pack_counts, read_counts
+from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.roster import Roster
+from peerd.protocols.seat import Seat
+from peerd.protocols.stage import ItemsetStage, ItemStage, Keys, Stage
+
+
+@dataclass(frozen=True, eq=False)
+class Frequent:
+    """A level's frequent itemsets, and by_site[site, k], that site's count of keys[k]."""
+
+    keys: Keys
+    by_site: U32
+    totals: I64
+    candidates: int
+
+    def decide(self, stage: Stage) -> Steps[ItemsetStage]:
+        return stage.decide(self.keys, self.totals, self.candidates)
+
+
+def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:
+    items = ItemStage(seat, roster)
+    stage = yield from (yield from exchange_items(items)).decide(items)
+    while len(stage.candidates):
+        stage = yield from (yield from exchange_counts(stage)).decide(stage)
+    return stage.lattice
+
+
+def exchange_items(items: ItemStage) -> Steps[Frequent]:
+    """The sites share no list of candidates yet, so each names every item that it holds."""
+    seat, roster = items.seat, items.roster
+    mine = items.at_least(1)
+    yield Send(seat.everyone, Message(Kind.SUPPORT, 1, items.pack(mine, 1)), len(mine.keys))
+    payloads = yield Receive(seat.everyone, Kind.SUPPORT, 1)
+
+    def add_up() -> Frequent:
+        told = seat.read_each(payloads, lambda site, reader: items.read(reader, roster.sizes[site], 1))
+        names = union([supports.keys for supports in told.values()])
+        by_site = np.zeros((len(told), len(names)), np.uint32)
+        for site, (keys, counts) in told.items():
+            by_site[site, np.searchsorted(names, keys)] = counts
+        totals = by_site.sum(axis=0, dtype=np.int64)
+        frequent = totals >= roster.min_count
+        return Frequent(names[frequent], by_site[:, frequent], totals[frequent], len(names))
+
+    return seat.common(("counts", 1), add_up)
+
+
+def exchange_counts(stage: ItemsetStage, chosen: I64 | None = None) -> Steps[Frequent]:
+    """Of the `chosen` candidates, or of all. Every site has the same list, so the counts travel alone."""
+    seat, roster = stage.seat, stage.roster
+    mine = stage.local.all() if chosen is None else stage.local.all()[chosen]
+    size = len(mine)
+    yield Send(seat.everyone, Message(Kind.SUPPORT, stage.length, pack_counts(mine)), size)
+    del mine
+    payloads = yield Receive(seat.everyone, Kind.SUPPORT, stage.length)
+
+    def add_up() -> Frequent:
+        # Read twice, since all sites' counts of all candidates would take four times the payloads' memory.
+        totals = np.zeros(size, np.int64)
+        for counts in _read_counts(stage, payloads, size):
+            totals += counts
+        frequent = np.flatnonzero(totals >= roster.min_count)
+        by_site = np.array([counts[frequent] for counts in _read_counts(stage, payloads, size)])
+        return Frequent(frequent if chosen is None else chosen[frequent], by_site, totals[frequent], size)
+
+    return seat.common(("counts", stage.length), add_up)
+
+
+def _read_counts(stage: Stage, payloads: Mapping[int, bytes], size: int) -> Iterator[U32]:
+    sizes = stage.roster.sizes
+    for sender, payload in payloads.items():
+        yield stage.seat.read(sender, payload, lambda site, reader: read_counts(reader, size, sizes[site]))

@@ -1,0 +1,92 @@
+"""Distributed Decision Miner (Schuster and Wolff), as Section 2 of the DARCI paper gives it.
+
+A site broadcasts its count of an itemset only while its private hypothesis P and the global one H fall on different
+sides of σ. When nobody objects, H is on the right side, and the sites fill in their counts of the frequent itemsets.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+import numpy as np
+
+from peerd.kernels.arrays import F64, I64, U32, Flags
+from peerd.mining.lattice import Lattice
+from peerd.protocols.ledger import Ledger
+from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.roster import Roster
+from peerd.protocols.seat import Seat
+from peerd.protocols.stage import ItemStage, Stage, Supports
+
+# A step takes a trip over the network, so sites speak together. One site's count may settle an itemset, so each first
+# tells only this share of its objections, divided by the number of sites; the share grows by this factor each step.
+_GROWTH = 4
+
+
+def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:
+    items, steps = ItemStage(seat, roster), count(1)
+    ledger = yield from _negotiate(items, steps)
+    stage = yield from items.decide(ledger.keys, ledger.sums)
+    while len(stage.candidates):
+        ledger = yield from _negotiate(stage, steps)
+        stage = yield from stage.decide(ledger.keys, ledger.sums)
+    return stage.lattice
+
+
+def held_frequent(roster: Roster, sums: I64, heard: I64) -> Flags:
+    """H ≥ σ, where `sums` add up the counts told by sites that hold `heard` baskets. No product passes 2⁶⁴."""
+    return (heard > 0) & (sums.view(np.uint64) * roster.baskets >= heard.view(np.uint64) * roster.min_count)
+
+
+def objects(roster: Roster, sums: I64, heard: I64, counts: U32, size: U32 | np.uint32) -> Flags:
+    """Condition 3, for a site of `size` baskets that has not told its `counts`."""
+    private = sums.view(np.uint64) * size + (roster.baskets - heard).view(np.uint64) * counts
+    return held_frequent(roster, sums, heard) ^ (private >= np.uint64(roster.min_count) * size)
+
+
+def contribution(sums: I64, heard: I64, counts: U32, size: U32 | np.uint32) -> F64:
+    """R: how far a site's count is from its share of H. It only orders the speakers, so a float will do."""
+    return np.abs(counts - size * (sums / np.maximum(heard, 1)))
+
+
+def _negotiate(stage: Stage, steps: Iterator[int]) -> Steps[Ledger]:
+    seat, roster = stage.seat, stage.roster
+    size, speakers = roster.sizes[seat.me], [site for site in seat.everyone if roster.sizes[site]]
+    # H starts at 0, so the first objections are the itemsets whose P reaches σ.
+    opening = stage.at_least(max(1, -(-roster.min_count * size // roster.baskets)))
+    ledger = yield from _broadcast(stage, next(steps), speakers, opening, None)
+    mine = Supports(ledger.keys, stage.counts_at(ledger.keys))
+    share = 1 / len(speakers)
+    while (ledger.spoken_weight < roster.baskets).any():
+        share = min(1, share * _GROWTH)
+        said = mine.only(_largest_objections(stage, ledger, mine.counts, share))
+        before, ledger = ledger, (yield from _broadcast(stage, next(steps), speakers, said, ledger))
+        if np.array_equal(before.spoken_weight, ledger.spoken_weight):
+            break
+    missing = held_frequent(roster, ledger.sums, ledger.spoken_weight) & (ledger.spoken_weight < roster.baskets)
+    behind = seat.common(
+        ("behind", stage.length), lambda: [site for site in speakers if not ledger.spoken[site, missing].all()]
+    )
+    return (yield from _broadcast(stage, next(steps), behind, mine.only(missing & ~ledger.spoken[seat.me]), ledger))
+
+
+def _largest_objections(stage: Stage, ledger: Ledger, counts: U32, share: float) -> I64:
+    silent, size = np.flatnonzero(~ledger.spoken[stage.seat.me]), np.uint32(stage.roster.sizes[stage.seat.me])
+    known = ledger.sums[silent], ledger.spoken_weight[silent], counts[silent], size
+    objecting = objects(stage.roster, *known)
+    order = np.argsort(-contribution(*known)[objecting], kind="stable")
+    return np.sort(silent[objecting][order[: int(np.ceil(share * len(order)))]])
+
+
+def _broadcast(
+    stage: Stage, step: int, speakers: Sequence[int], said: Supports, ledger: Ledger | None
+) -> Steps[Ledger]:
+    seat, sizes = stage.seat, stage.roster.sizes
+    if seat.me in speakers:
+        yield Send(seat.everyone, Message(Kind.SUPPORT, step, stage.pack(said)), len(said.keys))
+    payloads = yield Receive(speakers, Kind.SUPPORT, step)
+
+    def enter() -> Ledger:
+        told = seat.read_each(payloads, lambda site, reader: stage.read(reader, sizes[site]))
+        return ledger.plus(seat, told) if ledger else Ledger.of(seat, told, sizes)
+
+    return seat.common(("step", step), enter)

@@ -1,0 +1,48 @@
+"""Lists on the wire: counts, flags and names, each checked as it is read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from peerd import limits
+from peerd.kernels import listing
+from peerd.kernels.arrays import I64, U32, Flags
+from peerd.protocols.payload import Reader, pack_numbers
+
+
+def pack_counts(counts: U32 | I64, least: int = 0) -> bytes:
+    """A varint each, of its excess over `least`. The reader knows how many there are."""
+    return listing.pack_counts(counts.astype(np.uint32, order="C", copy=False), least) if len(counts) else b""
+
+
+def read_counts(reader: Reader, size: int, most: int, least: int = 0) -> U32:
+    counts, reader.at = listing.read_counts(reader.payload, reader.at, size, least, most)
+    return counts
+
+
+def pack_flags(flags: Flags) -> bytes:
+    return np.packbits(flags).tobytes()
+
+
+def read_flags(reader: Reader, size: int) -> Flags:
+    return np.unpackbits(np.frombuffer(reader.take(-(-size // 8)), np.uint8), count=size).view(bool)
+
+
+def pack_size(size: int) -> bytes:
+    """Opens a list that opens a payload. An empty one takes no bytes, so a site passes for free."""
+    return pack_numbers(size) if size else b""
+
+
+def read_size(reader: Reader) -> int:
+    return reader.number(reader.left) if reader.left else 0
+
+
+def pack_names(names: Sequence[str]) -> bytes:
+    """The names must be sorted."""
+    return pack_size(len(names)) + listing.pack_names(names)
+
+
+def read_names(reader: Reader) -> list[str]:
+    size = read_size(reader)
+    names, reader.at = listing.read_names(reader.payload, reader.at, size, limits.MAX_ITEM_BYTES)
+    return names

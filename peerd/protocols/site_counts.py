@@ -1,0 +1,37 @@
+"""For a `by_site` query: after the protocol, each site tells the starter its own count of every itemset found."""
+
+import numpy as np
+
+from peerd.errors import BadMessageError
+from peerd.kernels.arrays import U32
+from peerd.mining.counter import Counter
+from peerd.mining.lattice import Lattice
+from peerd.protocols.listings import pack_counts, read_counts
+from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.payload import Reader
+from peerd.protocols.seat import Seat
+
+
+def local_counts(counter: Counter, lattice: Lattice) -> list[U32]:
+    """One site's counts of the rows of each level."""
+    if not lattice.levels:
+        return []
+    ranked = counter.ranked(lattice.names)
+    longer = [ranked.count_level(lattice.levels[:length]) for length in range(2, len(lattice.levels) + 1)]
+    return [counter.counts_of(lattice.names), *longer]
+
+
+def gather_site_counts(seat: Seat, lattice: Lattice) -> Steps[list[list[U32]] | None]:
+    mine = local_counts(seat.counter, lattice)
+    message = Message(Kind.SITE_COUNTS, 0, b"".join(map(pack_counts, mine)))
+    yield Send([seat.starter], message, sum(map(len, mine)))
+    if seat.me != seat.starter:
+        return None
+
+    def read(_: int, reader: Reader) -> list[U32]:
+        theirs = [read_counts(reader, len(level), lattice.baskets) for level in lattice.levels]
+        if any(np.any(counts > level.counts) for counts, level in zip(theirs, lattice.levels, strict=True)):
+            raise BadMessageError("its own count of an itemset is above the total")
+        return theirs
+
+    return list(seat.read_each((yield Receive(seat.everyone, Kind.SITE_COUNTS, 0)), read).values())

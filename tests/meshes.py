@@ -1,0 +1,77 @@
+"""Random meshes that are hard on a protocol, and their right answers."""
+
+import random
+from fractions import Fraction
+from math import ceil
+
+import brute
+
+from peerd.mesh.network import Network
+from peerd.mining.query import TARGETS, Query
+from peerd.mining.thresholds import Threshold
+
+VOCABULARIES = ["abcdefghi", "abcd", "efghi", ["007", "7", "crème", "crêpe", "日本", "a b"], "xyz"]
+
+
+def random_sites(rng: random.Random, fewest_with_data=1):
+    """Sites that are alike or skewed, tiny or empty, and that share some names or none."""
+    count = rng.choice([1, 2, 3, 3, 4, 5, 9])
+    sizes = [rng.choice([0, 1, 2, 5, 12, 30]) for _ in range(max(count, fewest_with_data))]
+    for site in rng.sample(range(len(sizes)), fewest_with_data):
+        sizes[site] = sizes[site] or 7
+    if rng.random() < 0.4:
+        pool = iter(brute.random_baskets(rng, sum(sizes)))
+        return {f"s{site}": [next(pool) for _ in range(size)] for site, size in enumerate(sizes)}
+    vocabularies = VOCABULARIES if rng.random() < 0.5 else VOCABULARIES[:1]
+    return {f"s{site}": brute.random_baskets(rng, size, rng.choice(vocabularies)) for site, size in enumerate(sizes)}
+
+
+def pooled(sites):
+    return [basket for baskets in sites.values() for basket in baskets]
+
+
+def random_query(rng: random.Random, sites, protocol):
+    """Most thresholds tie with some itemset's count, or miss it by a hair."""
+    baskets = pooled(sites)
+    tie = rng.choice(sorted(set(brute.all_counts(baskets).values())))
+    least = rng.choice(
+        [
+            tie,
+            tie + 1,
+            Fraction(tie, len(baskets)),
+            Fraction(tie, len(baskets)) - Fraction(1, 10**40),
+            min(Fraction(1), Fraction(tie, len(baskets)) + Fraction(1, 10**40)),
+            Fraction(rng.randint(1, 60), 100),
+        ]
+    )
+    return Query(Threshold(least), rng.choice(TARGETS), rng.choice([None, None, None, 1, 2, 3]), protocol)
+
+
+def right_answer(sites, query):
+    baskets, least = pooled(sites), query.threshold.least
+    min_count = least if isinstance(least, int) else ceil(least * len(baskets))
+    return brute.itemsets(baskets, min_count, query.target, query.max_len)
+
+
+def as_sites(sites):
+    return {name: brute.as_baskets(baskets) for name, baskets in sites.items()}
+
+
+def random_faults(rng: random.Random, sites):
+    """Loss, duplication and reordering; and in one round of three, crashes."""
+    crashing = rng.sample(sorted(sites), min(len(sites), rng.choice([0, 0, 0, 0, 1, 2])))
+    return Network(
+        jitter_seconds=rng.choice([0.01, 1.0, 10.0]),
+        loss=rng.choice([0, 0.05, 0.3]),
+        duplication=rng.choice([0, 0.2, 1]),
+        crashes={name: rng.randrange(rng.choice([3, 10, 20]) * len(sites)) for name in crashing},
+    )
+
+
+def rows_of(lattice):
+    """{frozenset of names: count} for the rows of a lattice, in their order."""
+    found, above = {}, [frozenset()]
+    for level in lattice.levels:
+        above = [above[parent] | {lattice.names[item]} for parent, item in zip(level.parents, level.items, strict=True)]
+        found.update(zip(above, level.counts.tolist(), strict=True))
+    return found
