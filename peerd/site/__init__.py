@@ -1,1 +1,6 @@
-"""The daemon: identity, settings, store, policy, services and the driver of a round."""
+"""The daemon: identity, store, policy, services and the driver of a round."""
+
+import os
+
+# gRPC's core writes its own account of each refused connection to standard error; peerd reports those itself.
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")

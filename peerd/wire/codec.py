@@ -62,6 +62,16 @@ def protocol_of(question: Question) -> str:
     return question.protocol or _USUAL_PROTOCOL
 
 
+def round_name(round_id: int) -> str:
+    return f"{round_id:08x}"
+
+
+def read_round(name: str) -> int:
+    if not re.fullmatch(r"[0-9a-fA-F]{8}", name) or not int(name, 16):
+        raise InputError(f"a round is named by eight hexadecimal digits, not {name!r}. `peerd rounds` lists them.")
+    return int(name, 16)
+
+
 def message_bytes(message: Message) -> int:
     """The serialised size of the request that carries one copy of the message. Its reply is empty."""
     return sum(chunk.ByteSize() for chunk in chunks_of(message.payload, _ANY_ROUND, message.step))

@@ -141,21 +141,41 @@ class Failure(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    class _Kind:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Failure._Kind.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        OTHER: Failure._Kind.ValueType  # 0
+        BAD_INPUT: Failure._Kind.ValueType  # 1
+        """The question does not fit the baskets, such as a span of time where they have no times."""
+        PAST_LIMIT: Failure._Kind.ValueType  # 2
+
+    class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
+    OTHER: Failure.Kind.ValueType  # 0
+    BAD_INPUT: Failure.Kind.ValueType  # 1
+    """The question does not fit the baskets, such as a span of time where they have no times."""
+    PAST_LIMIT: Failure.Kind.ValueType  # 2
+
     SITE_FIELD_NUMBER: _builtins.int
     CAUSE_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
     site: _builtins.str
     """The site at fault, which need not be the one that says so."""
     cause: _builtins.str
     """For people: the cause and the way out."""
+    kind: Global___Failure.Kind.ValueType
     def __init__(
         self,
         *,
         site: _builtins.str = ...,
         cause: _builtins.str = ...,
+        kind: Global___Failure.Kind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "site", b"site"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "kind", b"kind", "site", b"site"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

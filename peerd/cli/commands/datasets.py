@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from peerd.cli.listing import moment, print_json, print_table
+from peerd.cli.site_options import client_at, home_option, json_option
+
+if TYPE_CHECKING:
+    from peerd.wire.v1.control_pb2 import DatasetRecord
+
+
+@click.command("datasets")
+@home_option
+@json_option
+def command(folder: Path, as_json: bool) -> None:
+    """List a site's data sets and the ingests that they are made of."""
+    entries: list[dict[str, Any]] = [
+        {"name": one.name, "baskets": one.baskets, "snapshot": one.snapshot, "ingests": list(map(_entry, one.ingests))}
+        for one in client_at(folder).datasets()
+    ]
+    if as_json:
+        print_json(entries)
+        return
+    if not entries:
+        click.echo("This site has no data set. `peerd ingest` makes one.")
+    for entry in entries:
+        click.echo(f"{entry['name']}: {entry['baskets']:,} baskets, snapshot {entry['snapshot']}")
+        rows = (["-" if cell is None else cell for cell in ingest.values()] for ingest in entry["ingests"])
+        print_table(["INGEST", "STORED", "BASKETS", "EARLIEST", "LATEST", "SOURCE"], rows, "  ")
+
+
+def _entry(ingest: "DatasetRecord.Ingest") -> dict[str, Any]:
+    timed = ingest.HasField("earliest")
+    return {
+        "ingest": ingest.number,
+        "stored": moment(ingest.stored),
+        "baskets": ingest.baskets,
+        "earliest": moment(ingest.earliest) if timed else None,
+        "latest": moment(ingest.latest) if timed else None,
+        "source": ingest.source,
+    }

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+from peerd.cli.listing import asked, asker, print_json, print_table, round_entry
+from peerd.cli.site_options import client_at, home_option, json_option
+
+
+@click.command("rounds")
+@home_option
+@json_option
+def command(folder: Path, as_json: bool) -> None:
+    """List the rounds that a site was asked into, oldest first."""
+    entries = [round_entry(record) for record in client_at(folder).rounds()]
+    if as_json:
+        print_json(entries)
+        return
+    print_table(
+        ["ROUND", "STARTED", "STATE", "ASKED BY", "DATA SET", "QUESTION"],
+        ([one["round"], one["started"], one["state"], asker(one), one["dataset"], asked(one)] for one in entries),
+    )

@@ -1,0 +1,43 @@
+"""What the commands of a site's folder share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from peerd.site.client import Client
+    from peerd.site.home import Home
+
+home_option = click.option(
+    "--home",
+    "folder",
+    metavar="DIR",
+    type=Path,
+    envvar="PEERD_HOME",
+    show_envvar=True,
+    required=True,
+    help="The site's folder.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+valid_days_option = click.option(
+    "--valid-days",
+    metavar="N",
+    type=click.IntRange(1, 36500),
+    default=1825,
+    show_default=True,
+    help="How long the certificate lasts.",
+)
+
+
+# `peerd --help` imports every command, and should not pay for gRPC and NumPy.
+def home_at(folder: Path) -> "Home":
+    from peerd.site.home import Home
+
+    return Home(folder)
+
+
+def client_at(folder: Path) -> "Client":
+    from peerd.site.client import Client
+
+    return Client(home_at(folder))

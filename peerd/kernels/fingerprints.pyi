@@ -1,0 +1,3 @@
+from peerd.kernels.arrays import I64, U32, U64
+
+def hash_baskets(offsets: I64, values: U32, name_hashes: U64) -> U64: ...

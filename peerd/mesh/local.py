@@ -1,0 +1,109 @@
+"""Mines on throw-away daemons, one a site, on this machine."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from peerd.errors import PeerdError
+from peerd.kernels.parallel import thread_count
+from peerd.mining.baskets import Baskets
+from peerd.mining.query import Query
+from peerd.protocols.outcome import Outcome
+
+if TYPE_CHECKING:
+    from peerd.site.client import Client, OnProgress
+
+_EXIT_SECONDS = 3
+
+
+class ThrowawaySite:
+    """A daemon with no policy in a temporary folder. Both are gone after `close`, or when this process dies."""
+
+    def __init__(self, name: str, host: str = "127.0.0.1") -> None:
+        """Returns at once, so that many can start together."""
+        self.name = name
+        self._client: Client | None = None
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "peerd.mesh.throwaway", name, host],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # `-m` imports from the working folder first, and the user's might hold a random.py.
+            cwd=Path(__file__).parents[2],
+            env={**os.environ, "PEERD_THREADS": str(thread_count()), "OPENBLAS_NUM_THREADS": "1"},
+            # A signal to the whole process group would leave it no time to remove its folder.
+            start_new_session=True,
+        )
+
+    @property
+    def client(self) -> "Client":
+        """Waits until the daemon serves. `client.home` has its card, and takes the others'."""
+        # Imported late, so that the daemons start meanwhile.
+        from peerd.site.client import Client
+        from peerd.site.home import Home
+
+        if self._client is None:
+            assert self.process.stdout
+            folder = self.process.stdout.readline().removesuffix(b"\n")
+            if not folder:
+                raise PeerdError(f"the daemon for site {self.name} did not start")
+            self._client = Client(Home(os.fsdecode(folder)))
+        return self._client
+
+    def release(self) -> None:
+        """Tells it to go, without waiting."""
+        assert self.process.stdin and self.process.stdout
+        self.process.stdin.close()
+        self.process.stdout.close()
+
+    def close(self) -> None:
+        self.release()
+        try:
+            # One that is still starting has a folder that only it knows of.
+            self.process.wait(_EXIT_SECONDS if self._client else None)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        if self._client:
+            shutil.rmtree(self._client.home.folder, ignore_errors=True)
+
+
+@contextmanager
+def throwaway_mesh(names: Iterable[str]) -> Iterator[dict[str, ThrowawaySite]]:
+    """Serving sites that trust each other, in order of name."""
+    sites: dict[str, ThrowawaySite] = {}
+    try:
+        for name in sorted(names):
+            sites[name] = ThrowawaySite(name)
+        cards = [site.client.home.card() for site in sites.values()]
+        for site in sites.values():
+            site.client.home.trust(cards)
+        yield sites
+    finally:
+        for site in sites.values():
+            site.release()
+        for site in sites.values():
+            site.close()
+
+
+def feed(mesh: Mapping[str, ThrowawaySite], baskets: Mapping[str, Baskets]) -> None:
+    """Ingests at all sites at once."""
+    pool = ThreadPoolExecutor(len(mesh))
+    try:
+        list(pool.map(lambda name: mesh[name].client.ingest([("baskets", baskets[name])]), mesh))
+    finally:
+        pool.shutdown(wait=False)
+
+
+def mine_on_daemons(sites: Mapping[str, Baskets], query: Query, on_progress: "OnProgress | None" = None) -> Outcome:
+    """The first site by name starts the round."""
+    with throwaway_mesh(sites) as mesh:
+        feed(mesh, {name: replace(baskets, labels={}) for name, baskets in sites.items()})
+        outcome = mesh[min(mesh)].client.mine(query, on_progress=on_progress).outcome
+    return replace(outcome, round_id=None, dataset=None)

@@ -1,0 +1,185 @@
+"""The rounds at this site: those queued here, those running, and how the latest ones ended."""
+
+import asyncio
+import gc
+import secrets
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from peerd.errors import InputError, LimitError, PeerdError
+from peerd.site import caps
+from peerd.site.driver import Driver, OnProgress
+from peerd.site.logs import log
+from peerd.site.premises import Premises
+from peerd.site.seating import Terms
+from peerd.site.threads import in_thread
+from peerd.wire.codec import WIRE_VERSION, dataset_of, protocol_of, round_name
+from peerd.wire.v1.common_pb2 import Description, Failure, Question
+from peerd.wire.v1.peer_pb2 import Invitation, Pulse
+
+_ENDED_KEPT = 256
+_EARLY_MESSAGE_SECONDS = 2
+_WIND_DOWN_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Ended:
+    """Enough to answer a late or repeated call."""
+
+    sites: Sequence[str]
+    failure: Failure | None
+
+    def pulse(self) -> Pulse:
+        return Pulse(failure=self.failure)
+
+
+class Agenda:
+    def __init__(self, site: Premises) -> None:
+        self._site = site
+        self._running: dict[int, Driver] = {}
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._ended: OrderedDict[int, Ended] = OrderedDict()
+        self._queued: list[int] = []
+        self._turns = asyncio.Semaphore(caps.MAX_ROUNDS_STARTED)
+        self._news = asyncio.Event()
+        self._closing = False
+
+    @asynccontextmanager
+    async def starting(self, question: Question, analyst: str, on_progress: OnProgress) -> AsyncIterator[Driver]:
+        """Waits for a turn, then starts the round. Leaving before it is over cancels it everywhere."""
+        self._check_without(question)
+        if len(self._queued) >= caps.MAX_ROUNDS_QUEUED:
+            raise LimitError(f"{len(self._queued)} rounds are queued at {self._site.name}, its limit. Try again later.")
+        round_id = 1 + secrets.randbelow(2**32 - 1)
+        self._queued.append(round_id)
+        try:
+            await self._turns.acquire()
+        finally:
+            self._queued.remove(round_id)
+        try:
+            invitation = Invitation(round=round_id, wire_version=WIRE_VERSION, question=question, analyst=analyst)
+            terms = Terms.of(invitation, self._site.name, self._site.directory.circle())
+            invitation.members_digest = terms.digest
+            driver = self._launch(terms, on_progress)
+            try:
+                yield driver
+            finally:
+                driver.fail(Failure(site=self._site.name, cause="whoever asked for it there has cancelled it"))
+        finally:
+            self._turns.release()
+
+    def join(self, invitation: Invitation, starter: str) -> Driver | Ended:
+        """Raises to refuse at the door, before the round is recorded."""
+        if invitation.wire_version != WIRE_VERSION:
+            raise PeerdError(
+                f"it speaks wire version {WIRE_VERSION}, and {starter} speaks {invitation.wire_version}. "
+                "Run the same release of peerd at every site."
+            )
+        if known := self.find(invitation.round, starter):
+            return known
+        terms = Terms.of(invitation, starter, self._site.directory.circle())
+        if not invitation.round or not {starter, self._site.name} <= set(terms.sites):
+            raise PeerdError(f"{starter} sent it a malformed invitation")
+        joined = sum(driver.terms.starter == starter and not driver.over.is_set() for driver in self._running.values())
+        if joined >= caps.MAX_ROUNDS_JOINED_PER_STARTER:
+            raise LimitError(f"it runs {joined} rounds for {starter} already, its limit. Try again later.")
+        return self._launch(terms)
+
+    def find(self, round_id: int, caller: str) -> Driver | Ended | None:
+        """For a site that is not in it, a round does not exist."""
+        if driver := self._running.get(round_id):
+            return driver if caller in driver.terms.sites else None
+        ended = self._ended.get(round_id)
+        return ended if ended and caller in ended.sites else None
+
+    async def expect(self, round_id: int, caller: str) -> Driver | Ended | None:
+        """Like `find`, but a message may overtake its round's invitation, so it waits a little."""
+        if found := self.find(round_id, caller):
+            return found
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_EARLY_MESSAGE_SECONDS):
+                while not (found := self.find(round_id, caller)):
+                    await self._news.wait()
+        return found
+
+    def running(self, seen_by: str) -> list[Description.Running]:
+        queued = self._queued if seen_by == self._site.name else []
+        return [
+            Description.Running(round=driver.id, starter=driver.terms.starter, level=driver.level)
+            for driver in list(self._running.values())
+            if seen_by in driver.terms.sites and not driver.over.is_set()
+        ] + [Description.Running(round=round_id, starter=seen_by, queued=True) for round_id in list(queued)]
+
+    async def wound_down(self, *round_ids: int) -> None:
+        """Gives failed rounds a moment to reach the other sites and the audit log."""
+        if tasks := [self._tasks[round_id] for round_id in round_ids if round_id in self._tasks]:
+            await asyncio.wait(tasks, timeout=_WIND_DOWN_SECONDS)
+
+    async def close(self) -> None:
+        self._closing = True
+        for driver in self._running.values():
+            driver.fail(Failure(site=self._site.name, cause="its daemon was stopped. Mine again when it is back."))
+        await self.wound_down(*self._tasks)
+
+    def _check_without(self, question: Question) -> None:
+        circle = self._site.directory.circle()
+        if circle.mistake:
+            raise PeerdError(f"{self._site.name} cannot read its list of members: {circle.mistake}")
+        for name in question.without:
+            if name == self._site.name:
+                raise InputError(f"--without {name}: a site cannot leave itself out. Start the round at another.")
+            if name not in circle.sites:
+                raise InputError(f"--without {name!r}: the members are {', '.join(circle.sites)}")
+
+    def _launch(self, terms: Terms, on_progress: OnProgress | None = None) -> Driver:
+        round_id = terms.invitation.round
+        if self._closing:
+            raise PeerdError(f"the daemon of {self._site.name} is stopping. Mine again when it is back.")
+        if round_id in self._running or round_id in self._ended:
+            raise PeerdError("another round has the same id. Mine again.")
+        driver = self._running[round_id] = Driver(self._site, terms, on_progress)
+        self._tasks[round_id] = asyncio.create_task(self._see_through(driver))
+        self._news.set()
+        self._news.clear()
+        return driver
+
+    async def _see_through(self, driver: Driver) -> None:
+        invitation = driver.terms.invitation
+        about = {
+            "round": round_name(driver.id),
+            "starter": driver.terms.starter,
+            "dataset": dataset_of(invitation.question),
+            "protocol": protocol_of(invitation.question),
+        }
+        log.info("round started", extra={**about, "analyst": invitation.analyst or None})
+        try:
+            await driver.run()
+        finally:
+            self._ended[driver.id] = Ended(driver.terms.sites, driver.failure)
+            if len(self._ended) > _ENDED_KEPT:
+                self._ended.popitem(last=False)
+            del self._running[driver.id], self._tasks[driver.id]
+        self._account(driver, about)
+        if driver.failure:
+            # Its arrays hang from tracebacks, which only the cycle collector frees, and an idle daemon never runs that.
+            asyncio.get_running_loop().call_later(1, gc.collect)
+        if self._site.database.is_untidy():
+            await in_thread(self._site.database.tidy)
+
+    def _account(self, driver: Driver, about: dict[str, str]) -> None:
+        record, metrics = driver.worker.record, self._site.metrics
+        outcome = "failed" if driver.failure else "done"
+        metrics.add("rounds", outcome)
+        metrics.add("round_seconds", outcome, record.seconds)
+        for sent in record.sent:
+            metrics.add("sent_bytes", sent.rpc, sent.size)
+            metrics.add("sent_messages", sent.rpc, sent.messages)
+        figures = {"seconds": round(record.seconds, 3), "bytes_sent": sum(sent.size for sent in record.sent)}
+        if driver.failure:
+            log.warning(
+                "round failed", extra={**about, **figures, "at": driver.failure.site, "cause": driver.failure.cause}
+            )
+        else:
+            log.info("round done", extra={**about, **figures})

@@ -1,0 +1,12 @@
+"""The daemon's own limits, each set above real use. docs/mesh.md explains them."""
+
+MAX_NAME_CHARACTERS = 100
+MAX_BATCH_BYTES = 64 << 20
+
+# Only a starter queues. A site that is invited never waits for a turn, so rounds cannot wait for each other.
+MAX_ROUNDS_STARTED = 2
+MAX_ROUNDS_QUEUED = 64
+MAX_ROUNDS_JOINED_PER_STARTER = 8
+
+MAX_ROUND_MESSAGES_PER_SENDER = 1_000_000
+MAX_ROUND_BYTES_PER_SENDER = 8 << 30

@@ -1,0 +1,75 @@
+"""A card is all that others need to know of a site or an analyst. It holds no secret."""
+
+import base64
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from peerd.errors import InputError
+from peerd.site import keys
+from peerd.site.files import read_toml
+from peerd.site.names import Address, check_name
+
+HOST_NAME = "peerd"
+"""The one name in every certificate, so that an address can change without a new key."""
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    address: Address | None
+    """None on an analyst's card."""
+    certificate: str
+
+    @staticmethod
+    def read(path: Path) -> "Card":
+        card = Card.of(read_toml(path), str(path))
+        check_name(card.name, f"the name in {path}")
+        return card
+
+    @staticmethod
+    def of(table: Mapping[str, Any], where: str) -> "Card":
+        name, role, certificate = (table.get(field) for field in ("name", "role", "certificate"))
+        if not isinstance(name, str) or role not in ("site", "analyst") or not isinstance(certificate, str):
+            raise InputError(f"{where} is not a card. `peerd init` writes one, as card.toml in its folder.")
+        try:
+            certificate = keys.respelled(certificate)
+        except ValueError:
+            raise InputError(f"the certificate of {name!r} in {where} is damaged. Get the card again.") from None
+        address = Address.read(table.get("address"), f"the address in {where}") if role == "site" else None
+        return Card(name, address, certificate)
+
+    def table(self) -> dict[str, str]:
+        address = {"address": str(self.address)} if self.address else {}
+        return {"name": self.name, "role": self.role, **address, "certificate": self.certificate}
+
+    @property
+    def role(self) -> str:
+        return "site" if self.address else "analyst"
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        return hashlib.sha256(base64.b64decode("".join(self.certificate.splitlines()[1:-1]))).digest()
+
+    @cached_property
+    def expires(self) -> datetime:
+        return keys.expiry(self.certificate)
+
+    @property
+    def expired(self) -> bool:
+        return self.expires <= datetime.now(UTC)
+
+    def __str__(self) -> str:
+        place = f" at {self.address}" if self.address else ""
+        return f"{self.role} {self.name}{place}, fingerprint {self.fingerprint.hex(' ', 4)}"
+
+
+def members_digest(cards: Iterable[Card]) -> bytes:
+    hashed = hashlib.sha256()
+    for card in cards:
+        hashed.update(card.fingerprint + hashlib.sha256(card.name.encode()).digest())
+    return hashed.digest()

@@ -1,0 +1,162 @@
+"""The Control service: what this site does for its operator and its analysts."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from sqlite3 import Connection
+from typing import TypeVar
+
+from peerd import limits
+from peerd.errors import PeerdError
+from peerd.protocols.messages import Progress
+from peerd.protocols.registry import check_protocol
+from peerd.site import caps
+from peerd.site.agenda import Agenda
+from peerd.site.door import Call, Role, Routes
+from peerd.site.logs import log
+from peerd.site.premises import Premises
+from peerd.site.status import survey
+from peerd.site.store import datasets, rounds
+from peerd.site.store.dropping import drop
+from peerd.site.store.intake import Intake
+from peerd.site.threads import in_thread
+from peerd.wire.chunks import Joiner, chunks_of
+from peerd.wire.codec import dataset_of, query_of
+from peerd.wire.outcomes import head_of
+from peerd.wire.v1.common_pb2 import Question
+from peerd.wire.v1.control_pb2 import (
+    Answer,
+    DatasetRecord,
+    Dropped,
+    DropRequest,
+    IngestPlan,
+    MeshStatus,
+    ResultRequest,
+    RoundEvent,
+    RoundRecord,
+)
+
+Value = TypeVar("Value")
+
+_OPERATOR = {Role.OPERATOR}
+_ANALYSTS_TOO = {Role.OPERATOR, Role.ANALYST}
+
+
+class ControlService:
+    def __init__(self, site: Premises, agenda: Agenda) -> None:
+        self._site = site
+        self._agenda = agenda
+
+    def routes(self) -> Routes:
+        return {
+            "Mine": (self.mine, _ANALYSTS_TOO),
+            "GetResult": (self.get_result, _ANALYSTS_TOO),
+            "ListRounds": (partial(self.list_rounds, with_sent=False), _ANALYSTS_TOO),
+            "Audit": (partial(self.list_rounds, with_sent=True), _OPERATOR),
+            "Status": (self.status, _OPERATOR),
+            "Ingest": (self.ingest, _OPERATOR),
+            "ListDatasets": (self.list_datasets, _OPERATOR),
+            "Drop": (self.drop, _OPERATOR),
+        }
+
+    async def mine(self, call: Call, question: Question) -> None:
+        check_protocol(query_of(question).protocol)
+        levels: asyncio.Queue[Progress | None] = asyncio.Queue()
+        analyst = call.caller if call.role is Role.ANALYST else ""
+        async with self._agenda.starting(question, analyst, levels.put_nowait) as driver:
+            await call.check_again()
+            while level := await levels.get():
+                await call.check_again()
+                await call.context.write(RoundEvent(level=RoundEvent.Level(**vars(level))))
+        outcome, driver.outcome = driver.outcome, b""
+        if driver.failure:
+            await self._agenda.wound_down(driver.id)
+            await call.context.write(RoundEvent(failure=driver.failure))
+        else:
+            await self._hand_out(call, driver.worker.record, outcome)
+
+    async def get_result(self, call: Call, request: ResultRequest) -> None:
+        def fetch(connection: Connection) -> tuple[RoundRecord, bytes]:
+            record = rounds.finished(connection, request.round)
+            return record, rounds.outcome(connection, record.round)
+
+        await self._hand_out(call, *await self._read(fetch))
+
+    async def list_rounds(self, call: Call, _: object, *, with_sent: bool) -> None:
+        for record in await self._read(lambda connection: list(rounds.records(connection))):
+            if not with_sent:
+                record.ClearField("sent")
+            await call.context.write(record)
+
+    async def status(self, call: Call, _: object) -> MeshStatus:
+        return await survey(self._site, self._agenda)
+
+    async def ingest(self, call: Call, _: object) -> DatasetRecord:
+        plan = IngestPlan.FromString(await _next_string(call, caps.MAX_BATCH_BYTES))
+        about = {"dataset": plan.dataset, "baskets": sum(source.baskets for source in plan.sources)}
+        try:
+            with closing(await in_thread(partial(Intake, self._site.database, plan))) as intake:
+                while not intake.complete:
+                    limit = caps.MAX_BATCH_BYTES if intake.wants_batch else limits.MAX_MESSAGE_BYTES
+                    await in_thread(partial(intake.add, await _next_string(call, limit)))
+                stored = await in_thread(intake.commit)
+        except BaseException as error:
+            self._site.metrics.add("ingests", "failed")
+            log.warning("ingest failed", extra={**about, "cause": str(error) or "the caller went away"})
+            if isinstance(error, OSError):
+                raise PeerdError(f"nothing was stored: {error.strerror}. Is the site's disk full?") from None
+            raise
+        self._site.metrics.add("ingests", "done")
+        log.info("ingested", extra={**about, "replace": plan.replace, "snapshot": stored.snapshot})
+        await self._forget_old_snapshots()
+        if plan.replace:
+            await in_thread(self._site.database.try_to_scrub)
+        return stored
+
+    async def list_datasets(self, call: Call, _: object) -> None:
+        def listed(connection: Connection) -> list[DatasetRecord]:
+            records = datasets.summaries(connection)
+            for record in records:
+                record.ingests.extend(datasets.ingests_of(connection, datasets.require(connection, record.name)))
+            return records
+
+        for record in await self._read(listed):
+            await call.context.write(record)
+
+    async def drop(self, call: Call, request: DropRequest) -> Dropped:
+        try:
+            dropped = await in_thread(partial(drop, self._site.database, request))
+        finally:
+            await self._forget_old_snapshots()
+        if not request.dry_run:
+            log.info(
+                "dropped", extra={"dataset": request.dataset, "baskets": dropped.baskets, "rounds": dropped.rounds}
+            )
+        return dropped
+
+    async def _hand_out(self, call: Call, record: RoundRecord, outcome: bytes) -> None:
+        dataset, names = dataset_of(record.question), head_of(outcome).names
+        answer = Answer(record=record, labels=await self._read(lambda c: datasets.labels_for(c, dataset, names)))
+        answer.record.ClearField("sent")
+        for string in (answer.SerializeToString(), outcome):
+            for chunk in chunks_of(string):
+                await call.check_again()
+                await call.context.write(RoundEvent(chunk=chunk))
+
+    async def _forget_old_snapshots(self) -> None:
+        self._site.counters.keep_only(await self._read(datasets.snapshots))
+
+    async def _read(self, read: Callable[[Connection], Value]) -> Value:
+        def in_transaction() -> Value:
+            with self._site.database.reading() as connection:
+                return read(connection)
+
+        return await in_thread(in_transaction)
+
+
+async def _next_string(call: Call, limit: int) -> bytes:
+    joiner = Joiner(limit)
+    while (string := joiner.add(await call.next_chunk())) is None:
+        pass
+    return string

@@ -1,0 +1,40 @@
+"""Keeps the counting structures of recent snapshots in memory, so that a second round skips the store."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Collection
+from sqlite3 import Connection
+
+from peerd.mining.counter import Counter
+from peerd.mining.window import within
+from peerd.site.store import datasets
+from peerd.site.store.datasets import Snapshot
+
+_KEPT = 4
+_Key = tuple[Snapshot, int | None, int | None]
+
+
+class Counters:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._recent: OrderedDict[_Key, Counter] = OrderedDict()
+
+    def of(self, connection: Connection, snapshot: Snapshot, since: int | None, until: int | None) -> Counter:
+        whole = self._kept((snapshot, None, None), lambda: Counter(datasets.load(connection, snapshot)))
+        return self._kept((snapshot, since, until), lambda: Counter(within(whole.baskets, since, until)))
+
+    def keep_only(self, current: Collection[Snapshot]) -> None:
+        """A running round holds on to its own."""
+        with self._lock:
+            self._recent = OrderedDict((key, kept) for key, kept in self._recent.items() if key[0] in current)
+
+    def _kept(self, key: _Key, build: Callable[[], Counter]) -> Counter:
+        with self._lock:
+            counter = self._recent.get(key)
+        counter = build() if counter is None else counter
+        with self._lock:
+            self._recent[key] = counter
+            self._recent.move_to_end(key)
+            if len(self._recent) > _KEPT:
+                self._recent.popitem(last=False)
+        return counter

@@ -1,0 +1,77 @@
+"""The running daemon's view of its folder. Each look checks the files, so a change takes effect at once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from peerd.errors import InputError
+from peerd.site.cards import Card
+from peerd.site.files import stamp
+from peerd.site.home import Home
+from peerd.site.logs import log
+from peerd.site.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Circle:
+    """This site and those it trusts, at one moment."""
+
+    own: Card
+    key: bytes
+    trusted: dict[str, Card]
+    mistake: str = ""
+    """Why nobody is trusted, when the list cannot be read."""
+
+    @cached_property
+    def sites(self) -> dict[str, Card]:
+        """The members, this site included, in order of name."""
+        cards = {**self.trusted, self.own.name: self.own}
+        return {name: cards[name] for name in sorted(cards) if cards[name].address}
+
+    @cached_property
+    def by_certificate(self) -> dict[bytes, Card]:
+        return {card.certificate.encode(): card for card in (*self.trusted.values(), self.own)}
+
+
+class Directory:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._circle_stamps = self._stamps()
+        self._circle = Circle(home.site_card(), home.key(), home.trusted())
+        self._settings_stamp = stamp(home.settings_path)
+        self._settings = home.settings()
+
+    def circle(self) -> Circle:
+        stamps = self._stamps()
+        if stamps != self._circle_stamps:
+            self._circle = self._read_circle()
+            self._circle_stamps = stamps
+        return self._circle
+
+    def settings(self) -> Settings:
+        """Raises while the file has mistakes: a policy that is half edited must not admit anything."""
+        current = stamp(self._home.settings_path)
+        if current != self._settings_stamp:
+            self._settings = self._home.settings()
+            self._settings_stamp = current
+        return self._settings
+
+    @property
+    def patience(self) -> int:
+        """As of the last settings without mistakes."""
+        return self._settings.patience_seconds
+
+    def _stamps(self) -> list[tuple[int, ...]]:
+        return [stamp(path) for path in (self._home.card_path, self._home.key_path, self._home.trusted_path)]
+
+    def _read_circle(self) -> Circle:
+        own, key = self._circle.own, self._circle.key
+        try:
+            own, key = self._home.site_card(), self._home.key()
+        except InputError as error:
+            # `peerd rekey` replaces two files, and the old pair serves until both are there.
+            log.warning("keeping the old key", extra={"cause": str(error)})
+        try:
+            return Circle(own, key, self._home.trusted())
+        except InputError as error:
+            log.error("trusting nobody", extra={"cause": str(error)})
+            return Circle(own, key, {}, str(error))

@@ -1,0 +1,230 @@
+"""Drives one round at this site: carries its messages, and ends it everywhere when it fails."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from peerd.errors import PeerdError, RoundError
+from peerd.protocols.messages import Message, Progress, Send
+from peerd.site import caps
+from peerd.site.links import SilenceError
+from peerd.site.logs import log
+from peerd.site.premises import Premises
+from peerd.site.seating import Terms
+from peerd.site.threads import in_thread
+from peerd.site.watch import CHECK_SECONDS, watch_progress, watch_site, way_out
+from peerd.site.worker import Worker
+from peerd.wire.chunks import CHUNK_BYTES, chunks_of
+from peerd.wire.codec import round_name
+from peerd.wire.failures import failure_of, printable
+from peerd.wire.v1.common_pb2 import Failure
+from peerd.wire.v1.peer_pb2 import Abort, Pulse, Receipt
+
+_ABORT_SECONDS = 2
+_FIRST_RETRY_SECONDS = 0.05
+
+OnProgress = Callable[[Progress | None], None]
+"""Gets each decided level, and None when the round is over."""
+_Request = Callable[[], bytes | Iterator[bytes]]
+
+
+class Driver:
+    """Lives on the event loop. `over` is set when the round is stored here (at the starter: everywhere) or fails."""
+
+    def __init__(self, site: Premises, terms: Terms, on_progress: OnProgress | None = None) -> None:
+        self.terms = terms
+        self.id = terms.invitation.round
+        self.level = 0
+        self.failure: Failure | None = None
+        self.outcome = b""
+        """At the starter: packed. Whoever hands it out empties this, which spares it the wait for the collector."""
+        self.answered = asyncio.Event()
+        """Set when this site has accepted or refused the round."""
+        self.over = asyncio.Event()
+        self._site = site
+        self._on_progress = on_progress
+        self._starts = terms.starter == site.name
+        self._others = [name for name in terms.sites if name != site.name]
+        self._patience = site.directory.patience
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._in_flight: Counter[str] = Counter()
+        self._messages_from: Counter[str] = Counter()
+        self._bytes_from: Counter[str] = Counter()
+        self._joined = {terms.starter}
+        """The sites known to have the round."""
+        self._pulses: dict[str, Pulse] = {}
+        self._stored = False
+        loop = asyncio.get_running_loop()
+        self.worker = Worker(site, terms, lambda step: loop.call_soon_threadsafe(self._on_step, step))
+
+    async def run(self) -> None:
+        """Ends when nothing of the round is left running here."""
+        work = in_thread(self.worker.run)
+        self._spawn(self._await_work(work))
+        self._spawn(self._watch())
+        await self.over.wait()
+        if self._on_progress:
+            self._on_progress(None)
+        for task in self._tasks:
+            task.cancel()
+        if self.failure:
+            self.worker.stop()
+            await asyncio.gather(self._spread(self.failure), self._record(work, self.failure))
+
+    def receive(self, sender: str, message: Message) -> None:
+        self._joined.add(sender)
+        self._messages_from[sender] += 1
+        self._bytes_from[sender] += len(message.payload)
+        if (
+            self._messages_from[sender] > caps.MAX_ROUND_MESSAGES_PER_SENDER
+            or self._bytes_from[sender] > caps.MAX_ROUND_BYTES_PER_SENDER
+        ):
+            self.fail(
+                Failure(site=sender, cause="it sent more than a round may. Raise the support.", kind=Failure.PAST_LIMIT)
+            )
+        elif not self.over.is_set():
+            self.worker.deliver(self.terms.sites.index(sender), message)
+
+    def pulse(self) -> Pulse:
+        waiting_for = self.worker.waiting_for
+        return Pulse(
+            failure=self.failure,
+            busy=bool(self._in_flight.total()) or not (waiting_for or self.over.is_set()),
+            messages_received=self._messages_from.total(),
+            waiting_for=waiting_for,
+        )
+
+    def fail(self, failure: Failure) -> None:
+        """The first failure stands."""
+        if not self.over.is_set():
+            self.failure = failure
+            self.answered.set()
+            self.over.set()
+
+    def hear_failure(self, teller: str, told: Failure) -> None:
+        """A site may blame another, but not in that one's voice."""
+        own_words = teller in (told.site, self.terms.starter)
+        cause = printable(told.cause) + ("" if own_words else f" (So says {teller}.)")
+        self.fail(Failure(site=printable(told.site) or teller, cause=cause, kind=told.kind))
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._on_task_done)
+
+    def _on_task_done(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, PeerdError):
+            self.fail(failure_of(error, self._site.name))
+        elif isinstance(error, MemoryError):
+            self.fail(
+                Failure(site=self._site.name, cause="it ran out of memory. Raise the support.", kind=Failure.PAST_LIMIT)
+            )
+        elif error:
+            log.error("unexpected error", exc_info=error, extra={"round": round_name(self.id)})
+            cause = f"it met an unexpected {type(error).__name__}. Its log has the details."
+            self.fail(Failure(site=self._site.name, cause=cause))
+        elif self._stored and not (self._starts and self._in_flight.total()):
+            self.over.set()
+
+    async def _await_work(self, work: asyncio.Future[bytes]) -> None:
+        outcome = await asyncio.shield(work)
+        self.outcome = outcome if self._starts else b""
+        self._stored = True
+
+    def _on_step(self, step: Send | Progress | None) -> None:
+        if self.over.is_set():
+            return
+        if isinstance(step, Send):
+            request = _request_of(self.id, step.message)
+            for site in step.to:
+                self._send(self.terms.sites[site], step.message.kind.value, request, self._patience)
+        elif isinstance(step, Progress):
+            self.level = step.level
+            log.debug("level decided", extra={"round": round_name(self.id), **vars(step)})
+            if self._on_progress:
+                self._on_progress(step)
+        else:
+            self.answered.set()
+            for name in self._others if self._starts else ():
+                # A site that is down from the start is not worth the whole wait.
+                self._send(name, "StartRound", self.terms.invitation.SerializeToString, self._patience / 3)
+
+    def _send(self, site: str, rpc: str, request: _Request, patience: float) -> None:
+        self._in_flight[site] += 1
+        self._spawn(self._carry(site, rpc, request, patience))
+
+    async def _carry(self, site: str, rpc: str, request: _Request, patience: float) -> None:
+        """Repeats the call until it is answered. It has no deadline, since a large message may take long."""
+        give_up, pause = None, _FIRST_RETRY_SECONDS
+        timeout = self._patience if rpc == "StartRound" else None
+        while True:
+            began = time.monotonic()
+            try:
+                receipt = Receipt.FromString(await self._site.links.call(site, rpc, request(), timeout))
+                break
+            except SilenceError as error:
+                give_up = give_up or (began if timeout else time.monotonic()) + patience
+                if time.monotonic() >= give_up:
+                    raise RoundError(site, f"{error.cause.removesuffix('.')}. {way_out(site)}") from None
+            self._site.metrics.add("retries", site)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, CHECK_SECONDS / 2)
+        self._in_flight[site] -= 1
+        self._joined.add(site)
+        if receipt.HasField("failure"):
+            self.hear_failure(site, receipt.failure)
+
+    async def _watch(self) -> None:
+        await asyncio.sleep(CHECK_SECONDS)
+        for site in self._others:
+            due, heard = partial(self._is_watched, site), partial(self._hear_pulse, site)
+            self._spawn(watch_site(self._site.links, site, self.id, self._patience, due, heard))
+        if self._starts:
+            await watch_progress(self._site.name, self._patience, self._all_pulses)
+
+    def _is_watched(self, site: str) -> bool:
+        if site not in self._site.directory.circle().sites:
+            raise RoundError(site, f"it was removed from the members of {self._site.name}")
+        return site in self._joined and (self._starts or site == self.terms.starter or self._in_flight[site] > 0)
+
+    def _hear_pulse(self, site: str, pulse: Pulse) -> None:
+        self._pulses[site] = pulse
+        if pulse.HasField("failure"):
+            self.hear_failure(site, pulse.failure)
+
+    def _all_pulses(self) -> dict[str, Pulse] | None:
+        return {**self._pulses, self._site.name: self.pulse()} if len(self._pulses) == len(self._others) else None
+
+    async def _spread(self, failure: Failure) -> None:
+        """One attempt each: a site that misses it finds out with its next check."""
+        request = Abort(round=self.id, failure=failure).SerializeToString()
+
+        async def tell(site: str) -> None:
+            with suppress(RoundError):
+                await self._site.links.call(site, "AbortRound", request, _ABORT_SECONDS)
+
+        invited = list(self._in_flight)
+        await asyncio.gather(*map(tell, invited if self._starts else [self.terms.starter]))
+
+    async def _record(self, work: asyncio.Future[bytes], failure: Failure) -> None:
+        await asyncio.gather(work, return_exceptions=True)
+        try:
+            await in_thread(partial(self.worker.record_failure, failure))
+        except PeerdError as error:
+            log.error("failure not recorded", extra={"round": round_name(self.id), "cause": str(error)})
+
+
+def _request_of(round_id: int, message: Message) -> _Request:
+    def chunks() -> Iterator[bytes]:
+        return (chunk.SerializeToString() for chunk in chunks_of(message.payload, round_id, message.step))
+
+    if len(message.payload) > CHUNK_BYTES:
+        return chunks
+    whole = next(chunks())
+    return lambda: whole

@@ -1,0 +1,193 @@
+"""A site's folder, or an analyst's: key, card, trusted cards, settings and store."""
+
+import fcntl
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from peerd.errors import InputError, PeerdError
+from peerd.site import keys, settings
+from peerd.site.cards import HOST_NAME, Card
+from peerd.site.files import PRIVATE, PUBLIC, read_toml, replace_file
+from peerd.site.names import Address
+from peerd.site.settings import Settings
+
+VALID_DAYS = 1825
+
+
+class Home:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser()
+        self.key_path = self.folder / "key.pem"
+        self.card_path = self.folder / "card.toml"
+        self.trusted_path = self.folder / "trusted.toml"
+        self.settings_path = self.folder / "settings.toml"
+        self.store_path = self.folder / "store.sqlite"
+
+    def create(
+        self, name: str, address: Address | None, given: Mapping[str, Any] = {}, valid_days: float = VALID_DAYS
+    ) -> Card:
+        """Makes a site with the settings `given`, or an analyst if there is no address."""
+        if address:
+            given = {"listen": str(address), **given}
+            settings.read_settings(given)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self._editing():
+            if self.key_path.exists():
+                raise InputError(f"{self.folder} holds a key already. Use another folder, or `peerd rekey`.")
+            if address:
+                replace_file(self.settings_path, settings.render(given).encode(), PUBLIC)
+            return self._new_key(name, address, valid_days)
+
+    def rekey(self, valid_days: float = VALID_DAYS) -> Card:
+        card = self.card()
+        with self._editing():
+            return self._new_key(card.name, card.address, valid_days)
+
+    def move(self, address: Address) -> Card:
+        """Puts a new address on the card."""
+        card = replace(self.site_card(), address=address)
+        self._write_card(card)
+        return card
+
+    def card(self) -> Card:
+        if not self.card_path.exists():
+            raise InputError(f"{self.folder} is not a site's folder: it has no card.toml. Make one with `peerd init`.")
+        return Card.of(read_toml(self.card_path), str(self.card_path))
+
+    def site_card(self) -> Card:
+        card = self.card()
+        if not card.address:
+            raise InputError(f"{self.folder} is an analyst's folder, which can only mine and read results")
+        return card
+
+    def key(self) -> bytes:
+        try:
+            if self.key_path.stat().st_mode & 0o077:
+                raise InputError(f"others may read the private key. Run `chmod 600 {self.key_path}`.")
+            key = self.key_path.read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot read {self.key_path}: {error.strerror}") from None
+        if not keys.belong_together(key, self.card().certificate):
+            raise InputError(f"{self.key_path} is not the key of the card beside it. Restore it, or `peerd rekey`.")
+        return key
+
+    def trusted(self) -> dict[str, Card]:
+        tables = read_toml(self.trusted_path).get("card", []) if self.trusted_path.exists() else []
+        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+            raise InputError(f"{self.trusted_path} is not a list of cards. Remove it, and run `peerd trust` again.")
+        return {card.name: card for card in (Card.of(table, str(self.trusted_path)) for table in tables)}
+
+    def trust(self, cards: Iterable[Card], *, replacing: bool = False) -> list[Card]:
+        """Admits all of the cards or none, and returns them without this folder's own."""
+        own = self.card()
+        others = [card for card in cards if card.certificate != own.certificate]
+        with self._editing():
+            trusted = self.trusted()
+            for card in others:
+                _check_newcomer(card, own, trusted, replacing)
+                trusted[card.name] = card
+            self._write_trusted(trusted)
+        return others
+
+    def untrust(self, names: Iterable[str]) -> list[Card]:
+        self.card()
+        with self._editing():
+            trusted = self.trusted()
+            if unknown := sorted(set(names) - trusted.keys()):
+                raise InputError(f"no card here is named {unknown[0]!r}. It trusts: {', '.join(trusted) or 'nobody'}.")
+            removed = [trusted.pop(name) for name in dict.fromkeys(names)]
+            self._write_trusted(trusted)
+        return removed
+
+    def given_settings(self) -> dict[str, Any]:
+        return settings.flatten(read_toml(self.settings_path))
+
+    def settings(self) -> Settings:
+        given = self.given_settings()
+        try:
+            return settings.read_settings(given)
+        except InputError as error:
+            raise InputError("\n".join(f"{self.settings_path}: {line}" for line in str(error).splitlines())) from None
+
+    def listen(self) -> Address:
+        """Whatever mistakes the other settings have."""
+        return Address.read(self.given_settings().get("listen"), f"listen in {self.settings_path}")
+
+    def change_settings(self, changes: Mapping[str, Any]) -> None:
+        self.site_card()
+        with self._editing():
+            given = {**self.given_settings(), **changes}
+            settings.read_settings(given)
+            replace_file(self.settings_path, settings.render(given).encode(), PUBLIC)
+
+    def check(self) -> None:
+        """Raises with every mistake in a site's files, a line each."""
+        card = self.site_card()
+        mistakes = [f"the certificate expired on {card.expires:%Y-%m-%d}. Run `peerd rekey`."] if card.expired else []
+        for read in (self.key, self.trusted, self.settings):
+            try:
+                read()
+            except InputError as error:
+                mistakes += str(error).splitlines()
+        if len(mistakes) > 1:
+            raise InputError("\n  ".join([f"{len(mistakes)} mistakes in {self.folder}:", *mistakes]))
+        if mistakes:
+            raise InputError(mistakes[0])
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Keeps a second daemon out of the folder."""
+        with (self.folder / ".serving").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise PeerdError(f"a daemon is running in {self.folder} already, and its port is in use") from None
+            yield
+
+    @contextmanager
+    def _editing(self) -> Iterator[None]:
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def _new_key(self, name: str, address: Address | None, valid_days: float) -> Card:
+        key, certificate = keys.new_identity(HOST_NAME, valid_days)
+        card = Card(name, address, certificate)
+        replace_file(self.key_path, key, PRIVATE)
+        self._write_card(card)
+        return card
+
+    def _write_card(self, card: Card) -> None:
+        replace_file(self.card_path, tomli_w.dumps(card.table(), multiline_strings=True).encode(), PUBLIC)
+
+    def _write_trusted(self, trusted: Mapping[str, Card]) -> None:
+        tables = {"card": [trusted[name].table() for name in sorted(trusted)]}
+        replace_file(self.trusted_path, tomli_w.dumps(tables, multiline_strings=True).encode(), PUBLIC)
+
+
+def _check_newcomer(card: Card, own: Card, trusted: Mapping[str, Card], replacing: bool) -> None:
+    known = trusted.get(card.name)
+    if card.name == own.name:
+        raise InputError(f"the card of {card.name!r} has this folder's name but another key. Names must differ.")
+    if card.expired:
+        raise InputError(f"the card of {card.name} expired on {card.expires:%Y-%m-%d}. Its owner must `peerd rekey`.")
+    if known and (known.certificate, known.role) != (card.certificate, card.role) and not replacing:
+        raise InputError(
+            f"{card.name} is trusted already, with another key or role. "
+            "Confirm the new fingerprint with its owner, then pass --replace."
+        )
+    for other in trusted.values():
+        if other.certificate == card.certificate and other.name != card.name:
+            raise InputError(f"the card of {card.name} has the key of {other.name}. Each needs a key of its own.")
+    if not own.address and (not card.address or trusted.keys() - {card.name}):
+        raise InputError("an analyst's folder trusts the one site that it asks. `peerd untrust` removes the old one.")

@@ -1,0 +1,82 @@
+"""What a site agrees to. Each refusal names the setting behind it and the way out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from peerd.errors import InputError, PeerdError
+from peerd.wire.codec import dataset_of, protocol_of
+from peerd.wire.v1.common_pb2 import Question
+
+PRIVATE = "private"
+
+
+class RefusalError(PeerdError):
+    def __init__(self, cause: str, way_out: str, assignment: str) -> None:
+        super().__init__(f"its policy {cause}. {way_out}, or have its operator run `peerd set policy.{assignment}`.")
+
+
+def _listed(names: Sequence[str] | frozenset[str]) -> str:
+    return ",".join(sorted(names))
+
+
+@dataclass(frozen=True)
+class Policy:
+    datasets: frozenset[str] | None
+    """None offers all."""
+    protocols: frozenset[str]
+    least_threshold: int
+    per_site_figures: bool
+    allow_without: bool
+    least_change: int
+
+    @property
+    def hides_sizes(self) -> bool:
+        return self.protocols <= {PRIVATE}
+
+    def offers(self, dataset: str) -> bool:
+        return self.datasets is None or dataset in self.datasets
+
+    def check_question(self, question: Question) -> None:
+        dataset, protocol = dataset_of(question), protocol_of(question)
+        if question.by_site and protocol == PRIVATE:
+            raise InputError("--by-site shows each site's own counts, which --protocol private exists to hide")
+        if not self.offers(dataset):
+            raise RefusalError(
+                f"does not offer the data set {dataset!r}",
+                "Mine another with --dataset",
+                f"datasets={_listed([*(self.datasets or ()), dataset])}",
+            )
+        if protocol not in self.protocols:
+            why = ", which sends every item name and count" if protocol in ("cd", "fpm") else ""
+            raise RefusalError(
+                f"does not allow the protocol {protocol}{why}",
+                f"Choose one that it allows with --protocol ({', '.join(sorted(self.protocols)) or 'none'})",
+                f"protocols={_listed(self.protocols | {protocol})}",
+            )
+        if question.by_site and not self.per_site_figures:
+            raise RefusalError("gives no per-site figures", "Leave out --by-site", "per_site_figures=true")
+        if question.without and not self.allow_without:
+            raise RefusalError(
+                "refuses a round that leaves a member out, since subtracting two rounds would show its counts",
+                "Mine with every member",
+                "allow_without=true",
+            )
+
+    def check_threshold(self, least: int) -> None:
+        if least < self.least_threshold:
+            raise RefusalError(
+                f"needs an itemset to be in {self.least_threshold:,} baskets before it counts as frequent there, "
+                f"and this round asks for {least:,}",
+                "Raise the support",
+                f"least_threshold={least}",
+            )
+
+    def check_change(self, changed: int) -> None:
+        """`changed` baskets tell this round's apart from an earlier round's."""
+        if 0 < changed < self.least_change:
+            raise RefusalError(
+                f"refuses a round whose baskets there differ from an earlier round's, or from none, by fewer than "
+                f"{self.least_change}, since subtracting the results would show those baskets",
+                "Widen the span of time or wait for more baskets",
+                "least_change=0",
+            )

@@ -1,0 +1,18 @@
+"""What all parts of a running daemon share."""
+
+from peerd.site.counters import Counters
+from peerd.site.directory import Directory
+from peerd.site.home import Home
+from peerd.site.links import Links
+from peerd.site.metrics import Metrics
+from peerd.site.store.database import Database
+
+
+class Premises:
+    def __init__(self, home: Home) -> None:
+        self.directory = Directory(home)
+        self.name = self.directory.circle().own.name
+        self.database = Database(home.store_path)
+        self.counters = Counters()
+        self.links = Links(self.directory)
+        self.metrics = Metrics()

@@ -1,0 +1,68 @@
+"""Opens a connection to the daemon that a folder stands for: its own, or the one that an analyst asks."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from peerd.errors import InputError, LimitError, PeerdError
+from peerd.site import tls
+from peerd.site.cards import Card
+from peerd.site.home import Home
+
+# A daemon started just before the command may still be importing.
+STARTING_SECONDS = 2
+_ANSWER_SECONDS = 10
+_RETRY_SECONDS = 0.05
+_TOLD = {
+    grpc.StatusCode.INVALID_ARGUMENT: InputError,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: LimitError,
+    grpc.StatusCode.FAILED_PRECONDITION: PeerdError,
+    grpc.StatusCode.PERMISSION_DENIED: PeerdError,
+}
+
+
+@contextmanager
+def reach(home: Home, wait_seconds: float = STARTING_SECONDS) -> Iterator[grpc.Channel]:
+    """The daemon has answered a health check. Leaving cancels what still runs; failed calls become our errors."""
+    own = home.card()
+    if own.expired:
+        raise PeerdError(f"the certificate in {home.folder} expired on {own.expires:%Y-%m-%d}. Run `peerd rekey`.")
+    dialled = _dialled(home, own)
+    assert dialled.address
+    credentials = tls.channel_credentials(own, home.key(), dialled)
+    give_up = time.monotonic() + wait_seconds
+    while True:
+        with grpc.secure_channel(dialled.address.target, credentials, tls.CHANNEL_OPTIONS) as channel:
+            try:
+                health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=_ANSWER_SECONDS)
+            except grpc.RpcError as error:
+                if time.monotonic() < give_up:
+                    time.sleep(_RETRY_SECONDS)
+                    continue
+                advice = f" Start it with `peerd serve --home {home.folder}`." if own.address else ""
+                silence = tls.silence(error.code(), error.details(), dialled, own)
+                raise PeerdError(f"the daemon of {dialled.name} {silence}.{advice}") from None
+            try:
+                yield channel
+            except grpc.RpcError as error:
+                raise _error_of(error, dialled) from None
+            return
+
+
+def _dialled(home: Home, own: Card) -> Card:
+    if own.address:
+        return Card(own.name, home.listen().from_here(), own.certificate)
+    for card in home.trusted().values():
+        return card
+    raise InputError(f"{home.folder} trusts no site to ask. Run `peerd trust` with that site's card.")
+
+
+def _error_of(error: grpc.RpcError, dialled: Card) -> PeerdError:
+    if error.code() in _TOLD:
+        return _TOLD[error.code()](error.details())
+    if error.code() == grpc.StatusCode.UNKNOWN:
+        return PeerdError(f"the daemon of {dialled.name} met an unexpected error. Its log has the details.")
+    return PeerdError(f"the daemon of {dialled.name} stopped or went silent before it had answered. See its log.")

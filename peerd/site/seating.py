@@ -1,0 +1,91 @@
+"""Decides whether this site takes part in a round, and brings its baskets to it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from peerd.errors import InputError, PeerdError
+from peerd.kernels.arrays import I64
+from peerd.protocols.registry import check_protocol
+from peerd.protocols.seat import Seat
+from peerd.site.cards import members_digest
+from peerd.site.directory import Circle
+from peerd.site.policy import PRIVATE, Policy
+from peerd.site.premises import Premises
+from peerd.site.store import datasets, prints
+from peerd.wire.codec import DIGEST_BYTES, dataset_of, query_of
+from peerd.wire.v1.peer_pb2 import Invitation
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A round as this site sees it."""
+
+    invitation: Invitation
+    starter: str
+    sites: Sequence[str]
+    digest: bytes
+
+    @staticmethod
+    def of(invitation: Invitation, starter: str, circle: Circle) -> "Terms":
+        without = set(invitation.question.without)
+        sites = [name for name in circle.sites if name not in without]
+        return Terms(invitation, starter, sites, members_digest(map(circle.sites.__getitem__, sites))[:DIGEST_BYTES])
+
+
+def take_seat(site: Premises, terms: Terms, connection: Connection, accepted: Callable[[], None]) -> Seat:
+    """Raises to refuse. Calls `accepted` once the quick checks have passed and the snapshot is fixed."""
+    question = terms.invitation.question
+    if terms.digest != terms.invitation.members_digest:
+        raise PeerdError(
+            f"its list of members ({', '.join(terms.sites)}) differs from that of {terms.starter}, in a name or a key. "
+            "`peerd status` shows how, and `peerd trust` mends it."
+        )
+    query = query_of(question)
+    check_protocol(query.protocol)
+    policy = _policy(site)
+    policy.check_question(question)
+    snapshot = datasets.require(connection, dataset_of(question))
+    accepted()
+
+    try:
+        counter = site.counters.of(connection, snapshot, query.since, query.until)
+    except InputError:
+        if query.protocol != PRIVATE:
+            raise
+        # The usual message gives away the site's size.
+        raise InputError("--since and --until need a time for every basket. Ingest with --time-column.") from None
+    sketch = prints.sketch(counter.baskets) if policy.least_change else None
+    if sketch is not None:
+        if len(counter.baskets) < snapshot.baskets:
+            policy.check_change(len(counter.baskets))
+        _check_against_earlier(connection, policy, sketch)
+
+    def admit(least: int) -> None:
+        # A site without baskets has nothing to give away, but under `private` the threshold is everyone's.
+        if len(counter.baskets) or query.protocol == PRIVATE:
+            policy.check_threshold(least)
+        if sketch is not None:
+            with site.database.writing() as writer:
+                # Again, since another round may have been admitted meanwhile.
+                if _check_against_earlier(writer, policy, sketch):
+                    prints.remember(writer, sketch)
+
+    me, starter = terms.sites.index(site.name), terms.sites.index(terms.starter)
+    return Seat(terms.sites, me, starter, query, counter, snapshot.number, admit)
+
+
+def _policy(site: Premises) -> Policy:
+    try:
+        return site.directory.settings().policy
+    except InputError:
+        raise PeerdError("its settings have mistakes. `peerd check` there lists them.") from None
+
+
+def _check_against_earlier(connection: Connection, policy: Policy, sketch: I64) -> bool:
+    """Returns whether no earlier round read these very baskets."""
+    distances = [prints.distance(sketch, earlier) for earlier in prints.remembered(connection)]
+    if 0 in distances:
+        return False
+    policy.check_change(min(distances, default=0))
+    return True

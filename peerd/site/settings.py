@@ -1,0 +1,161 @@
+"""A site's settings.toml. Reading it reports every mistake at once, and touches no network."""
+
+import difflib
+import json
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from peerd.errors import InputError
+from peerd.protocols.registry import PROTOCOLS
+from peerd.site.names import Address, check_name
+from peerd.site.policy import Policy
+
+EVERY_DATASET = "*"
+_LOG_LEVELS = ("debug", "info", "warning", "error")
+
+
+@dataclass(frozen=True)
+class Settings:
+    listen: Address
+    metrics: Address | None
+    patience_seconds: int
+    log_level: str
+    policy: Policy
+
+
+def _address_or_nothing(value: object, key: str) -> Address | None:
+    return None if value == "" else Address.read(value, key)
+
+
+def _whole(least: int, most: int, value: object, key: str) -> int:
+    if type(value) is not int or not least <= value <= most:
+        raise InputError(f"{key} must be a whole number from {least:,} to {most:,}, not {value!r}")
+    return value
+
+
+def _switch(value: object, key: str) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{key} must be true or false, not {value!r}")
+    return value
+
+
+def _one_of(choices: Sequence[str], value: object, key: str) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{key} takes {', '.join(choices)}, not {value!r}")
+    return value
+
+
+def _list_of(read: Callable[[object, str], str], value: object, key: str) -> frozenset[str]:
+    if not isinstance(value, list):
+        raise InputError(f'{key} must be a list such as ["a", "b"], not {value!r}')
+    return frozenset(read(entry, key) for entry in value)
+
+
+def _datasets(value: object, key: str) -> frozenset[str] | None:
+    names = _list_of(check_name, value, key)
+    return None if EVERY_DATASET in names else names
+
+
+@dataclass(frozen=True)
+class _Setting:
+    meaning: str
+    read: Callable[[object, str], object]
+    usual: object
+    if_private: object = None
+    """The default at a site that allows only the private protocol, if it differs."""
+
+
+_SETTINGS = {
+    "listen": _Setting("Where the daemon listens. A change needs a restart.", Address.read, None),
+    "metrics": _Setting(
+        'HOST:PORT for Prometheus metrics over plain HTTP; "" for none. A change needs a restart.',
+        _address_or_nothing,
+        "",
+    ),
+    "log_level": _Setting(
+        "debug, info, warning or error. A change needs a restart.", partial(_one_of, _LOG_LEVELS), "info"
+    ),
+    "patience_seconds": _Setting("How long a site may be silent before the round fails.", partial(_whole, 2, 3600), 15),
+    "policy.datasets": _Setting('The data sets that rounds may read; "*" stands for all.', _datasets, [EVERY_DATASET]),
+    "policy.protocols": _Setting(
+        "The protocols that this site takes part in. cd and fpm send every item name and count.",
+        partial(_list_of, partial(_one_of, PROTOCOLS)),
+        [name for name in PROTOCOLS if name not in ("cd", "fpm")],
+    ),
+    "policy.least_threshold": _Setting(
+        "Refuse a round in which fewer baskets than this make an itemset frequent here.", partial(_whole, 1, 10**9), 5
+    ),
+    "policy.per_site_figures": _Setting("Whether a round with --by-site gets this site's own counts.", _switch, True),
+    "policy.allow_without": _Setting("Whether to take part in a round that leaves a member out.", _switch, True, False),
+    "policy.least_change": _Setting(
+        "Refuse a round whose baskets here differ from an earlier round's by fewer than this; 0 turns it off.",
+        partial(_whole, 0, 1000),
+        0,
+        10,
+    ),
+}
+
+
+def flatten(table: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that a file gives, by dotted key."""
+    policy = table.get("policy")
+    if not isinstance(policy, dict):
+        return dict(table)
+    rest = {key: value for key, value in table.items() if key != "policy"}
+    return rest | {f"policy.{key}": value for key, value in policy.items()}
+
+
+def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    protocols = given.get("policy.protocols")
+    private = isinstance(protocols, list) and all(name == "private" for name in protocols)
+    return {
+        key: given.get(key, setting.if_private if private and setting.if_private is not None else setting.usual)
+        for key, setting in _SETTINGS.items()
+    }
+
+
+def read_settings(given: Mapping[str, Any]) -> Settings:
+    """The error has a line for each mistake."""
+    mistakes = []
+    for key in sorted(given.keys() - _SETTINGS.keys()):
+        near = difflib.get_close_matches(key, _SETTINGS, 1)
+        mistakes.append(f"there is no setting {key}" + (f"; did you mean {near[0]}?" if near else ""))
+    values: dict[str, Any] = {}
+    for key, value in with_defaults(given).items():
+        try:
+            values[key] = _SETTINGS[key].read(value, key)
+        except InputError as mistake:
+            mistakes.append(f"{key} is missing" if value is None else str(mistake))
+    if mistakes:
+        raise InputError("\n".join(mistakes))
+    policy = {key.removeprefix("policy."): values.pop(key) for key in _SETTINGS if key.startswith("policy.")}
+    return Settings(**values, policy=Policy(**policy))
+
+
+def read_assignment(text: str) -> tuple[str, object]:
+    """KEY=VALUE from a command line. Quotes are optional, and a list may be written a,b."""
+    key, equals, spelled = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"write KEY=VALUE, such as policy.least_threshold=10, not {text!r}")
+    if key in _SETTINGS and isinstance(_SETTINGS[key].usual, list) and not spelled.startswith("["):
+        return key, [entry.strip() for entry in spelled.split(",") if entry.strip()]
+    try:
+        return key, tomllib.loads(f"value = {spelled}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, spelled
+
+
+def render(given: Mapping[str, Any]) -> str:
+    """The text of a settings file: every setting explained, and those left at their default commented out."""
+    blocks = []
+    for key, value in with_defaults(given).items():
+        section, _, name = key.rpartition(".")
+        if section and f"[{section}]" not in blocks:
+            blocks.append(f"[{section}]")
+        # For these strings, numbers, switches and lists, JSON is also TOML, and stays on one line.
+        line = f"{name} = {json.dumps(value, ensure_ascii=False)}"
+        blocks.append(f"# {_SETTINGS[key].meaning}\n{'' if key in given else '# '}{line}")
+    return "\n\n".join(blocks) + "\n"

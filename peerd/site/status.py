@@ -1,0 +1,98 @@
+"""What this site says about itself, and what it finds out about the others."""
+
+import asyncio
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from google.protobuf.message import DecodeError
+
+from peerd import __version__
+from peerd.errors import InputError, PeerdError, RoundError
+from peerd.site.agenda import Agenda
+from peerd.site.cards import Card
+from peerd.site.directory import Circle
+from peerd.site.premises import Premises
+from peerd.site.store import datasets
+from peerd.site.threads import in_thread
+from peerd.wire.codec import WIRE_VERSION
+from peerd.wire.failures import printable
+from peerd.wire.v1.common_pb2 import Description, Member
+from peerd.wire.v1.control_pb2 import MeshStatus
+
+_ANSWER_SECONDS = 4
+_NEAR_EXPIRY = timedelta(days=30)
+
+
+async def describe(site: Premises, agenda: Agenda, seen_by: str) -> Description:
+    circle = site.directory.circle()
+    description = Description(
+        release=__version__,
+        wire_version=WIRE_VERSION,
+        rounds=agenda.running(seen_by),
+        members=[Member(name=name, fingerprint=card.fingerprint) for name, card in circle.sites.items()],
+        trouble=circle.mistake,
+    )
+    try:
+        description.datasets.extend(await in_thread(lambda: _datasets(site, seen_by == site.name)))
+    except InputError:
+        description.trouble = "its settings have mistakes, which `peerd check` lists"
+    except PeerdError as error:
+        description.trouble = str(error)
+    return description
+
+
+def _datasets(site: Premises, own: bool) -> list[Description.Dataset]:
+    policy = site.directory.settings().policy
+    with site.database.reading() as connection:
+        held = [dataset for dataset in datasets.summaries(connection) if own or policy.offers(dataset.name)]
+    if policy.hides_sizes and not own:
+        return [Description.Dataset(name=dataset.name) for dataset in held]
+    return [Description.Dataset(name=one.name, baskets=one.baskets, snapshot=one.snapshot) for one in held]
+
+
+async def survey(site: Premises, agenda: Agenda) -> MeshStatus:
+    circle = site.directory.circle()
+
+    async def ask(card: Card) -> MeshStatus.Site:
+        entry = MeshStatus.Site(name=card.name, address=str(card.address), expires=int(card.expires.timestamp() * 1e6))
+        try:
+            if card is circle.own:
+                entry.description.CopyFrom(await describe(site, agenda, site.name))
+            else:
+                reply = await site.links.call(card.name, "Describe", b"", _ANSWER_SECONDS)
+                entry.description.CopyFrom(Description.FromString(reply))
+        except RoundError as error:
+            entry.silence = error.cause
+        except DecodeError:
+            entry.silence = "its answer makes no sense"
+        return entry
+
+    sites = await asyncio.gather(*map(ask, circle.sites.values()))
+    disagreements = [line for one in sites if not one.silence for line in _disagreements(circle, one)]
+    return MeshStatus(name=site.name, sites=sites, warnings=map(printable, [*_expiries(circle), *disagreements]))
+
+
+def _expiries(circle: Circle) -> Iterator[str]:
+    for card in circle.by_certificate.values():
+        if card.expires - datetime.now(UTC) < _NEAR_EXPIRY:
+            ends = "expired" if card.expired else "expires"
+            yield (
+                f"the certificate of {card.name} {ends} on {card.expires:%Y-%m-%d}. "
+                "Its owner runs `peerd rekey`, and the others `peerd trust --replace` with the new card."
+            )
+
+
+def _disagreements(circle: Circle, other: MeshStatus.Site) -> Iterator[str]:
+    here, said = circle.own.name, other.description
+    if said.trouble:
+        yield f"{other.name} cannot mine: {said.trouble}"
+    if said.wire_version != WIRE_VERSION:
+        yield f"{other.name} speaks wire version {said.wire_version} and {here} {WIRE_VERSION}, so no round can run"
+    theirs = {member.name: member.fingerprint for member in said.members}
+    for name in sorted(theirs.keys() | circle.sites.keys()):
+        if name not in circle.sites:
+            yield f"{other.name} trusts {name} and {here} does not"
+        elif name not in theirs:
+            yield f"{here} trusts {name} and {other.name} does not"
+        elif theirs[name] != circle.sites[name].fingerprint:
+            yield f"{here} and {other.name} hold different keys for {name}"

@@ -1,0 +1,1 @@
+"""The site's one SQLite file: data sets, rounds and their results, and the audit log."""

@@ -1,0 +1,167 @@
+"""The file itself: its format, transactions and checksums."""
+
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from peerd.errors import PeerdError
+from peerd.site.files import PRIVATE
+from peerd.site.logs import log
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"peer")
+_LOCK_WAIT_SECONDS = 60
+_LONG_LOG_BYTES = 8 << 20
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE datasets (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, snapshot INTEGER NOT NULL, baskets INTEGER NOT NULL
+);
+CREATE TABLE ingests (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, dataset INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE,
+    source TEXT NOT NULL, stored INTEGER NOT NULL, baskets INTEGER NOT NULL,
+    timeless INTEGER NOT NULL, earliest INTEGER, latest INTEGER,
+    baskets_given INTEGER NOT NULL, items_print INTEGER NOT NULL, times_print INTEGER
+);
+CREATE INDEX ingests_by_dataset ON ingests (dataset);
+-- An ingest's labels, its names, and from position 0 on its batches, all compressed.
+CREATE TABLE parts (
+    ingest INTEGER NOT NULL REFERENCES ingests ON DELETE CASCADE, position INTEGER NOT NULL,
+    checksum INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (ingest, position)
+);
+CREATE TABLE rounds (
+    number INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE, started INTEGER NOT NULL, state INTEGER NOT NULL,
+    checksum INTEGER NOT NULL, record BLOB NOT NULL
+);
+CREATE TABLE results (
+    round INTEGER NOT NULL REFERENCES rounds (id) ON DELETE CASCADE, position INTEGER NOT NULL,
+    checksum INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (round, position)
+);
+-- The sketches of the baskets that rounds have read, for policy.least_change.
+CREATE TABLE sketches (checksum INTEGER NOT NULL, data BLOB NOT NULL);
+-- Has a row from a drop until the file has been rewritten.
+CREATE TABLE unscrubbed (since INTEGER NOT NULL);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+class DamageError(PeerdError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"the store is damaged ({what}). `peerd check` shows where; restore a backup, or drop that.")
+        self.what = what
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def checksum(data: bytes | memoryview, *place: int) -> int:
+    """Covers where the data belongs too, so that a row in the wrong place is noticed."""
+    return zlib.crc32(data, zlib.crc32(repr(place).encode()))
+
+
+def verified(data: object, expected: object, what: str, *place: int) -> bytes:
+    if not isinstance(data, bytes) or checksum(data, *place) != expected:
+        raise DamageError(f"{what} fails its checksum")
+    return data
+
+
+def explained(error: sqlite3.Error) -> PeerdError:
+    code = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")):
+        return DamageError(str(error))
+    if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+        return PeerdError(f"the store cannot be written or read ({error}). Is the disk full? Nothing stored is lost.")
+    return PeerdError(f"the store cannot be used ({error})")
+
+
+class Database:
+    """Every transaction has a connection of its own, so any thread may run one. Readers never wait."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._writer = threading.RLock()
+        if not path.exists():
+            path.touch(PRIVATE)
+        try:
+            # While one connection stays open, the others' closing does not fold the write-ahead log into the file.
+            self._keeper = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
+            self._keeper.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
+            if not self._keeper.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+                self._keeper.executescript(_SCHEMA)
+            marks = [
+                self._keeper.execute(f"PRAGMA {mark}").fetchone()[0] for mark in ("application_id", "user_version")
+            ]
+        except sqlite3.Error as error:
+            raise PeerdError(f"{path}: {explained(error)}") from None
+        if marks[0] != _APPLICATION_ID:
+            raise PeerdError(f"{path} is not a store of peerd's, or is damaged. Restore a backup.")
+        if marks[1] != FORMAT_VERSION:
+            raise PeerdError(f"{path} has format {marks[1]}, and this peerd reads {FORMAT_VERSION}. Upgrade peerd.")
+
+    def close(self) -> None:
+        self._keeper.close()
+
+    @contextmanager
+    def connection(self, wait_seconds: float = _LOCK_WAIT_SECONDS) -> Iterator[sqlite3.Connection]:
+        try:
+            address = f"{self.path.absolute().as_uri()}?mode=rw"
+            with closing(sqlite3.connect(address, wait_seconds, isolation_level=None, uri=True)) as connection:
+                yield connection
+        except sqlite3.Error as error:
+            raise explained(error) from None
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """Everything read inside is as it was at the first read."""
+        with self.connection() as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        """All or nothing. Without `durable` it outlasts the process at once, and a power cut from the next write on."""
+        with self._writer, self.connection() as connection:
+            connection.executescript(
+                f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}; PRAGMA foreign_keys = ON;"
+                # Zeroing what is deleted would take as much free space again. `scrub` does that job.
+                "PRAGMA secure_delete = OFF; PRAGMA wal_autocheckpoint = 0; BEGIN IMMEDIATE"
+            )
+            yield connection
+            connection.execute("COMMIT")
+
+    def is_untidy(self) -> bool:
+        ahead = Path(f"{self.path}-wal")
+        return ahead.exists() and ahead.stat().st_size > _LONG_LOG_BYTES
+
+    def tidy(self) -> None:
+        """Folds the write-ahead log into the file, unless a reader or a full disk is in the way."""
+        with suppress(PeerdError), self._writer, self.connection(wait_seconds=0) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def scrub(self) -> None:
+        """After a drop, rewrites the file so that no byte of what went stays in it."""
+        with self._writer, self.connection() as connection:
+            if not connection.execute("SELECT count(*) FROM unscrubbed").fetchone()[0]:
+                return
+            connection.execute("VACUUM")
+            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise PeerdError("a backup or a round is still reading the old pages")
+            connection.execute("DELETE FROM unscrubbed")
+
+    def try_to_scrub(self) -> None:
+        try:
+            self.scrub()
+        except PeerdError as error:
+            log.warning("dropped bytes are still in the file", extra={"cause": str(error)})
+
+
+def note_drop(connection: sqlite3.Connection) -> None:
+    connection.execute("INSERT INTO unscrubbed VALUES (?)", (now(),))

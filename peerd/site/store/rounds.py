@@ -1,0 +1,72 @@
+"""Rounds in the store. A round's record is its entry in the audit log; a finished round also has its outcome."""
+
+from collections.abc import Iterator
+from sqlite3 import Connection
+
+from peerd.errors import PeerdError
+from peerd.site.store.database import DamageError, checksum, verified
+from peerd.wire.codec import round_name
+from peerd.wire.failures import error_of
+from peerd.wire.v1.common_pb2 import Failure
+from peerd.wire.v1.control_pb2 import RoundRecord
+
+_PIECE_BYTES = 16 << 20
+
+
+def is_known(connection: Connection, round_id: int) -> bool:
+    return bool(connection.execute("SELECT 1 FROM rounds WHERE id = ?", (round_id,)).fetchone())
+
+
+def write(connection: Connection, record: RoundRecord, outcome: bytes = b"") -> None:
+    """Adds the round, or takes the place of what was written of it before."""
+    packed = record.SerializeToString()
+    connection.execute(
+        "INSERT INTO rounds VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE "
+        "SET state = excluded.state, checksum = excluded.checksum, record = excluded.record",
+        (record.round, record.started, record.state, checksum(packed, record.round), packed),
+    )
+    connection.execute("DELETE FROM results WHERE round = ?", (record.round,))
+    for position, start in enumerate(range(0, len(outcome), _PIECE_BYTES)):
+        piece = memoryview(outcome)[start : start + _PIECE_BYTES]
+        # The size is in each checksum, so that a missing last piece is noticed.
+        row = (record.round, position, checksum(piece, record.round, position, len(outcome)), piece)
+        connection.execute("INSERT INTO results VALUES (?, ?, ?, ?)", row)
+
+
+def records(connection: Connection, condition: str = "1", *values: int) -> Iterator[RoundRecord]:
+    rows = connection.execute(f"SELECT id, record, checksum FROM rounds WHERE {condition} ORDER BY number", values)
+    for round_id, packed, expected in rows.fetchall():
+        if not isinstance(round_id, int):
+            raise DamageError("the list of rounds is garbled")
+        yield RoundRecord.FromString(verified(packed, expected, f"round {round_name(round_id)}", round_id))
+
+
+def finished(connection: Connection, round_id: int) -> RoundRecord:
+    """The round, if it has a result. 0 stands for the latest that has."""
+    latest = f"number = (SELECT max(number) FROM rounds WHERE state = {RoundRecord.DONE})"
+    record = next(records(connection, "id = ?", round_id) if round_id else records(connection, latest), None)
+    if record is None and round_id:
+        raise PeerdError(f"this site has no round {round_name(round_id)}. `peerd rounds` lists those it has.")
+    if record is None:
+        raise PeerdError("this site has no result yet. Run `peerd mine` first.")
+    if record.state == RoundRecord.FAILED:
+        raise PeerdError(f"round {round_name(round_id)} has no result: {error_of(record.failure)}")
+    if record.state == RoundRecord.RUNNING:
+        raise PeerdError(f"round {round_name(round_id)} is still running")
+    return record
+
+
+def outcome(connection: Connection, round_id: int) -> bytes:
+    rows = connection.execute("SELECT data, checksum FROM results WHERE round = ? ORDER BY position", (round_id,))
+    pieces = rows.fetchall() or [(None, None)]
+    size = sum(len(data) for data, _ in pieces if isinstance(data, bytes))
+    what = f"the result of round {round_name(round_id)}"
+    return b"".join(verified(data, expected, what, round_id, at, size) for at, (data, expected) in enumerate(pieces))
+
+
+def fail_unfinished(connection: Connection, site: str) -> None:
+    """For a daemon that starts: no round outlives the process that ran it."""
+    for record in records(connection, "state = ?", RoundRecord.RUNNING):
+        record.state = RoundRecord.FAILED
+        record.failure.CopyFrom(Failure(site=site, cause="its daemon died in mid-round, so what it sent is not listed"))
+        write(connection, record)

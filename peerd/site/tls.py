@@ -1,0 +1,73 @@
+"""Mutual TLS by cards, and the settings of every gRPC connection. There is no plaintext mode."""
+
+from collections.abc import Callable
+
+import grpc
+
+from peerd.site.cards import HOST_NAME, Card
+from peerd.site.directory import Circle
+
+_PING_MS = 5000
+_KEEPALIVE = [
+    ("grpc.keepalive_time_ms", _PING_MS),
+    ("grpc.keepalive_timeout_ms", _PING_MS),
+    ("grpc.http2.ping_timeout_ms", _PING_MS),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+SERVER_OPTIONS = [
+    *_KEEPALIVE,
+    ("grpc.http2.min_ping_interval_without_data_ms", 2000),
+    # Or two daemons would share a port without a word.
+    ("grpc.so_reuseport", 0),
+]
+CHANNEL_OPTIONS = [
+    *_KEEPALIVE,
+    ("grpc.ssl_target_name_override", HOST_NAME),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.service_config_disable_resolution", 1),
+    # A new channel dials at once, whatever an earlier one to the same site has been through.
+    ("grpc.use_local_subchannel_pool", 1),
+    # Despite its name, this is how long one attempt to connect may take.
+    ("grpc.min_reconnect_backoff_ms", _PING_MS),
+]
+
+
+def channel_credentials(own: Card, key: bytes, dialled: Card) -> grpc.ChannelCredentials:
+    return grpc.ssl_channel_credentials(dialled.certificate.encode(), key, own.certificate.encode())
+
+
+def server_credentials(circle: Callable[[], Circle]) -> grpc.ServerCredentials:
+    """Each handshake uses the key and the cards of that moment."""
+    served = circle()
+
+    def configuration() -> grpc.ServerCertificateConfiguration:
+        pair = (served.key, served.own.certificate.encode())
+        return grpc.ssl_server_certificate_configuration([pair], b"".join(served.by_certificate))
+
+    def if_changed() -> grpc.ServerCertificateConfiguration | None:
+        nonlocal served
+        before, served = served, circle()
+        return None if served is before else configuration()
+
+    return grpc.dynamic_ssl_server_credentials(configuration(), if_changed, require_client_authentication=True)  # type: ignore[arg-type]
+
+
+def silence(code: grpc.StatusCode, details: str | None, dialled: Card, caller: Card) -> str:
+    """Why a call did not get through, in words that follow a site's name."""
+    said = (details or "").lower()
+    if caller.expired:
+        return f"cannot admit {caller.name}, whose certificate has expired: that needs `peerd rekey`"
+    if code == grpc.StatusCode.UNIMPLEMENTED:
+        return "speaks another version of the wire protocol, and needs the same release of peerd"
+    if code == grpc.StatusCode.PERMISSION_DENIED:
+        return f"does not trust {caller.name}, and needs its present card through `peerd trust`"
+    if "certificate_verify_failed" in said:
+        return f"shows another key than the one on its card here (at {dialled.address}): get its present card"
+    if "connection refused" in said:
+        return f"is not running at {dialled.address}"
+    if any(sign in said for sign in ("resolv", "lookup")):
+        return f"is at {dialled.address}, which does not resolve"
+    if any(sign in said for sign in ("alert", "socket closed", "reset by peer", "broken pipe", "handshake failed")):
+        return f"closed the connection at {dialled.address}: it has stopped, or does not trust {caller.name}"
+    return f"does not answer at {dialled.address}"

@@ -1,0 +1,118 @@
+"""The thread of one round: it reads the store, runs the protocol and stores the result. It does no networking."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+
+from peerd.errors import PeerdError
+from peerd.kernels.parallel import checkpoint, stopped_by
+from peerd.protocols.messages import Message, Progress, Send
+from peerd.protocols.outcome import Outcome
+from peerd.protocols.round import Round
+from peerd.protocols.seat import Seat
+from peerd.site.premises import Premises
+from peerd.site.seating import Terms, take_seat
+from peerd.site.store import rounds
+from peerd.site.store.database import now
+from peerd.wire.codec import message_bytes
+from peerd.wire.outcomes import pack_outcome
+from peerd.wire.v1.common_pb2 import Failure
+from peerd.wire.v1.control_pb2 import RoundRecord
+
+
+class Worker:
+    """`post` hands the driver each Send and Progress, and before those None, when the site accepts the round."""
+
+    def __init__(self, site: Premises, terms: Terms, post: Callable[[Send | Progress | None], object]) -> None:
+        invitation = terms.invitation
+        self.record = RoundRecord(
+            round=invitation.round,
+            starter=terms.starter,
+            analyst=invitation.analyst,
+            question=invitation.question,
+            sites=terms.sites,
+            started=now(),
+        )
+        self.waiting_for: Sequence[str] = ()
+        self._site = site
+        self._terms = terms
+        self._post = post
+        self._inbox: SimpleQueue[tuple[int, Message] | None] = SimpleQueue()
+        self._stop = threading.Event()
+        self._sent: dict[tuple[str, str], RoundRecord.Sent] = {}
+        self._owns_id = False
+        self._began = time.monotonic()
+
+    def deliver(self, sender: int, message: Message) -> None:
+        self._inbox.put((sender, message))
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._inbox.put(None)
+
+    def run(self) -> bytes:
+        """Returns the packed outcome, once it is on disk."""
+        with stopped_by(self._stop):
+            outcome = pack_outcome(self._mine(self._sit_down()))
+            checkpoint()
+        self._end(RoundRecord.DONE, outcome)
+        return outcome
+
+    def record_failure(self, failure: Failure) -> None:
+        """After `run` has ended."""
+        self._inbox = SimpleQueue()
+        self.record.failure.CopyFrom(failure)
+        if self._owns_id:
+            self._end(RoundRecord.FAILED)
+
+    def _sit_down(self) -> Seat:
+        with self._site.database.reading() as connection:
+            if rounds.is_known(connection, self.record.round):
+                raise PeerdError("it has restarted, or has had a round with this id before. Mine again.")
+            self._owns_id = True
+            seat = take_seat(self._site, self._terms, connection, self._accept)
+        self.record.snapshot = seat.snapshot
+        # The audit log has the round before any message of it leaves.
+        with self._site.database.writing(durable=False) as connection:
+            rounds.write(connection, self.record)
+        return seat
+
+    def _accept(self) -> None:
+        if self._terms.starter == self._site.name:
+            others = [name for name in self._terms.sites if name != self._site.name]
+            self._tally(others, "StartRound", self._terms.invitation.ByteSize(), 0)
+        self._post(None)
+
+    def _mine(self, seat: Seat) -> Outcome:
+        running = Round(seat, message_bytes, self._terms.invitation.ByteSize())
+        while True:
+            checkpoint()
+            for step in running.advance():
+                checkpoint()
+                self._post(step)
+                if isinstance(step, Send):
+                    to = [seat.sites[site] for site in step.to]
+                    self._tally(to, step.message.kind.value, message_bytes(step.message), step.counts)
+            if running.outcome is not None:
+                return running.outcome
+            self.waiting_for = [seat.sites[site] for site in running.waiting_for]
+            arrived = self._inbox.get()
+            self.waiting_for = ()
+            if arrived:
+                running.deliver(*arrived)
+
+    def _tally(self, to: Sequence[str], rpc: str, size: int, counts: int) -> None:
+        for name in to:
+            if (name, rpc) not in self._sent:
+                self._sent[name, rpc] = self.record.sent.add(to=name, rpc=rpc)
+            sent = self._sent[name, rpc]
+            sent.messages += 1
+            sent.size += size
+            sent.counts += counts
+
+    def _end(self, state: RoundRecord.State.ValueType, outcome: bytes = b"") -> None:
+        self.record.state = state
+        self.record.seconds = time.monotonic() - self._began
+        with self._site.database.writing() as connection:
+            rounds.write(connection, self.record, outcome)

@@ -1,0 +1,175 @@
+"""Meshes of real `peerd serve` processes on loopback, for tests and for the scripts that gather evidence."""
+
+import json
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import grpc
+
+from peerd.mining.query import Query
+from peerd.mining.thresholds import Threshold
+from peerd.protocols.registry import PROTOCOLS
+from peerd.site import tls
+from peerd.site.client import Client
+from peerd.site.home import Home
+from peerd.site.names import Address
+from peerd.site.reach import reach
+
+PEERD = [sys.executable, "-m", "peerd"]
+NO_POLICY = {"policy.protocols": list(PROTOCOLS), "policy.least_threshold": 1}
+SLOW_MACHINE_SECONDS = 60
+
+_ports_given = set()
+
+
+def free_port():
+    """From below the range that the system hands out by itself, so that no connection takes it meanwhile."""
+    while True:
+        port = random.SystemRandom().randrange(12000, 32000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        if port not in _ports_given:
+            _ports_given.add(port)
+            return port
+
+
+def peerd(*arguments, **options):
+    """Runs the command. No failure may show a traceback."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run([*PEERD, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def wait_until(condition, seconds=SLOW_MACHINE_SECONDS):
+    give_up = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < give_up, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def query(least, **options):
+    return Query(Threshold(least), **options)
+
+
+class RealSite:
+    """A site's folder, and its daemon once started. `client` makes its operator's calls."""
+
+    def __init__(self, folder, name, settings=NO_POLICY, **creation):
+        self.name = name
+        self.home = Home(folder)
+        self.address = Address("127.0.0.1", free_port())
+        self.home.create(name, self.address, settings, **creation)
+        self.client = Client(self.home)
+        self.log_path = Path(f"{folder}.log")
+        self.process = None
+
+    def launch(self, command=PEERD, **options):
+        with self.log_path.open("a") as log:
+            self.process = subprocess.Popen([*command, "serve", "--home", self.home.folder], stderr=log, **options)
+
+    def wait_until_serving(self):
+        with reach(self.home, SLOW_MACHINE_SECONDS):
+            pass
+
+    def start(self, **options):
+        self.launch(**options)
+        self.wait_until_serving()
+
+    def stop(self):
+        """Returns the exit status."""
+        self.process.terminate()
+        return self.process.wait(SLOW_MACHINE_SECONDS)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def run(self, command, *arguments, **options):
+        return peerd(command, "--home", self.home.folder, *arguments, **options)
+
+    def ingest(self, baskets, dataset="default", **options):
+        return self.client.ingest([("test", baskets)], dataset, **options)
+
+    def running(self):
+        """The rounds that run or wait here, by the site's own account."""
+        return next(site.description.rounds for site in self.client.status().sites if site.name == self.name)
+
+    def log(self):
+        return [json.loads(line) for line in self.log_path.read_text().splitlines()]
+
+    def resident_bytes(self):
+        return 1024 * int(self._process_figure("VmRSS"))
+
+    def threads(self):
+        return int(self._process_figure("Threads"))
+
+    def _process_figure(self, name):
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(line.split()[1] for line in lines if line.startswith(f"{name}:"))
+
+
+class RealMesh(dict):
+    """Sites by name that trust each other, not yet started. As a context it starts them, and kills them at the end."""
+
+    def __init__(self, folder, names, settings=NO_POLICY):
+        super().__init__((name, RealSite(Path(folder) / name, name, settings)) for name in names)
+        cards = [site.home.card() for site in self.values()]
+        for site in self.values():
+            site.home.trust(cards)
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self, *names):
+        """Starts the named sites, or all, unless they are running."""
+        down = [self[name] for name in names or self if not self[name].process or self[name].process.poll() is not None]
+        for site in down:
+            site.launch()
+        for site in down:
+            site.wait_until_serving()
+
+    def kill(self):
+        for site in self.values():
+            site.kill()
+
+    def ingest(self, baskets_by_site, dataset="default"):
+        for name, baskets in baskets_by_site.items():
+            self[name].ingest(baskets, dataset, replace=True)
+
+    def change_settings(self, changes):
+        for site in self.values():
+            site.home.change_settings(changes)
+
+
+@contextmanager
+def channel_as(home, site):
+    """A connection to the site with the key in `home`, for calls that the product's own clients never make."""
+    credentials = tls.channel_credentials(home.card(), home.key(), site.home.card())
+    with grpc.secure_channel(site.address.target, credentials, tls.CHANNEL_OPTIONS) as channel:
+        yield channel
