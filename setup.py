@@ -15,6 +15,8 @@ X86 = platform.machine().lower() in ("x86_64", "amd64")
 BASE_FLAGS = ["-O3", "-g0", "-std=c++17", "-Wno-sign-compare", *(["-mpopcnt"] if X86 else [])]
 AVX2_FLAGS = ["-mavx2", "-mbmi", "-mbmi2"]
 AVX512_FLAGS = [*AVX2_FLAGS, *(f"-mavx512{part}" for part in ("f", "bw", "vl", "vbmi2", "vpopcntdq"))]
+# gcc 12 warns about its own AVX-512 headers.
+AVX512_FLAGS += ["-Wno-uninitialized", "-Wno-maybe-uninitialized"]
 TIER_FLAGS = {"avx2": AVX2_FLAGS, "avx512": AVX512_FLAGS} if X86 else {}
 TIERED_MARK = "# peerd: tiered"
 

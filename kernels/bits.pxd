@@ -15,6 +15,7 @@ cdef extern from "lanes.h" nogil:
     lane lane_add(lane left, lane right)
     lane lane_popcounts(lane words)
     uint64_t lane_sum(lane words)
+    bint lane_has_extra(lane part, lane whole)
     uint64_t pext(uint64_t word, uint64_t mask)
     uint64_t pdep(uint64_t word, uint64_t mask)
     int popcount "__builtin_popcountll" (uint64_t word)
@@ -51,3 +52,12 @@ cdef inline uint32_t intersect(uint64_t* out, const uint64_t* left, const uint64
         total = lane_add(total, lane_popcounts(both))
         at += LANE_WORDS
     return lane_sum(total)
+
+
+cdef inline bint is_subset(const uint64_t* part, const uint64_t* whole, size_t words) noexcept nogil:
+    cdef size_t at = 0
+    while at < words:
+        if lane_has_extra(lane_load(part + at), lane_load(whole + at)):
+            return False
+        at += LANE_WORDS
+    return True

@@ -11,6 +11,7 @@ static inline lane lane_load(const uint64_t* at) { return _mm512_loadu_si512(at)
 static inline void lane_store(uint64_t* at, lane words) { _mm512_storeu_si512(at, words); }
 static inline lane lane_popcounts(lane words) { return _mm512_popcnt_epi64(words); }
 static inline uint64_t lane_sum(lane words) { return _mm512_reduce_add_epi64(words); }
+static inline bool lane_has_extra(lane part, lane whole) { return _mm512_test_epi64_mask(part, ~whole); }
 
 #elif defined(__AVX2__)
 #include <immintrin.h>
@@ -27,6 +28,7 @@ static inline lane lane_popcounts(lane words) {
     return _mm256_sad_epu8(_mm256_add_epi8(low, high), lane_zero());
 }
 static inline uint64_t lane_sum(lane words) { return words[0] + words[1] + words[2] + words[3]; }
+static inline bool lane_has_extra(lane part, lane whole) { return !_mm256_testc_si256(whole, part); }
 
 #else
 #define LANE_WORDS 2
@@ -38,6 +40,7 @@ static inline lane lane_popcounts(lane words) {
     return lane{(uint64_t)__builtin_popcountll(words[0]), (uint64_t)__builtin_popcountll(words[1])};
 }
 static inline uint64_t lane_sum(lane words) { return words[0] + words[1]; }
+static inline bool lane_has_extra(lane part, lane whole) { return (part[0] & ~whole[0]) | (part[1] & ~whole[1]); }
 #endif
 
 static inline lane lane_and(lane left, lane right) { return left & right; }

@@ -1,3 +1,27 @@
 """Exact frequent itemsets and association rules of baskets that live at many sites."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from peerd.errors import InputError, LimitError, PeerdError, RoundError
+
+if TYPE_CHECKING:
+    from peerd.api.connect import connect
+    from peerd.api.mine import mine
+    from peerd.results.result import Result
+
 __version__ = "0.1.0"
+__all__ = ["InputError", "LimitError", "PeerdError", "Result", "RoundError", "connect", "mine"]
+
+_HOMES = {"Result": "peerd.results.result", "connect": "peerd.api.connect", "mine": "peerd.api.mine"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that a command pays only for the parts that it runs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'peerd' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

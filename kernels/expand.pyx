@@ -1,0 +1,164 @@
+# peerd: tiered
+"""Lists the itemsets that a block of the pattern tree stands for."""
+
+from libc.math cimport ldexp
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libcpp.vector cimport vector
+
+from bits cimport lowest_bit, popcount
+from ids cimport ID_LANES, ids, ids_all, ids_load, ids_max, ids_min, ids_shift_in, ids_store, ids_store_as, item_id
+from runtime cimport spend
+from tree cimport Node, depth_of, is_silent, node_after, perfect_of
+
+cdef enum:
+    COUNTED_CHOICES = 32
+
+
+def measure(const uint32_t[::1] block, bint whole, size_t max_len):
+    """(nodes, itemsets, their total length, the longest row that listing them builds), in floats where vast."""
+    cdef const Node* node = <const Node*>&block[0]
+    cdef const Node* end = <const Node*>(&block[0] + block.shape[0])
+    cdef vector[size_t] perfect = vector[size_t](1)
+    cdef double rows = 0, values = 0, ways
+    cdef size_t depth, choices, chosen, nodes = 0, longest = 0
+    with nogil:
+        while node < end:
+            nodes += 1
+            depth = depth_of(node)
+            if depth == perfect.size():
+                perfect.push_back(0)
+            choices = perfect[depth] = perfect[depth - 1] + node.perfect_items
+            longest = max(longest, depth + choices if whole else min(depth + choices, max_len))
+            if is_silent(node):
+                pass
+            elif depth + choices <= max_len:
+                ways = 1 if whole else <uint64_t>1 << choices if choices < 64 else ldexp(1, min(choices, 500))
+                rows += ways
+                values += ways * (depth + (choices if whole else 0.5 * choices))
+            elif not whole:
+                ways = 1
+                for chosen in range(max_len - depth + 1):
+                    rows += ways
+                    values += ways * (depth + chosen)
+                    ways = min(ways * (choices - chosen) / (chosen + 1), 1e150)
+            node = node_after(node)
+    return nodes, rows, values, longest
+
+
+cdef struct Lister:
+    int32_t* offsets
+    int64_t* counts
+    double* supports
+    size_t rows, used, most_rows, most_values
+    size_t stride, max_len
+    const int32_t* choices
+    int64_t count
+    double support
+    int64_t spent
+    void* when_full
+
+
+cdef inline void insert(const int32_t* row, size_t length, int32_t item, int32_t* longer) noexcept nogil:
+    """Inserts into a sorted row that is padded with INT32_MAX, and pads the new row in turn."""
+    cdef ids before = ids_all(0), block
+    cdef size_t at = 0
+    while at <= length:
+        block = ids_load(row + at)
+        ids_store(longer + at, ids_max(ids_shift_in(before, block), ids_min(block, ids_all(item))))
+        before = block
+        at += ID_LANES
+    ids_store(longer + at, ids_all(INT32_MAX))
+
+
+cdef int hand_over(Lister* lister) except -1 with gil:
+    (<object>lister.when_full)(lister.rows)
+    lister.rows = lister.used = 0
+    return 0
+
+
+cdef inline int put(Lister* lister, item_id* values, const int32_t* row, size_t length) except -1 nogil:
+    if lister.rows == lister.most_rows or lister.used + length > lister.most_values:
+        hand_over(lister)
+    cdef size_t at = 0, rows = lister.rows, used = lister.used
+    lister.counts[rows] = lister.count
+    lister.supports[rows] = lister.support
+    lister.offsets[rows + 1] = lister.used = used + length
+    lister.rows = rows + 1
+    while at < length:
+        ids_store_as(values + used + at, ids_load(row + at))
+        at += ID_LANES
+    return 0
+
+
+cdef int put_choices(Lister* lister, item_id* values, int32_t* row, size_t length, size_t choices) except -1 nogil:
+    """Puts `row` with each non-empty choice of the first `choices` perfect items. Works in the rows after it."""
+    cdef size_t room = lister.max_len - length, stride = lister.stride, chosen, item
+    cdef size_t counted = min(choices, <size_t>COUNTED_CHOICES)
+    cdef uint64_t choice = 1
+    if room == 0:
+        return 0
+    # Counting in binary, a choice without its lowest bit is the last one seen with one item fewer.
+    while not choice >> counted:
+        chosen = popcount(choice)
+        insert(row + (chosen - 1) * stride, length + chosen - 1, lister.choices[lowest_bit(choice)], row + chosen * stride)
+        put(lister, values, row + chosen * stride, length + chosen)
+        choice += choice & -choice if chosen == room else 1
+        if choice & 0xFFFF == 0:
+            spend(&lister.spent, 300_000)
+    for item in range(counted, choices):
+        insert(row, length, lister.choices[item], row + stride)
+        put(lister, values, row + stride, length + 1)
+        put_choices(lister, values, row + stride, length + 1, item)
+    return 0
+
+
+def expand(
+    list blocks, bint whole, size_t max_len, size_t longest, const int32_t[::1] ids_by_rank, double baskets,
+    int32_t[::1] offsets, item_id[::1] values, int64_t[::1] counts, double[::1] supports, when_full,
+):
+    """Fills the arrays with rows of ascending ids, and returns how many rows they hold at the end.
+
+    Whenever they are full it calls `when_full(rows)` and starts them anew. The last 16 values are scratch space.
+    """
+    cdef Lister lister
+    lister.offsets, lister.counts, lister.supports = &offsets[0], &counts[0], &supports[0]
+    lister.rows = lister.used = lister.spent = offsets[0] = 0
+    lister.most_rows, lister.most_values = counts.shape[0], values.shape[0] - 16
+    lister.stride = (longest // ID_LANES + 2) * ID_LANES
+    lister.max_len = max_len
+    lister.when_full = <void*>when_full
+
+    cdef vector[int32_t] rows = vector[int32_t](lister.stride * (2 if whole else longest + 2), INT32_MAX)
+    cdef vector[int32_t] choices = vector[int32_t](ids_by_rank.shape[0] + 1)
+    cdef vector[size_t] perfect = vector[size_t](longest + 1)
+    cdef const uint32_t[::1] block
+    cdef const Node* node
+    cdef int32_t* row
+    cdef size_t depth, length, at
+    lister.choices = choices.data()
+    for block in blocks:
+        with nogil:
+            node = <const Node*>&block[0]
+            while node < <const Node*>(&block[0] + block.shape[0]):
+                depth = depth_of(node)
+                if rows.size() <= depth * lister.stride:
+                    rows.resize(2 * rows.size())
+                row = &rows[depth * lister.stride]
+                length = depth + (perfect[depth - 1] if whole else 0)
+                insert(row - lister.stride, length - 1, ids_by_rank[node.item], row)
+                for at in range(node.perfect_items):
+                    if whole:
+                        insert(row, length, ids_by_rank[perfect_of(node)[at]], row)
+                        length += 1
+                    else:
+                        choices[perfect[depth - 1] + at] = ids_by_rank[perfect_of(node)[at]]
+                perfect[depth] = perfect[depth - 1] + node.perfect_items
+                if not is_silent(node) and length <= max_len:
+                    lister.count = node.count
+                    lister.support = node.count / baskets
+                    put(&lister, &values[0], row, length)
+                    if perfect[depth] and not whole:
+                        put_choices(&lister, &values[0], row, length, perfect[depth])
+                spend(&lister.spent, 20)
+                node = node_after(node)
+    return lister.rows

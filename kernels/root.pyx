@@ -1,0 +1,51 @@
+# peerd: tiered
+"""Lays a site's baskets out as the frame that the depth-first search starts from."""
+
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libcpp.vector cimport vector
+
+from bits cimport padded_words
+from frames cimport ROW_END, covers_are_cheaper, deliver
+from runtime cimport spend
+
+
+def cover_words(size_t items, size_t rows, size_t entries):
+    """The words in each item's cover, or 0 if lists are the cheaper layout."""
+    return padded_words(rows) if covers_are_cheaper(0, items, rows, entries) else 0
+
+
+def fill_covers(
+    const int64_t[::1] offsets, const uint32_t[::1] values, const uint32_t[::1] codes,
+    const int64_t[::1] row_groups, Py_ssize_t start, Py_ssize_t stop, uint64_t[:, ::1] covers,
+):
+    """Fills words start..stop of every cover. Word w has the 64 rows from 64 * row_groups[w]."""
+    cdef uint32_t items = covers.shape[0]
+    cdef vector[uint64_t] column = vector[uint64_t](items + 1)
+    cdef Py_ssize_t word, item
+    cdef int64_t row, first, at, spent = 0
+    with nogil:
+        for word in range(start, stop):
+            first = 64 * row_groups[word]
+            for row in range(first, min(first + 64, offsets.shape[0] - 1)):
+                for at in range(offsets[row], offsets[row + 1]):
+                    column[min(codes[values[at]], items)] |= <uint64_t>1 << (row & 63)
+                spend(&spent, offsets[row + 1] - offsets[row])
+            for item in range(items):
+                covers[item, word] = column[item]
+                column[item] = 0
+
+
+def fill_lists(
+    const int64_t[::1] offsets, uint32_t[::1] entries, Py_ssize_t start, Py_ssize_t stop,
+    uint32_t[::1] cursors, uint32_t[::1] occurrences, bint whole_rows,
+):
+    """Marks the ends of rows start..stop, none of them empty, and files their entries from `cursors` on."""
+    cdef Py_ssize_t row, first, last
+    cdef int64_t spent = 0
+    with nogil:
+        for first in range(start, stop, 1024):
+            last = min(first + 1024, stop)
+            for row in range(first, last):
+                entries[offsets[row + 1] - 1] |= ROW_END
+            deliver(&entries[0], offsets[first], offsets[last], &cursors[0], &occurrences[0], whole_rows)
+            spend(&spent, 3 * (offsets[last] - offsets[first]))

@@ -1,0 +1,68 @@
+cimport cython
+from libc.stdint cimport uint32_t
+from libcpp.vector cimport vector
+
+from runtime cimport to_array
+from tree cimport NODE_WORDS, Node, node_after, perfect_of
+
+cdef enum:
+    BLOCK_WORDS = 1 << 16
+
+
+@cython.final
+cdef class TreeWriter:
+    """Follows a depth-first walk, and hands the nodes that it reports to `deliver` in blocks."""
+
+    cdef object deliver
+    cdef vector[uint32_t] path_words, block
+    cdef vector[Node*] path  # path[depth] is where the next node goes
+    cdef size_t depth, length, stated, used
+
+    def __cinit__(self, size_t item_count):
+        cdef size_t longest_path = (NODE_WORDS + 1) * (item_count + 2)
+        self.path_words.resize(longest_path)
+        self.block.resize(BLOCK_WORDS + longest_path)
+        self.path.resize(item_count + 2)
+        self.path[0] = <Node*>self.path_words.data()
+
+    cdef inline uint32_t* next_perfect(self) noexcept nogil:
+        """Where to put the perfect items of the node that is entered next."""
+        return perfect_of(self.path[self.depth])
+
+    cdef inline void enter(self, uint32_t item, uint32_t count, uint32_t perfect_items) noexcept nogil:
+        cdef Node* node = self.path[self.depth]
+        self.depth += 1
+        self.length += 1 + perfect_items
+        node[0] = Node(2 * self.depth + 1, item, count, perfect_items)
+        self.path[self.depth] = node_after(node)
+
+    cdef inline void leave(self) noexcept nogil:
+        self.depth -= 1
+        self.length -= 1 + self.path[self.depth].perfect_items
+        self.stated = min(self.stated, self.depth)
+
+    cdef inline int report(self) except -1 nogil:
+        """Writes the node just entered, after those of its ancestors that this block still lacks."""
+        cdef const Node* node
+        cdef Node* copy = NULL
+        cdef size_t at
+        while self.stated < self.depth:
+            node = self.path[self.stated]
+            copy = <Node*>&self.block[self.used]
+            copy[0] = node[0]
+            for at in range(node.perfect_items):
+                perfect_of(copy)[at] = perfect_of(node)[at]
+            self.used += NODE_WORDS + node.perfect_items
+            self.stated += 1
+        copy.place -= 1
+        if self.used >= BLOCK_WORDS:
+            with gil:
+                self.flush()
+        return 0
+
+    cdef int flush(self) except -1:
+        if self.used:
+            block = to_array(self.block.data(), self.used, "uint32")
+            self.used = self.stated = 0
+            self.deliver(block)
+        return 0

@@ -1,0 +1,99 @@
+"""The itemsets and rules that answer a query, as streams that run on every core."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from fractions import Fraction
+from functools import cached_property
+from typing import TypeVar
+
+from peerd import limits
+from peerd.kernels.parallel import thread_count
+from peerd.kernels.streaming import stream_tasks
+from peerd.mining.listing import ItemsetBatch, list_all, list_in_batches
+from peerd.mining.query import Target
+from peerd.mining.rules import RuleBatch, split_into_rules
+from peerd.mining.supports import Supports
+from peerd.mining.tree import ANY_LENGTH, Block, Miner, at_most
+
+Piece = TypeVar("Piece")
+
+_PIECES_AHEAD_PER_THREAD = 4
+# Past this many itemsets a stream is counted to its end before it goes on, so that a refusal comes before a full disk.
+_UNCOUNTED_ITEMSETS = 20_000_000
+
+
+class Answer:
+    """Until `keep` is called nothing is held, and each stream searches anew."""
+
+    def __init__(self, miner: Miner, target: Target, max_len: int | None) -> None:
+        self.miner = miner
+        self.target: Target = target
+        self.max_len = min(max_len or ANY_LENGTH, ANY_LENGTH)
+        self._kept: list[Block] | None = None
+        self._count: int | None = None
+
+    def keep(self) -> list[Block]:
+        if self._kept is None:
+            self._kept = list(self._search(limits.MAX_ITEMSETS_IN_MEMORY, "the limit in memory"))
+        return self._kept
+
+    def count(self) -> int:
+        if self._count is None:
+            return sum(block.itemsets for block in self._search_for_file())
+        return self._count
+
+    def itemsets(self) -> list[ItemsetBatch]:
+        return list_all(self.keep(), self.miner.ids_by_rank, self.miner.baskets)
+
+    def map_itemsets(self, convert: Callable[[ItemsetBatch], Piece]) -> Generator[Piece, None, None]:
+        """Converts each batch on a worker thread. The batch's arrays are written over afterwards."""
+        ids, baskets = self.miner.ids_by_rank, self.miner.baskets
+        return self._map(lambda block, emit: list_in_batches(block, ids, baskets, lambda batch: emit(convert(batch))))
+
+    def map_rules(
+        self, min_confidence: Fraction, max_consequent: int | None, convert: Callable[[RuleBatch], Piece]
+    ) -> Generator[Piece, None, None]:
+        """Converts each batch of rules on a worker thread."""
+        self.keep()
+        supports, ids = self.supports, self.miner.ids_by_rank
+        longest = min(max_consequent or ANY_LENGTH, ANY_LENGTH)
+        return self._map(
+            lambda block, emit: split_into_rules(
+                block, supports, ids, min_confidence, longest, lambda batch: emit(convert(batch))
+            )
+        )
+
+    @cached_property
+    def supports(self) -> Supports:
+        """The counts of all frequent itemsets: the sides of a rule need not be closed or maximal themselves."""
+        if self.target == "all":
+            return Supports(self.keep(), self.miner.baskets)
+        with closing(self.miner.blocks("all", self.max_len)) as blocks:
+            return Supports(blocks, self.miner.baskets)
+
+    def _search(self, limit: int, what: str) -> Generator[Block, None, None]:
+        count = 0
+        with closing(self.miner.blocks(self.target, self.max_len)) as blocks:
+            for block in at_most(limit, blocks, what):
+                count += block.itemsets
+                yield block
+        self._count = count
+
+    def _search_for_file(self) -> Generator[Block, None, None]:
+        return self._search(limits.MAX_ITEMSETS_IN_FILE, "the limit in a file")
+
+    def _map(self, work: Callable[[Block, Callable[[Piece], None]], None]) -> Generator[Piece, None, None]:
+        ahead = _PIECES_AHEAD_PER_THREAD * thread_count()
+        if self._kept is not None:
+            yield from stream_tasks(work, self._kept, ahead)
+            return
+        with closing(self._search_for_file()) as blocks:
+            yield from stream_tasks(work, self._counted_if_many(blocks), ahead)
+
+    def _counted_if_many(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        itemsets = 0
+        for block in blocks:
+            itemsets += block.itemsets
+            if itemsets > _UNCOUNTED_ITEMSETS:
+                self.count()
+            yield block

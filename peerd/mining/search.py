@@ -1,0 +1,107 @@
+"""Mines one site's baskets, depth-first."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from math import gcd
+
+import numpy as np
+
+from peerd import limits
+from peerd.errors import LimitError
+from peerd.kernels import root as root_kernel
+from peerd.kernels import rows as rows_kernel
+from peerd.kernels import search
+from peerd.kernels.arrays import I64, U32, U64
+from peerd.kernels.parallel import map_tasks, spans
+from peerd.kernels.tiers import tuned
+from peerd.mining.lattice import ranked
+from peerd.mining.query import Target
+from peerd.mining.rows import DROPPED, Rows, offsets_of
+from peerd.mining.tree import Block, Miner, grow
+
+_ENTRIES_PER_THREAD = 100_000
+_CACHE_LINE_WORDS = 8
+
+
+def _none() -> U32:
+    return np.empty(0, np.uint32)
+
+
+@dataclass(frozen=True, eq=False)
+class Root:
+    """The arrays of the first frame, as kernels/frames.pxd describes it: covers, or else lists."""
+
+    ranks: U32
+    counts: U32
+    covers: U64 = field(default_factory=lambda: np.empty((0, 0), np.uint64))
+    entries: U32 = field(default_factory=_none)
+    starts: U32 = field(default_factory=_none)
+    occurrences: U32 = field(default_factory=_none)
+
+
+class _Covers:
+    def __init__(self, rows: Rows, codes: U32, items: int, words: int) -> None:
+        memory = np.empty(items * words + _CACHE_LINE_WORDS, np.uint64)
+        aligned = -memory.ctypes.data // memory.itemsize % _CACHE_LINE_WORDS
+        self.covers = memory[aligned : aligned + items * words].reshape(items, words)
+        # Files are often sorted. Mixing their rows lets a test of two covers find a difference in its first words.
+        stride = next(stride for stride in range(words * 5 // 8, 2 * words) if gcd(stride, words) == 1)
+        row_groups = np.arange(words) * stride % words
+        fill = tuned(root_kernel.fill_covers)
+        map_tasks(
+            lambda span: fill(rows.offsets, rows.values, codes, row_groups, *span, self.covers),
+            spans(words, words * _ENTRIES_PER_THREAD // max(len(rows.values), 1)),
+        )
+
+    def root(self, ranks: U32, counts: U32, target: Target) -> Root:
+        return Root(ranks, counts, covers=self.covers)
+
+
+class _Lists:
+    def __init__(self, rows: Rows, codes: U32, items: int) -> None:
+        self.rows = rows = rows.recoded(codes, shortest=2)
+        self.pieces = spans(len(rows), len(rows) * max(_ENTRIES_PER_THREAD, items) // max(len(rows.values), 1))
+        self.tallies = map_tasks(
+            lambda span: rows_kernel.tally(rows.values[rows.offsets[span[0]] : rows.offsets[span[1]]], items),
+            self.pieces,
+        )
+
+    def root(self, ranks: U32, counts: U32, target: Target) -> Root:
+        rows = self.rows
+        starts = offsets_of(np.sum(self.tallies, axis=0)).astype(np.uint32)
+        cursors = np.cumsum([starts[:-1], *self.tallies[:-1]], axis=0, dtype=np.uint32)
+        occurrences = np.empty(len(rows.values), np.uint32)
+        fill = tuned(root_kernel.fill_lists)
+        map_tasks(
+            lambda at: fill(rows.offsets, rows.values, *self.pieces[at], cursors[at], occurrences, target != "all"),
+            range(len(self.pieces)),
+        )
+        return Root(ranks, counts, entries=rows.values, starts=starts, occurrences=occurrences)
+
+
+class BasketMiner(Miner):
+    def __init__(self, rows: Rows, names: Sequence[str], min_count: int) -> None:
+        counts = rows.value_counts(len(names))
+        self.positions: I64 = ranked(names, counts, min_count)
+        """Where each rank's item is in the `names` given."""
+        self.names = [names[position] for position in self.positions.tolist()]
+        self.baskets = len(rows)
+        self.min_count = min_count
+        self._counts = counts[self.positions]
+
+        items, entries = len(self.names), int(self._counts.sum())
+        if entries > limits.MAX_ITEMS_IN_ALL_BASKETS:
+            raise LimitError(
+                f"one site can mine {limits.MAX_ITEMS_IN_ALL_BASKETS:,} frequent items over all its baskets. "
+                "Raise the support, or deal the baskets to several sites."
+            )
+        codes = np.full(len(names), DROPPED, np.uint32)
+        codes[self.positions] = np.arange(items)
+        words = tuned(root_kernel.cover_words)(items, len(rows), entries)
+        self._layout = _Covers(rows, codes, items, words) if words else _Lists(rows, codes, items)
+
+    def blocks(self, target: Target, max_len: int) -> Generator[Block, None, None]:
+        items = len(self.names)
+        root = self._layout.root(np.arange(items, dtype=np.uint32), self._counts, target)
+        searcher = tuned(search.Searcher)
+        return grow(lambda: searcher(root, target, self.min_count, max_len), items, target, max_len)

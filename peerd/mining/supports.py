@@ -1,0 +1,41 @@
+"""Looks up the count of any frequent itemset in the tree of all itemsets."""
+
+from collections.abc import Generator, Iterable
+
+import numpy as np
+
+from peerd import limits
+from peerd.errors import LimitError
+from peerd.kernels import supports as kernel
+from peerd.kernels.arrays import U32
+from peerd.kernels.parallel import map_tasks
+from peerd.mining.query import Target
+from peerd.mining.rows import Rows
+from peerd.mining.tree import Block
+
+
+class Supports:
+    def __init__(self, blocks: Iterable[Block], baskets: int) -> None:
+        self._blocks: list[U32] = []
+        nodes = 0
+        for block in blocks:
+            self._blocks.append(block.words)
+            nodes += block.nodes
+            if nodes > limits.MAX_ITEMSETS_IN_MEMORY:
+                raise LimitError(
+                    f"this needs the counts of more than {limits.MAX_ITEMSETS_IN_MEMORY:,} itemsets in memory. "
+                    "Raise the support, or set --max-len."
+                )
+        self.table = kernel.build(self._blocks, nodes, baskets)
+
+    def counts(self, itemsets: Rows) -> U32:
+        """The itemsets are ascending ranks, and must be frequent."""
+        return kernel.look_up(self.table, itemsets.offsets, itemsets.values)
+
+    def only(self, target: Target, max_len: int) -> Generator[Block, None, None]:
+        """The tree of the closed or maximal itemsets. This tree must reach one item further than `max_len`."""
+        covered = np.zeros(len(self.table), np.uint8)
+        map_tasks(lambda words: kernel.mark_covered(self.table, words, target == "closed", covered), self._blocks)
+        yield from map_tasks(
+            lambda words: Block.of(kernel.silence_covered(self.table, words, covered), target, max_len), self._blocks
+        )

@@ -1,0 +1,91 @@
+"""The pattern tree: the compact form in which every miner gives its itemsets. kernels/tree.pxd has the layout."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from peerd import limits
+from peerd.errors import LimitError
+from peerd.kernels import expand
+from peerd.kernels.arrays import I32, U32
+from peerd.kernels.parallel import spans
+from peerd.kernels.streaming import stream_tasks
+from peerd.mining.query import Target
+
+ANY_LENGTH = 2**31 - 1
+_BLOCKS_AHEAD = 32
+_BRANCHES_PER_THREAD = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A stretch of the tree, with the size of what it stands for."""
+
+    words: U32
+    whole: bool
+    """Whether each node is one itemset with all its perfect items (closed, maximal), not each choice of them."""
+    max_len: int
+    nodes: int
+    itemsets: int
+    total_length: int
+    longest: int
+
+    @staticmethod
+    def of(words: U32, target: Target, max_len: int) -> "Block":
+        nodes, itemsets, total_length, longest = expand.measure(words, target != "all", max_len)
+        return Block(words, target != "all", max_len, nodes, int(itemsets), int(total_length), longest)
+
+
+class Walker(Protocol):
+    def search(self, start: int, stop: int, deliver_block: Callable[[U32], None]) -> None: ...
+
+
+class Miner(ABC):
+    """Knows the frequent items, in rank order, and can grow the tree over them."""
+
+    names: Sequence[str]
+    baskets: int
+    min_count: int
+
+    @abstractmethod
+    def blocks(self, target: Target, max_len: int) -> Generator[Block, None, None]:
+        """The tree, in order. It is grown as it is read."""
+
+    @cached_property
+    def sorted_names(self) -> list[str]:
+        """Results give an item as its position here, its id, and each itemset in this order."""
+        return sorted(self.names)
+
+    @cached_property
+    def ids_by_rank(self) -> I32:
+        ids = dict(zip(self.sorted_names, range(len(self.names)), strict=True))
+        return np.fromiter(map(ids.__getitem__, self.names), np.int32, len(self.names))
+
+
+def grow(new_walker: Callable[[], Walker], items: int, target: Target, max_len: int) -> Generator[Block, None, None]:
+    """Walks the branches of all `items` on every core."""
+    idle: list[Walker] = []
+
+    def walk(span: tuple[int, int], emit: Callable[[Block], None]) -> None:
+        try:
+            walker = idle.pop()
+        except IndexError:
+            walker = new_walker()
+        walker.search(*span, lambda words: emit(Block.of(words, target, max_len)))
+        idle.append(walker)
+
+    return stream_tasks(walk, spans(items, 1, _BRANCHES_PER_THREAD), _BLOCKS_AHEAD)
+
+
+def at_most(limit: int, blocks: Iterable[Block], what: str) -> Iterator[Block]:
+    """Stops the search as soon as the blocks stand for more than `limit` itemsets."""
+    itemsets = 0
+    for block in blocks:
+        itemsets += block.itemsets
+        if itemsets > limit:
+            raise LimitError(f"the answer has more than {limit:,} itemsets, {what}. {limits.FEWER_ITEMSETS_ADVICE}")
+        yield block
