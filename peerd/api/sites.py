@@ -1,0 +1,80 @@
+"""Mines baskets that are all at hand: on one site in this process, or on throw-away sites."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from peerd import limits
+from peerd.errors import InputError, LimitError
+from peerd.mining.answer import Answer
+from peerd.mining.baskets import Baskets
+from peerd.mining.query import Query
+from peerd.mining.search import BasketMiner
+from peerd.mining.thresholds import read_positive
+from peerd.mining.window import within
+from peerd.protocols.messages import Progress
+from peerd.protocols.outcome import SiteFigures
+from peerd.results.result import Result
+from peerd.results.stats import RoundFacts
+
+MOST_DAEMONS = 16
+
+
+@dataclass(frozen=True)
+class Dealing:
+    """How to deal the baskets anew. Without `sites` they stay as they were read."""
+
+    sites: int | None = None
+    split: str | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.sites is not None:
+            read_positive(self.sites, "--sites")
+        elif self.split is not None:
+            raise InputError("--split says how to deal the baskets: pass --sites N too")
+
+    def check(self, query: Query, site_column: str | None) -> None:
+        if self.sites is not None and site_column is not None:
+            raise InputError("--sites and --site-column both decide the sites: pass one of them")
+        if query.protocol == "wbdm" and self.split == "contiguous":
+            raise InputError("wbdm is the stratified split followed by fdm: drop --split contiguous, or use fdm")
+
+    def apply(self, sites: Mapping[str, Baskets]) -> Mapping[str, Baskets]:
+        if self.sites is None:
+            return sites
+        from peerd.mesh.partition import deal
+
+        return deal(Baskets.concatenate(list(sites.values())), self.sites, self.split or "stratified", self.seed)
+
+
+def mine_sites(
+    sites: Mapping[str, Baskets], query: Query, on_progress: Callable[[Progress], None] | None = None
+) -> Result:
+    started = time.perf_counter()
+    sites = {name: within(baskets, query.since, query.until) for name, baskets in sites.items()}
+    total = sum(map(len, sites.values()))
+    if not total:
+        timed = query.since is not None or query.until is not None
+        raise InputError(f"there are no baskets to mine{' between --since and --until' if timed else ''}")
+    if total > limits.MAX_BASKETS:
+        raise LimitError(f"peerd can mine at most {limits.MAX_BASKETS:,} baskets")
+    labels = {name: label for baskets in sites.values() for name, label in baskets.labels.items()}
+
+    # One site has nothing to exchange, so unless a protocol is named it searches its baskets directly.
+    if len(sites) == 1 and query.protocol == Query.protocol and not query.by_site:
+        [(name, baskets)] = sites.items()
+        miner = BasketMiner(baskets.rows, baskets.names, query.threshold.overall(total))
+        figures = SiteFigures(name, total, bytes_sent=0, messages_sent=0, counts_sent=0)
+        facts = RoundFacts(query, total, miner.min_count, time.perf_counter() - started, [figures])
+        return Result(Answer(miner, query.target, query.max_len), facts, labels)
+
+    if 1 < len(sites) <= MOST_DAEMONS:
+        from peerd.mesh.local import mine_on_daemons
+
+        outcome = mine_on_daemons(sites, query, on_progress)
+    else:
+        from peerd.mesh.simulator import simulate
+
+        outcome = simulate(sites, query, on_progress=on_progress).outcome
+    return Result.of_round(replace(outcome, round_id=None, dataset=None), time.perf_counter() - started, labels)

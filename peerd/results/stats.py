@@ -1,0 +1,48 @@
+"""The figures of a round, as `--stats` saves them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from peerd.mining.query import Query
+from peerd.protocols.outcome import Outcome, SiteFigures
+
+
+@dataclass(frozen=True)
+class RoundFacts:
+    """What is known of a round besides its itemsets."""
+
+    query: Query
+    baskets: int
+    min_count: int
+    seconds: float
+    sites: Sequence[SiteFigures]
+    round_id: str | None = None
+    dataset: str | None = None
+    left_out: Sequence[str] = ()
+
+    @staticmethod
+    def of(outcome: Outcome, seconds: float) -> "RoundFacts":
+        sizes = outcome.lattice.baskets, outcome.lattice.min_count
+        return RoundFacts(
+            outcome.query, *sizes, seconds, outcome.sites, outcome.round_id, outcome.dataset, outcome.left_out
+        )
+
+    def stats(self, itemsets: int) -> dict[str, Any]:
+        return {
+            "protocol": self.query.protocol,
+            "baskets": self.baskets,
+            "min_count": self.min_count,
+            "target": self.query.target,
+            "max_len": self.query.max_len,
+            "itemsets": itemsets,
+            "seconds": round(self.seconds, 6),
+            "round": self.round_id,
+            "dataset": self.dataset,
+            "left_out": list(self.left_out),
+            "sites": [asdict(site) for site in self.sites],
+        }
+
+
+def round_stats(outcome: Outcome, seconds: float, itemsets: int) -> dict[str, Any]:
+    return RoundFacts.of(outcome, seconds).stats(itemsets)
