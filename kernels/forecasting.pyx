@@ -1,0 +1,100 @@
+"""Predicts a candidate's count from three of its subsets: see peerd.protocols.forecast.
+
+Every site must get the same bits. The floats here are only multiplied and divided, which IEEE 754 rounds the same way
+everywhere, and which no compiler can fuse.
+"""
+
+from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from bits cimport prefetch
+from runtime cimport spend
+
+cdef enum:
+    # The cell that travels, which is the upper two bits of a context.
+    BOTH = 0
+    ONLY_ONE = 1
+    NEITHER = 2
+    AHEAD = 6
+
+
+cdef inline int quarter_octaves(double value) noexcept nogil:
+    """About 4 log2(value), read off the float's bits."""
+    cdef int64_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    return (bits >> 50) - 4 * 1023
+
+
+cdef inline int clamp(int value, int most) noexcept nogil:
+    return max(0, min(value, most))
+
+
+cdef inline int64_t pivot(int cell, int64_t lowest, int64_t second, int64_t common) noexcept nogil:
+    return lowest * (cell != BOTH) + (second - common) * (cell == NEITHER)
+
+
+cdef inline uint8_t odds_of(double estimate, double min_count) noexcept nogil:
+    return clamp(quarter_octaves(estimate / min_count) + 64, 127)
+
+
+def forecast(
+    const uint32_t[:, ::1] subsets, const uint32_t[:, ::1] parent_subsets, const uint32_t[::1] counts,
+    const uint32_t[::1] shorter_counts, double min_count,
+    uint32_t[:, ::1] anchors, uint32_t[::1] estimates, uint32_t[::1] ceilings, int64_t[::1] pivots,
+    uint8_t[::1] contexts, uint8_t[::1] odds,
+):
+    cdef Py_ssize_t row, column, size = subsets.shape[0]
+    cdef uint64_t key, least, next_least
+    cdef uint32_t x, y
+    cdef int64_t lowest, second, common, spent = 0
+    cdef double estimate, expected
+    cdef int cell
+    with nogil:
+        # The first pass leaves y's column in place of the third anchor, so that the second can fetch ahead.
+        for row in range(size):
+            least = next_least = UINT64_MAX
+            for column in range(subsets.shape[1]):
+                key = <uint64_t>counts[subsets[row, column]] << 32 | column
+                next_least = min(next_least, max(least, key))
+                least = min(least, key)
+            x, y = <uint32_t>least, <uint32_t>next_least
+            anchors[row, 0], anchors[row, 1], anchors[row, 2] = subsets[row, x], subsets[row, y], y - (y > x)
+            spend(&spent, 2 * subsets.shape[1])
+        for row in range(size):
+            anchors[row, 2] = parent_subsets[anchors[row, 0], anchors[row, 2]]
+        for row in range(size):
+            if row + AHEAD < size:
+                prefetch(&shorter_counts[anchors[row + AHEAD, 2]])
+            lowest, second, common = counts[anchors[row, 0]], counts[anchors[row, 1]], shorter_counts[anchors[row, 2]]
+            cell = (2 * second > common) * (ONLY_ONE + (2 * lowest > common))
+            estimate = <double>lowest * second / common
+            expected = (
+                <double>(common - lowest if cell == NEITHER else lowest)
+                * (second if cell == BOTH else common - second) / common
+            )
+            estimates[row], ceilings[row] = max(1, min(<int64_t>estimate, lowest)), lowest
+            pivots[row] = pivot(cell, lowest, second, common)
+            contexts[row] = cell << 6 | clamp((quarter_octaves(expected) + 16) >> 1, 63)
+            odds[row] = odds_of(estimate, min_count)
+            spend(&spent, 8)
+
+
+def pivots(
+    const uint32_t[:, ::1] anchors, const uint8_t[::1] contexts, const uint32_t[::1] counts,
+    const uint32_t[::1] shorter_counts, int64_t[::1] out,
+):
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(out.shape[0]):
+            out[row] = pivot(
+                contexts[row] >> 6, counts[anchors[row, 0]], counts[anchors[row, 1]], shorter_counts[anchors[row, 2]]
+            )
+
+
+def pair_odds(const uint32_t[::1] counts, const int64_t[::1] offsets, double baskets, double min_count, uint8_t[::1] out):
+    """The odds that `forecast` would give all pairs."""
+    cdef int64_t low, at
+    with nogil:
+        for low in range(counts.shape[0]):
+            for at in range(offsets[low + 1] - offsets[low]):
+                out[offsets[low] + at] = odds_of(<double>counts[low] * counts[low + 1 + at] / baskets, min_count)

@@ -1,0 +1,93 @@
+"""The default protocol, which is paid in bytes. docs/lean.md explains it and proves it exact.
+
+It goes level by level over generators only. A few sites own each level and sum its counts, by an election where few
+candidates are frequent and by a census where many are.
+"""
+
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+
+from peerd.kernels.arrays import I64, U32
+from peerd.mining.candidates import Candidates
+from peerd.mining.lattice import Lattice, ranked
+from peerd.protocols import roster as rosters
+from peerd.protocols.lean.ballots import CandidateBallot, NameBallot, Order
+from peerd.protocols.lean.census import Census
+from peerd.protocols.lean.election import Election, nominate
+from peerd.protocols.lean.owners import Rota
+from peerd.protocols.lean.tactics import Tactics
+from peerd.protocols.messages import Progress, Steps
+from peerd.protocols.roster import Roster
+from peerd.protocols.seat import Seat
+
+TACTICS = Tactics()
+
+
+def open_round(seat: Seat) -> Steps[Roster]:
+    """A share gives a site its threshold without the roster, so its names can travel with its size."""
+    if _nominates_early(seat):
+        size = len(seat.counter.baskets)
+        least, ballot = seat.query.threshold.local(size, size), NameBallot(seat)
+        seat.admit(least)
+        yield from nominate(ballot, ballot.nominations(least), least)
+    return (yield from rosters.open_round(seat))
+
+
+def mine(seat: Seat, roster: Roster, tactics: Tactics = TACTICS) -> Steps[Lattice]:
+    rota = Rota(seat)
+    rota.take_exactly(1)
+    names, candidates = yield from _elect_items(seat, roster, tactics)
+    baskets = seat.counter.ranked(names)
+    own = [np.array([roster.sizes[seat.me]], np.uint32), seat.counter.counts_of(names)]
+    while len(candidates):
+        del own[:-2]
+        if sheets := seat.common(("sheets", candidates.length), partial(tactics.sheets, candidates, roster.min_count)):
+            census = Census(seat, roster, sheets, tactics.census_owners(rota, sheets))
+            candidates = yield from census.take(baskets, own)
+        else:
+            order = seat.common(("order", candidates.length), partial(Order, candidates, roster.min_count))
+            ballot = CandidateBallot(order, baskets.count(candidates), tactics.election_owners(rota, candidates))
+            candidates = yield from _elect_itemsets(Election(seat, roster, ballot, tactics.bars(roster)), order, own)
+    return Lattice(names, roster.baskets, roster.min_count, candidates.levels)
+
+
+def _nominates_early(seat: Seat) -> bool:
+    return isinstance(seat.query.threshold.least, Fraction)
+
+
+def _elect_items(seat: Seat, roster: Roster, tactics: Tactics) -> Steps[tuple[list[str], Candidates]]:
+    """The bars are the local thresholds, so that a name which is frequent at no site never travels."""
+    ballot, bar = NameBallot(seat, roster.baskets), roster.local_min_counts[seat.me]
+    nominations = ballot.nominations(bar)
+    if not _nominates_early(seat):
+        yield from nominate(ballot, nominations, bar)
+    keys, totals, _ = yield from Election(seat, roster, ballot, roster.local_min_counts).conclude(nominations)
+
+    def decide() -> tuple[list[str], Candidates]:
+        order = ranked(keys.tolist(), totals, roster.min_count)
+        pairs = Candidates.pairs(totals[order], roster.baskets, seat.query.last_level, tactics.generators_only)
+        return keys[order].tolist(), pairs
+
+    names, pairs = seat.common(("decided", 1), decide)
+    yield Progress(1, len(keys), len(names))
+    return names, pairs
+
+
+def _elect_itemsets(election: Election, order: Order, own: list[U32]) -> Steps[Candidates]:
+    seat, candidates, bar = election.seat, order.candidates, election.bars[election.seat.me]
+    nominations = election.ballot.nominations(bar)
+    yield from nominate(election.ballot, nominations, bar)
+    keys, totals, counts = yield from election.conclude(nominations)
+
+    def decide() -> tuple[Candidates, I64]:
+        frequent = np.flatnonzero(totals)
+        positions = order.positions(keys[frequent])
+        ascending = np.argsort(positions)
+        return candidates.following(positions[ascending], totals[frequent[ascending]]), frequent[ascending]
+
+    following, frequent = seat.common(("decided", candidates.length), decide)
+    own.append(counts[frequent])
+    yield Progress(candidates.length, len(candidates), len(frequent))
+    return following

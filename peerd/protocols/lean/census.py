@@ -1,0 +1,143 @@
+"""Decides a level in which many candidates are frequent: every site sends all its counts, and the owners announce.
+
+A census may look ahead. It then also counts the candidates that would follow if every candidate before them were a
+frequent generator, which include the true ones, and so decides several levels in one round trip.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from peerd.errors import BadMessageError
+from peerd.kernels.arrays import I64, U8, U32
+from peerd.kernels.entropy import Encoder
+from peerd.mining.candidates import Candidates
+from peerd.mining.counter import RankedBaskets
+from peerd.protocols.lean.announcement import read_announcement, write_announcement
+from peerd.protocols.lean.coding import decoding
+from peerd.protocols.lean.forecast import Forecast, cells_of, counts_of
+from peerd.protocols.lean.owners import share_of
+from peerd.protocols.messages import Kind, Message, Progress, Receive, Send, Steps
+from peerd.protocols.roster import Roster
+from peerd.protocols.seat import Seat
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """All of a level's candidates, true or guessed."""
+
+    candidates: Candidates
+    subsets: U32
+    forecast: Forecast
+
+    @staticmethod
+    def of(candidates: Candidates, min_count: int) -> "Sheet":
+        subsets = candidates.subsets(np.arange(len(candidates)))
+        return Sheet(candidates, subsets, Forecast.of(candidates, subsets, min_count))
+
+    def guess(self) -> Candidates:
+        """The next level, were all of this one frequent generators with the counts expected of them."""
+        everything = np.arange(len(self.candidates))
+        hopeful = replace(self.candidates, generators_only=False)
+        return hopeful.following(everything, self.forecast.estimates, self.subsets)
+
+
+@dataclass(frozen=True)
+class Census:
+    seat: Seat
+    roster: Roster
+    sheets: Sequence[Sheet]
+    """The true candidates, then the guesses."""
+    owners: Sequence[int]
+
+    def take(self, baskets: RankedBaskets, own: list[U32]) -> Steps[Candidates]:
+        """`own` ends with this site's counts of the last two levels, and gains those of each level decided."""
+        seat, step, counted, cells = self.seat, self.sheets[0].candidates.length, own[-2:], []
+        for sheet in self.sheets:
+            pivots = sheet.forecast.pivots_by(counted[-1], counted[-2])
+            counted.append(baskets.count(sheet.candidates).all())
+            cells.append(cells_of(counted[-1], pivots))
+        for turn, owner in enumerate(self.owners):
+            if owner != seat.me:
+                encoder, share = Encoder(), self._share(cells, turn)
+                encoder.numbers(share, self._contexts(turn))
+                yield Send([owner], Message(Kind.LOCAL_LARGE, step, encoder.finish()), len(share))
+        announced = {}
+        if seat.me in self.owners:
+            turn = self.owners.index(seat.me)
+            announced[seat.me] = yield from self._announce(turn, self._share(cells, turn))
+        payloads = yield Receive([owner for owner in self.owners if owner != seat.me], Kind.SUPPORT, step)
+        candidates, decided = seat.common(("announced", step), lambda: self._decide(announced, payloads))
+        for (progress, positions), counts in zip(decided, counted[2:], strict=False):
+            own.append(counts[positions])
+            yield progress
+        return candidates
+
+    def _share(self, columns: Sequence[I64 | U8], turn: int) -> I64:
+        parts = [column[share_of(len(column), turn, len(self.owners))] for column in columns]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _contexts(self, turn: int) -> U8:
+        return self._share([sheet.forecast.contexts for sheet in self.sheets], turn)
+
+    def _first_forecast(self, turn: int) -> Forecast:
+        forecast = self.sheets[0].forecast
+        return forecast[share_of(len(forecast), turn, len(self.owners))]
+
+    def _announce(self, turn: int, cells: I64) -> Steps[I64]:
+        """Returns the totals of this owner's true candidates, then the summed cells of its guesses."""
+        seat, step, contexts = self.seat, self.sheets[0].candidates.length, self._contexts(turn)
+        for site, payload in (yield Receive(seat.others, Kind.LOCAL_LARGE, step)).items():
+            with decoding(seat, site, payload) as decoder:
+                cells += decoder.numbers(len(cells), self.roster.sizes[site], contexts)
+        forecast, encoder = self._first_forecast(turn), Encoder()
+        true = len(forecast)
+        cells[:true] = counts_of(cells[:true], forecast.pivots, forecast.contexts)
+        frequent = write_announcement(encoder, forecast, cells[:true], self.roster.min_count)
+        # A guess's count rests on those of its subsets, which other owners hold: so its cell goes out as it is.
+        encoder.numbers(cells[true:], contexts[true:])
+        yield Send(seat.others, Message(Kind.SUPPORT, step, encoder.finish()), frequent + len(cells) - true)
+        return cells
+
+    def _read(self, announced: Mapping[int, I64], payloads: Mapping[int, bytes]) -> list[I64]:
+        """By sheet, what `_announce` gave at all the owners."""
+        columns = [np.empty(len(sheet.candidates), np.int64) for sheet in self.sheets]
+        for turn, owner in enumerate(self.owners):
+            shares = [column[share_of(len(column), turn, len(self.owners))] for column in columns]
+            if owner in announced:
+                values = announced[owner]
+            else:
+                with decoding(self.seat, owner, payloads[owner]) as decoder:
+                    totals = read_announcement(decoder, self._first_forecast(turn), self.roster.min_count)
+                    contexts = self._contexts(turn)[len(totals) :]
+                    values = np.concatenate([totals, decoder.numbers(len(contexts), self.roster.baskets, contexts)])
+            for share in shares:
+                share[:], values = values[: len(share)], values[len(share) :]
+        return columns
+
+    def _decide(
+        self, announced: Mapping[int, I64], payloads: Mapping[int, bytes]
+    ) -> tuple[Candidates, list[tuple[Progress, I64]]]:
+        """The candidates that follow; and for each level decided, where its frequent itemsets are on its sheet."""
+        first, *guesses = self.sheets
+        totals, *cells = self._read(announced, payloads)
+        candidates, min_count = first.candidates, self.roster.min_count
+        frequent = np.flatnonzero(totals >= min_count)
+        decided = [(Progress(candidates.length, len(candidates), len(frequent)), frequent)]
+        shorter = candidates.levels[-1].counts
+        candidates = candidates.following(frequent, totals[frequent], first.subsets.take(frequent, axis=0))
+        for sheet, summed in zip(guesses, cells, strict=True):
+            if not len(candidates):
+                break
+            # This is wrong wherever a subset was not frequent, but no true candidate has such a subset.
+            counts = totals.astype(np.uint32)
+            totals = counts_of(summed, sheet.forecast.pivots_by(counts, shorter), sheet.forecast.contexts)
+            everything = np.arange(len(candidates))
+            places, subsets = sheet.candidates.find(candidates.itemsets(everything)), candidates.subsets(everything)
+            if (totals[places, None] > candidates.levels[-1].counts[subsets]).any():
+                raise BadMessageError("it announces a count that is above a subset's")
+            frequent = np.flatnonzero(totals[places] >= min_count)
+            decided.append((Progress(candidates.length, len(candidates), len(frequent)), places[frequent]))
+            candidates, shorter = candidates.following(frequent, totals[places[frequent]], subsets[frequent]), counts
+        return candidates, decided

@@ -1,0 +1,77 @@
+"""Sets of positions and of names, in the entropy coder's terms."""
+
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from peerd import limits
+from peerd.errors import BadMessageError
+from peerd.kernels.arrays import I64
+from peerd.kernels.entropy import Decoder, Encoder
+from peerd.protocols.listings import pack_names, read_names
+from peerd.protocols.payload import Reader
+from peerd.protocols.seat import Seat
+
+_WHOLE_NUMBER = re.compile("0|[1-9][0-9]{0,17}")
+_NUMBERS_END = 10**18
+_RAW_DEFLATE = -15
+
+
+@contextmanager
+def decoding(seat: Seat, sender: int, payload: bytes) -> Iterator[Decoder]:
+    """The payload must be used up, and whatever is wrong with it fails the round in the sender's name."""
+    with seat.blaming(sender):
+        decoder = Decoder(payload)
+        yield decoder
+        decoder.finish()
+
+
+def write_positions(encoder: Encoder, positions: I64) -> None:
+    """Ascending positions, as the gaps between them."""
+    encoder.size(len(positions))
+    encoder.numbers(np.diff(positions, prepend=-1) - 1)
+
+
+def read_positions(decoder: Decoder, end: int) -> I64:
+    gaps = decoder.numbers(decoder.size(min(end, limits.MAX_CANDIDATES_PER_LEVEL)), end)
+    positions = np.cumsum(gaps + 1) - 1
+    # No gap is wide enough to overflow the sum in one step, so the greatest position shows any that is too far.
+    if len(positions) and positions.max() >= end:
+        raise BadMessageError("a position in it is past the last candidate")
+    return positions
+
+
+def write_names(encoder: Encoder, names: Sequence[str]) -> None:
+    """Sorted names. Those that are whole numbers, as most product codes are, go as gaps; the rest are deflated."""
+    numbers, texts = [], []
+    for name in names:
+        if _WHOLE_NUMBER.fullmatch(name):
+            numbers.append(int(name))
+        else:
+            texts.append(name)
+    write_positions(encoder, np.sort(np.array(numbers, np.int64)))
+    encoder.octets(zlib.compress(pack_names(texts), wbits=_RAW_DEFLATE) if texts else b"")
+
+
+def read_sorted_names(decoder: Decoder) -> list[str]:
+    numbers = read_positions(decoder, _NUMBERS_END)
+    reader = Reader(_inflate(decoder.octets()))
+    texts = read_names(reader)
+    reader.finish()
+    if any(map(_WHOLE_NUMBER.fullmatch, texts)):
+        raise BadMessageError("it spells out a name that is a number")
+    return sorted([*map(str, numbers.tolist()), *texts])
+
+
+def _inflate(deflated: bytes) -> bytes:
+    inflater = zlib.decompressobj(_RAW_DEFLATE)
+    try:
+        inflated = inflater.decompress(deflated, limits.MAX_MESSAGE_BYTES)
+    except zlib.error:
+        raise BadMessageError("its names do not inflate") from None
+    if deflated and (not inflater.eof or inflater.unused_data):
+        raise BadMessageError("its names do not end where they should")
+    return inflated
