@@ -2,19 +2,27 @@
 
 import random
 from fractions import Fraction
+from importlib.util import find_spec
 from math import ceil
 
 import brute
+from answers import itemsets_of
 
+from peerd.errors import RoundError
 from peerd.mesh.network import Network
+from peerd.mesh.simulator import Simulator, StuckError
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.thresholds import Threshold
+from peerd.protocols.registry import PROTOCOLS
+from peerd.results.result import Result
 
+BUILT = [name for name in PROTOCOLS if find_spec(f"peerd.protocols.{name}")]
 VOCABULARIES = ["abcdefghi", "abcd", "efghi", ["007", "7", "crème", "crêpe", "日本", "a b"], "xyz"]
 
 
-def random_sites(rng: random.Random, fewest_with_data=1):
+def random_sites(rng: random.Random, protocol="lean"):
     """Sites that are alike or skewed, tiny or empty, and that share some names or none."""
+    fewest_with_data = 3 if protocol == "private" else 1
     count = rng.choice([1, 2, 3, 3, 4, 5, 9])
     sizes = [rng.choice([0, 1, 2, 5, 12, 30]) for _ in range(max(count, fewest_with_data))]
     for site in rng.sample(range(len(sizes)), fewest_with_data):
@@ -75,3 +83,28 @@ def rows_of(lattice):
         above = [above[parent] | {lattice.names[item]} for parent, item in zip(level.parents, level.items, strict=True)]
         found.update(zip(above, level.counts.tolist(), strict=True))
     return found
+
+
+def from_counts(size, counts):
+    """`size` baskets in which each item occurs as often as `counts` says."""
+    return [[item for item, count in counts.items() if basket < count] for basket in range(size)]
+
+
+def answer_of(outcome):
+    return itemsets_of(Result.of_round(outcome, 0.0))
+
+
+def run_with_faults(protocol, seed):
+    """One round on a bad network. Returns whether all sites finished; fails on a wrong answer, blame or a hang."""
+    rng = random.Random(f"{protocol} {seed}")
+    sites = random_sites(rng, protocol)
+    query, network = random_query(rng, sites, protocol), random_faults(rng, sites)
+    simulator = Simulator(as_sites(sites), query, network, seed=seed, share_work=False)
+    try:
+        simulator.run()
+    except RoundError as error:
+        assert error.site in network.crashes and not isinstance(error, StuckError), f"{protocol}, seed {seed}: {error}"
+    right = right_answer(sites, query)
+    for outcome in filter(None, simulator.outcomes):
+        assert answer_of(outcome) == right, f"{protocol}, seed {seed}: a wrong answer"
+    return all(simulator.outcomes)

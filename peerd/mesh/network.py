@@ -25,7 +25,9 @@ class Network:
     """A site named here dies when it has made that many calls."""
 
     def __post_init__(self) -> None:
-        if not (self.latency_seconds >= 0 and self.jitter_seconds >= 0 and self.bits_per_second > 0):
-            raise InputError("a link needs a latency of at least 0 and a bandwidth above 0")
+        if not (0 <= self.latency_seconds <= 3600 and 0 <= self.jitter_seconds <= 3600 and self.bits_per_second >= 1):
+            raise InputError(
+                "a link needs a latency and a jitter from 0 to an hour, and a bandwidth of at least 1 bit/s"
+            )
         if not (0 <= self.loss <= 1 and 0 <= self.duplication <= 1):
             raise InputError("loss and duplication are chances, from 0 to 1")

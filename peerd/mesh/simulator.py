@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from peerd.errors import InputError, RoundError
+from peerd.errors import InputError, LimitError, RoundError
 from peerd.mesh.network import Network
 from peerd.mining.baskets import Baskets
 from peerd.mining.counter import Counter
@@ -21,6 +21,12 @@ from peerd.wire.codec import message_bytes, start_bytes
 
 STARTER = 0
 PLAIN_NETWORK = Network()
+# Under every protocol but lean each site calls every other, so the work grows with the square of this.
+MOST_SITES_ALL_TO_ALL = 1000
+
+
+class StuckError(RoundError):
+    """Every site is alive and waits for another. Only a fault in a protocol, or a site that lies, leads here."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +104,11 @@ class Simulator:
     ) -> None:
         if not sites:
             raise InputError("a round needs at least one site")
+        if len(sites) > MOST_SITES_ALL_TO_ALL and query.protocol != "lean":
+            raise LimitError(
+                f"{query.protocol} has every site call every other, so it is simulated on at most "
+                f"{MOST_SITES_ALL_TO_ALL:,} sites, not {len(sites):,}. Use lean, or fewer sites."
+            )
         self._names = sorted(sites)
         self._network = network
         self._random = random.Random(seed)
@@ -138,8 +149,7 @@ class Simulator:
         hops = max(site.hops for site in self._sites)
         return Simulation(outcomes, max(site.finished_at for site in self._sites), hops / 2)
 
-    def _why_unfinished(self) -> Exception:
-        """Daemons fail a round by missing a dead site's message. Sites that wait for each other would hang."""
+    def _why_unfinished(self) -> RoundError:
         stuck = [site for site in self._sites if site.alive and site.started and not site.round.outcome]
         suspects = {other for site in stuck for other in site.round.waiting_for} if stuck else range(len(self._sites))
         for suspect in sorted(suspects):
@@ -147,7 +157,7 @@ class Simulator:
                 return RoundError(self._names[suspect], "it stopped answering")
         if not self._sites[STARTER].alive:
             return RoundError(self._names[STARTER], "it stopped answering")
-        return AssertionError(f"the round hangs: {[site.round.waiting_for for site in self._sites]}")
+        return StuckError(self._names[min(suspects)], "the round is stuck on a message that it never sent")
 
     def _seconds_on_link(self, size: int) -> float:
         return 8 * size / self._network.bits_per_second

@@ -1,0 +1,99 @@
+"""Runs several protocols on the same sites in the simulator, and checks that they agree."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from peerd.errors import InputError, LimitError, PeerdError
+from peerd.mesh.network import Network
+from peerd.mesh.simulator import PLAIN_NETWORK, simulate
+from peerd.mining.baskets import Baskets
+from peerd.mining.counter import Counter
+from peerd.mining.listing import ItemsetBatch
+from peerd.mining.query import Query
+from peerd.mining.skew import Spread, spread
+from peerd.mining.window import within
+from peerd.protocols.closing import digest
+from peerd.protocols.outcome import Outcome
+from peerd.protocols.registry import PROTOCOLS, check_protocol
+from peerd.results.result import Result
+from peerd.results.stats import round_stats
+
+
+@dataclass(frozen=True)
+class Comparison:
+    stats: list[dict[str, Any]]
+    """For each protocol that finished: a round's `--stats`, with round_trips, modelled_seconds, skew and balance."""
+    refusals: dict[str, PeerdError]
+    """Why the others did not: a limit, or sites that they cannot serve."""
+    spread: Spread
+
+
+@dataclass(frozen=True)
+class _Fingerprint:
+    """Of an answer as users get it, whatever lattice it was read from."""
+
+    names: tuple[str, ...]
+    itemsets: int
+    checksum: int
+
+    @staticmethod
+    def of(outcome: Outcome) -> "_Fingerprint":
+        answer = Result.of_round(outcome, 0).answer
+        names = answer.miner.sorted_names
+        salts = np.random.default_rng(0).integers(2**64, size=len(names), dtype=np.uint64)
+
+        def checksum(batch: ItemsetBatch) -> int:
+            rows = np.add.reduceat(salts[batch.items.ids], batch.items.offsets[:-1])
+            return int(np.sum((rows ^ rows >> 29) * (2 * batch.counts.astype(np.uint64) + 1)))
+
+        total = sum(answer.map_itemsets(checksum)) % 2**64
+        return _Fingerprint(tuple(names), answer.count(), total)
+
+
+def compare(
+    sites: Mapping[str, Baskets],
+    query: Query,
+    protocols: Sequence[str] = PROTOCOLS,
+    network: Network = PLAIN_NETWORK,
+    seed: int = 0,
+    on_start: Callable[[str], None] | None = None,
+) -> Comparison:
+    """Raises if two answers differ, or if no protocol finishes. The query's own protocol plays no part."""
+    protocols = list(dict.fromkeys(map(check_protocol, protocols)))
+    if not protocols:
+        raise InputError(f"name at least one protocol of {', '.join(PROTOCOLS)}")
+    counters = {name: Counter(within(baskets, query.since, query.until)) for name, baskets in sites.items()}
+    stats: list[dict[str, Any]] = []
+    refusals: dict[str, PeerdError] = {}
+    answers: dict[bytes, _Fingerprint] = {}
+    for protocol in protocols:
+        if on_start:
+            on_start(protocol)
+        started = time.perf_counter()
+        try:
+            run = simulate(counters, replace(query, protocol=protocol), network, seed=seed)
+        except (InputError, LimitError) as error:
+            refusals[protocol] = error.with_traceback(None)
+            continue
+        seconds, lattice = time.perf_counter() - started, digest(run.outcome.lattice)
+        if lattice not in answers:
+            answers[lattice] = _Fingerprint.of(run.outcome)
+        if len(set(answers.values())) > 1:
+            raise PeerdError(f"{protocol} and {stats[0]['protocol']} give different answers, which is a fault in peerd")
+        modelled = {"round_trips": run.round_trips, "modelled_seconds": round(run.seconds, 6)}
+        stats.append(round_stats(run.outcome, seconds, answers[lattice].itemsets) | modelled)
+    if not stats:
+        raise refusals[protocols[0]]
+    evenness = spread(list(counters.values()), query.threshold, query.max_len)
+    for figures in stats:
+        figures |= vars(Spread() if figures["protocol"] == "private" else evenness)
+    return Comparison(stats, refusals, evenness)
+
+
+def per_site(stats: Mapping[str, Any], figure: str) -> float:
+    """The mean over the sites of one of their figures, such as bytes_sent."""
+    return float(np.mean([site[figure] for site in stats["sites"]]))

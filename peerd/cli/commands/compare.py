@@ -1,0 +1,134 @@
+"""`peerd compare`"""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from peerd.api.compare import Comparison, compare, per_site
+from peerd.api.compare_chart import check_chart_path, save_chart
+from peerd.api.sites import Dealing
+from peerd.cli.input_options import input_options, read_inputs
+from peerd.cli.listing import print_table
+from peerd.cli.query_options import threshold_options
+from peerd.errors import InputError, PeerdError
+from peerd.files import whole_file
+from peerd.mesh.network import Network
+from peerd.mesh.partition import SPLITS
+from peerd.mining.query import TARGETS, Query, Target
+from peerd.mining.thresholds import Threshold
+from peerd.protocols.registry import PROTOCOLS, check_protocol
+from peerd.readers.options import ReadOptions
+from peerd.readers.reading import counted
+from peerd.results.outputs import OutputFiles
+
+_USUAL_SITES = 4
+
+
+@click.command("compare", context_settings={"show_default": True})
+@click.argument("inputs", nargs=-1)
+@threshold_options
+@click.option("--target", type=click.Choice(TARGETS), default="all", help="Which itemsets.")
+@click.option("--max-len", metavar="K", type=int, help="Leave out itemsets of more than K items.")
+@click.option("--protocols", metavar="A,B,...", help=f"[default: {','.join(PROTOCOLS)}]")
+@click.option("--sites", metavar="N", type=int, help=f"Deal the baskets to N sites. [for one input: {_USUAL_SITES}]")
+@click.option("--split", type=click.Choice(SPLITS), help="How. [default: stratified]")
+@click.option("--seed", metavar="K", type=int, default=0, help="The seed of the split and of the network's chances.")
+@click.option("--latency", metavar="MS", default=50.0, help="A link's delay, one way.")
+@click.option("--bandwidth", metavar="MBIT", default=10.0, help="Each site's link, in Mbit/s.")
+@click.option("--jitter", metavar="MS", default=0.0, help="The most that a message is held up besides.")
+@click.option("--loss", metavar="P", default=0.0, help="The chance that a call is lost and made again.")
+@click.option("--stats", metavar="FILE.json", type=Path, help="Save every protocol's figures, site by site.")
+@click.option("--chart", metavar="FILE", type=Path, help="Save a chart as .png, .svg or .pdf.")
+@input_options
+def command(
+    inputs: tuple[str, ...],
+    threshold: Threshold,
+    target: Target,
+    max_len: int | None,
+    protocols: str | None,
+    sites: int | None,
+    split: str | None,
+    seed: int,
+    latency: float,
+    bandwidth: float,
+    jitter: float,
+    loss: float,
+    stats: Path | None,
+    chart: Path | None,
+    read_options: ReadOptions,
+) -> None:
+    """Measure the protocols side by side, on a simulated network.
+
+    Several inputs, or --site-column, make the sites as they are. One input is dealt to sites.
+    """
+    query = Query(threshold, target, max_len)
+    network = Network(latency / 1000, bandwidth * 1e6, jitter / 1000, loss)
+    if sites is None and len(inputs) == 1 and read_options.site_column is None:
+        sites = _USUAL_SITES
+    dealing = Dealing(sites, split, seed)
+    names = _read_protocols(protocols, split)
+    for name in names:
+        dealing.check(Query(threshold, protocol=name), read_options.site_column)
+    _check_outputs(stats, chart, inputs)
+
+    dealt = dealing.apply(read_inputs(inputs, read_options))
+    comparison = compare(dealt, query, names, network, seed, _show_start if sys.stderr.isatty() else None)
+    _print(comparison, network)
+    if stats:
+        with whole_file(stats) as file:
+            file.write(f"{json.dumps(comparison.stats, indent=2)}\n".encode())
+    if chart:
+        save_chart(comparison, chart)
+    if protocols and comparison.refusals:
+        raise PeerdError(f"{' and '.join(comparison.refusals)} did not finish")
+
+
+def _read_protocols(given: str | None, split: str | None) -> list[str]:
+    if given is None:
+        return [name for name in PROTOCOLS if name != "wbdm" or split != "contiguous"]
+    return [check_protocol(name.strip().lower()) for name in given.split(",")]
+
+
+def _check_outputs(stats: Path | None, chart: Path | None, inputs: Sequence[str]) -> None:
+    if chart:
+        check_chart_path(chart)
+    if stats and chart and stats.resolve() == chart.resolve():
+        raise InputError("two outputs name the same file: give each its own")
+    for source in inputs:
+        OutputFiles(stats=stats).check_apart_from(source)
+
+
+def _show_start(protocol: str) -> None:
+    click.echo(f"Running {protocol}", err=True)
+
+
+def _print(comparison: Comparison, network: Network) -> None:
+    first, evenness = comparison.stats[0], comparison.spread
+    click.echo(f"{counted(first['baskets'], 'basket')} at {counted(len(first['sites']), 'site')}", nl=False)
+    if evenness.skew is None:
+        click.echo(": no skew or balance to give.")
+    else:
+        click.echo(f": skew {evenness.skew:.3f}, balance {evenness.balance:.3f}.")
+    click.echo(f"Links of {network.latency_seconds * 1000:g} ms and {network.bits_per_second / 1e6:g} Mbit/s.\n")
+    print_table(
+        ["protocol", "bytes/site", "busiest site", "messages/site", "counts/site", "round trips", "modelled ms"],
+        [
+            [
+                run["protocol"],
+                round(per_site(run, "bytes_sent")),
+                max(site["bytes_sent"] for site in run["sites"]),
+                round(per_site(run, "messages_sent")),
+                round(per_site(run, "counts_sent")),
+                int(run["round_trips"] + 0.5),
+                round(1000 * run["modelled_seconds"]),
+            ]
+            for run in comparison.stats
+        ],
+    )
+    found = f"{counted(first['itemsets'], 'itemset')} in at least {counted(first['min_count'], 'basket')}"
+    click.echo(f"\nAll {len(comparison.stats)} answers agree: {found}." if len(comparison.stats) > 1 else f"\n{found}.")
+    for protocol, error in comparison.refusals.items():
+        click.echo(f"{protocol} did not finish: {error}", err=True)
