@@ -1,9 +1,11 @@
 """Gathers coded cells into baskets."""
 
-from libc.stdint cimport INT64_MIN, UINT32_MAX, int64_t, uint8_t, uint32_t
+from libc.stdint cimport INT64_MIN, UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
+from libcpp.vector cimport vector
 
-from runtime cimport spend
-from wordtable cimport load_word
+from runtime cimport spend, to_array
+from wordtable cimport WordTable, close_table, find_key, load_word, open_table
 
 import numpy as np
 
@@ -31,6 +33,35 @@ def tidy(int64_t[::1] offsets, uint32_t[::1] values, const uint32_t[::1] codes, 
             spend(&spent, 2 * (offsets[row] - start) + 5)
             start = offsets[row]
             offsets[row] = used
+
+
+def number_pairs(const uint32_t[::1] left, const uint32_t[::1] right):
+    """Numbers the pairs in order of first sight. Returns each pair's number, and where each number first is."""
+    numbered = np.empty(left.shape[0], np.uint32)
+    cdef uint32_t[::1] numbers = numbered
+    cdef vector[int64_t] firsts
+    cdef WordTable table
+    cdef uint64_t key, last_key = 0
+    cdef uint32_t number = 0
+    cdef int64_t at, spent = 0
+    memset(&table, 0, sizeof(table))
+    try:
+        if not open_table(&table):
+            raise MemoryError
+        with nogil:
+            for at in range(left.shape[0]):
+                key = (<uint64_t>left[at] << 32 | right[at]) + 1
+                if key != last_key:
+                    last_key, number = key, find_key(&table, key, <uint8_t*>&key, 0).code
+                    if number == firsts.size():
+                        firsts.push_back(at)
+                    spend(&spent, 30)
+                numbers[at] = number
+        if table.failed:
+            raise MemoryError
+    finally:
+        close_table(&table)
+    return numbered, to_array(firsts.data(), firsts.size(), "int64")
 
 
 def scatter(const uint32_t[::1] baskets, const uint32_t[::1] items, int64_t[::1] ends, uint32_t[::1] values):

@@ -2,20 +2,21 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
-from functools import wraps
 from typing import Any
 
 import click
 
+from peerd.cli.option_groups import option_group
 from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
 from peerd.readers.options import DATE_ORDERS, FORMATS, LAYOUTS, ReadOptions
-from peerd.readers.read import read
+from peerd.readers.read import read, sites_of
 from peerd.readers.reading import OnProgress, Reading
 from peerd.readers.sources import describe, sources_of
+from peerd.readers.spelling import spelling_warnings
 
 _SECONDS_BEFORE_A_BAR = 0.3
 _OPTIONS = [
@@ -62,18 +63,13 @@ _OPTIONS = [
 ]
 
 
-def input_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options, and passes them to the command as `read_options`."""
+def _take_read_options(keywords: dict[str, Any]) -> ReadOptions:
+    return ReadOptions(
+        **{field.name: keywords.pop(field.name) for field in fields(ReadOptions) if field.name in keywords}
+    )
 
-    @wraps(command)
-    def with_read_options(*arguments: Any, **keywords: Any) -> None:
-        given = {field.name: keywords.pop(field.name) for field in fields(ReadOptions) if field.name in keywords}
-        command(*arguments, read_options=ReadOptions(**given), **keywords)
 
-    decorated: Callable[..., None] = with_read_options
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+input_options = option_group("read_options", _take_read_options, *_OPTIONS)
 
 
 def read_input(source: str, read_options: ReadOptions) -> Reading:
@@ -91,7 +87,10 @@ def read_inputs(paths: Sequence[str], read_options: ReadOptions) -> dict[str, Ba
     if not paths:
         raise InputError("name a file to read, or - for standard input")
     readings = {name: read_input(source, read_options) for name, source in sources_of(list(paths)).items()}
-    return {name: reading.baskets for name, reading in readings.items()}
+    sites = sites_of(readings)
+    for warning in spelling_warnings(sites):
+        click.echo(f"warning: {warning}", err=True)
+    return sites
 
 
 @contextmanager

@@ -16,6 +16,7 @@ FIRST_BYTES = 1 << 18
 PIECE_BYTES = 1 << 21
 _LEAST_PIECE_BYTES = 1 << 16
 _SPARE_BYTES = 16
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _FAULTS = {
     1: 'a quote opens and never closes. Close it, or write a quote inside a quoted name as "".',
     2: 'a quote opens and does not close at the end of a field. Close it, or write a quote inside a quoted name as "".',
@@ -39,8 +40,8 @@ class Lines:
         self.text = bytearray()
         self.start = self.stop = self.line = 0
         self._read_on(FIRST_BYTES)
-        if self.text.find(0, 0, self.stop) >= 0:
-            raise InputError(f"this is not UTF-8 text: it has zero bytes. {ENCODING_ADVICE}")
+        if 8 * self.text.count(0, 0, min(self.stop, 4096)) > min(self.stop, 4096) or self.text.startswith(_UTF16_MARKS):
+            raise InputError(f"this is not UTF-8 text. {ENCODING_ADVICE}")
         if self.text.startswith(codecs.BOM_UTF8):
             self.start = len(codecs.BOM_UTF8)
 
@@ -68,6 +69,13 @@ class Lines:
             self._read_on(FIRST_BYTES)
         rows, lines, fault = parse.first_rows(self.text, self.start, stop, separator, limit)
         return [SampleRow(*row) for row in rows], self._error(fault, lines) if fault else None
+
+    def rows(self, separator: int) -> Iterator[SampleRow]:
+        """Every row, with `lines` counted from the file's start. This makes Python objects: it is for small files."""
+        for block in self.blocks(separator):
+            rows, lines, fault = parse.first_rows(self.text, block[0][0], block[-1][1], separator, len(self.text))
+            yield from (SampleRow(fields, end, self.line + passed) for fields, end, passed in rows)
+            self.passed(lines, fault)
 
     def skip_through(self, row: SampleRow) -> None:
         self.start = row.end

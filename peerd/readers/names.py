@@ -86,3 +86,8 @@ def name_of(value: object) -> str:
     if hasattr(value, "__iter__") or type(value).__str__ is object.__str__:
         raise InputError(f"an item is text or a number, not a {type(value).__name__}: {shown(repr(value))}")
     return str(value)
+
+
+def column_name(label: object) -> str:
+    """A pivoted frame has a tuple for a label."""
+    return clean(" ".join(map(name_of, label)) if isinstance(label, tuple) else name_of(label))

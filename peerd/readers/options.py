@@ -2,14 +2,14 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from peerd.errors import InputError
 
 LAYOUTS = ("baskets", "long", "wide", "table")
 FORMATS = ("dat", "csv", "tsv", "jsonl", "parquet", "excel", "sqlite")
-DATE_ORDERS = ("dmy", "mdy")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
 
@@ -103,9 +103,6 @@ class ReadOptions:
     @property
     def needs_columns(self) -> bool:
         return bool(self.named_columns or self.where or self.layout not in (None, "baskets"))
-
-    def without_lookups(self) -> "ReadOptions":
-        return replace(self, products=None, product_key=None, product_label=None, roll_up=None, aliases=None)
 
 
 def _several(names: str | Sequence[str] | None) -> tuple[str, ...]:

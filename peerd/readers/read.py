@@ -1,31 +1,48 @@
 """Reads any source as baskets."""
 
-import os
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from peerd.errors import InputError
+from peerd.limits import MAX_BASKETS
 from peerd.mining.baskets import Baskets
-from peerd.readers.lists import baskets_of_lists
+from peerd.readers.opening import open_source
 from peerd.readers.options import ReadOptions
 from peerd.readers.reading import OnProgress, Reading
-from peerd.readers.sources import describe, is_path, sources_of
-from peerd.readers.streams import open_input
-from peerd.readers.text_files import read_text
+from peerd.readers.sources import describe, sources_of
 
-__all__ = ["Reading", "read", "sources_of"]
+__all__ = ["Reading", "read", "sites_of", "sources_of"]
 
 
 def read(source: Any, options: ReadOptions | None = None, on_progress: OnProgress | None = None) -> Reading:
     options = options or ReadOptions()
     try:
-        if isinstance(source, Baskets):
-            reading = Reading(source, "baskets")
-        elif is_path(source):
-            with open_input(os.fsdecode(source), options.input_format, on_progress) as opened:
-                reading = read_text(opened, options)
-        else:
-            reading = Reading(baskets_of_lists(source), "baskets")
+        with open_source(source, options, on_progress) as opened:
+            if isinstance(opened, Reading):
+                reading = opened
+            else:
+                from peerd.readers.table_baskets import read_table
+
+                reading = read_table(opened, options)
+        if len(reading.baskets) > MAX_BASKETS:
+            raise InputError(f"there are more than {MAX_BASKETS:,} baskets")
     except InputError as error:
         raise InputError(f"{describe(source)}: {error}") from None
+    if options.aliases is not None or options.products is not None:
+        from peerd.readers.lookups import with_lookups
+
+        reading = with_lookups(reading, options)
     return replace(reading, source=describe(source))
+
+
+def sites_of(readings: Mapping[str, Reading]) -> dict[str, Baskets]:
+    """A site per reading or, where a site column was read, per value of it over all readings."""
+    if all(reading.sites is None or not len(reading.baskets) for reading in readings.values()):
+        return {name: reading.baskets for name, reading in readings.items()}
+    parts = defaultdict(list)
+    for reading in readings.values():
+        for site, baskets in reading.by_site().items():
+            parts[site].append(baskets)
+    return {site: Baskets.concatenate(parts[site]) for site in sorted(parts)}

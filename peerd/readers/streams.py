@@ -67,7 +67,8 @@ class _Unpacked(io.RawIOBase):
     """Blames the file for whatever stops its decompressor."""
 
     def __init__(self, file: Any, failures: tuple[type[Exception], ...] = ()) -> None:
-        self._file, self._failures = file, (EOFError, OSError, zlib.error, *failures)
+        self._file = file
+        self._failures: tuple[type[Exception], ...] = (EOFError, OSError, zlib.error, *failures)
 
     def readable(self) -> bool:
         return True
@@ -89,7 +90,7 @@ def open_input(name: str, stated_format: str | None, on_progress: OnProgress | N
             size = None
         else:
             stream = io.BufferedReader(_Watched(file, size, on_progress or (lambda done, total: None)))
-            if unpacked := _decompressor(stream):
+            if unpacked := _decompressor(stream, path):
                 stream, size = io.BufferedReader(unpacked), None
         start = stream.peek(16)
         marked = next((found for mark, found in _FORMAT_OF_MARK.items() if start.startswith(mark)), None)
@@ -112,14 +113,15 @@ def _open_file(path: Path, stack: ExitStack) -> tuple[Any, int | None]:
     return file, status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
-def _decompressor(stream: io.BufferedReader) -> _Unpacked | None:
+def _decompressor(stream: io.BufferedReader, path: Path) -> _Unpacked | None:
     start = stream.peek(16)
     if start.startswith(b"\x28\xb5\x2f\xfd"):
         import pyarrow as pa
 
         return _Unpacked(pa.CompressedInputStream(stream, "zstd"), (pa.ArrowException,))
     name = next((module for mark, module in _MODULE_OF_MARK.items() if start.startswith(mark)), None)
-    if start.startswith(b"BZh") and start[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
+    # Unlike the other marks, this one could begin a line of text.
+    if start.startswith(b"BZh") and path.suffix.lower() not in _FORMAT_OF_SUFFIX:
         name = "bz2"
     if name is None:
         return None
@@ -159,6 +161,21 @@ class Recoded(io.RawIOBase):
         count = min(len(ready), len(buffer))
         buffer[:count], self._left = ready[:count], ready[count:]
         return count
+
+
+@contextmanager
+def as_file(opened: Opened) -> Iterator[Path]:
+    """A file with the stream's bytes, for the formats that are not read from start to end."""
+    if opened.path is not None:
+        yield opened.path
+        return
+    import shutil
+    import tempfile
+
+    with tempfile.NamedTemporaryFile(prefix="peerd-") as copy:
+        shutil.copyfileobj(opened.stream, copy)
+        copy.flush()
+        yield Path(copy.name)
 
 
 def as_utf8(stream: io.BufferedReader, encoding: str | None) -> io.BufferedReader:

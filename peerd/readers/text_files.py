@@ -1,17 +1,115 @@
-"""Reads a text file."""
+"""Reads separated text: as a basket a line, or as a table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from peerd.errors import InputError
+from peerd.kernels import parse
+from peerd.kernels.parallel import map_tasks
 from peerd.readers.basket_lines import read_basket_lines
-from peerd.readers.lines import Lines
+from peerd.readers.header import Grid, find_header, unknown_layout
+from peerd.readers.lines import BLANKS, Lines, SampleRow
+from peerd.readers.names import clean
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import Reading
+from peerd.readers.quantities import is_flag
+from peerd.readers.reading import Reading, counted
 from peerd.readers.separators import find_separator
 from peerd.readers.streams import Opened, as_utf8
+from peerd.readers.tables import Batch, Cells, Table, TextBatch
+from peerd.readers.texts import Texts, decoded
+
+_SAMPLE_ROWS = 100
+_REGULAR_SHARE = 0.9
 
 
-def read_text(opened: Opened, options: ReadOptions) -> Reading:
+def open_lines(opened: Opened, options: ReadOptions) -> tuple[Lines, int]:
+    """The text from its first row on, and its separator."""
     lines = Lines(as_utf8(opened.stream, options.encoding))
-    reading, widths = read_basket_lines(lines, find_separator(lines, opened.format, options))
-    if options.needs_columns or (not options.layout and widths and max(widths.values()) >= 0.9 * widths.total()):
-        raise InputError("only basket files are read so far")
+    while lines.line < options.skip_lines and lines.skip_line():
+        pass
+    return lines, find_separator(lines, opened.format, options)
+
+
+def read_text(opened: Opened, options: ReadOptions) -> Reading | Table:
+    lines, separator = open_lines(opened, options)
+    if options.needs_columns:
+        return text_table(lines, separator, options.named_columns)
+    if options.layout == "baskets" or separator == BLANKS:
+        return _basket_file(lines, separator, options.header)[0]
+    grid = _grid(lines.sample(separator, _SAMPLE_ROWS)[0])
+    header = find_header(grid, ())
+    if header is not None and looks_wide(grid, header):
+        return text_table(lines, separator, ())
+    reading, is_regular = _basket_file(lines, separator, options.header)
+    if header is not None and (is_regular or _is_titled_table(grid, header)):
+        raise unknown_layout(grid[header], "the rows have one number of fields, so ")
     return reading
+
+
+def _basket_file(lines: Lines, separator: int, has_header: bool) -> tuple[Reading, bool]:
+    """Also whether nearly all rows have one number of fields, as a table's do."""
+    while has_header and (line := lines.skip_line()) and not line.strip(bytes([separator]) + b" \t\r\n"):
+        pass
+    reading, widths = read_basket_lines(lines, separator)
+    reading = replace(reading, notes=["the first line is a header"]) if has_header else reading
+    return reading, bool(widths) and max(widths.values()) >= _REGULAR_SHARE * widths.total()
+
+
+def _grid(rows: list[SampleRow]) -> Grid:
+    return [[clean(field.decode(errors="replace")) for field in row.fields] for row in rows]
+
+
+def looks_wide(grid: Grid, header: int) -> bool:
+    """Whether there are rows under the header, mostly as wide as it, that hold only 1/0 or true/false."""
+    columns, rows = grid[header], [row for row in grid[header + 1 :] if len(row) > 1 or row[0]]
+    cells = [cell for row in rows for cell in row[not columns[0] :] if cell]
+    # Some programs leave out a row's closing separators; numbered columns over such rows are more likely baskets.
+    is_even = sum(len(row) >= len(columns) for row in rows) >= _REGULAR_SHARE * len(rows)
+    return bool(cells) and all(map(is_flag, cells)) and (is_even or not any(map(str.isdecimal, columns)))
+
+
+def _is_titled_table(grid: Grid, header: int) -> bool:
+    """A short table under a title is not ragged, though the title's lines are over a tenth of it."""
+    widths = [len(row) for row in grid[header:] if any(row)]
+    return (
+        header > 1
+        and any(map(any, grid[:header]))
+        and not any(grid[header - 1])
+        and len(widths) > 2
+        and len(set(widths)) == 1
+    )
+
+
+def text_table(lines: Lines, separator: int, named: Sequence[str]) -> Table:
+    rows, fault = lines.sample(separator, _SAMPLE_ROWS)
+    header = find_header(_grid(rows), named)
+    if header is None:
+        if fault:
+            raise fault
+        return Table([], lambda wanted: iter(()))
+    columns = [clean(decoded(field)) for field in rows[header].fields]
+    titles = sum(any(row.fields) for row in rows[:header])
+    lines.skip_through(rows[header])
+    notes = [f"the header is on line {lines.line}, below {counted(titles, 'title line')}"] if titles else []
+    if len(columns) > 2 and all(map(is_flag, columns)):
+        raise InputError(f"line {lines.line} should name the columns, and holds only 1/0 or true/false")
+
+    def batches(wanted: Sequence[int]) -> Iterator[Batch]:
+        places = np.full(len(columns), -1, np.int32)
+        places[list(wanted)] = range(len(wanted))
+
+        def split(span: tuple[int, int]) -> tuple[TextBatch, int, int]:
+            texts = parse.Vocabulary()
+            codes, starts, passed, fault = parse.split_columns(lines.text, *span, separator, places, len(wanted), texts)
+            cells = Cells(codes, Texts.known_to(texts))
+            return TextBatch(starts, cells, {column: place for place, column in enumerate(wanted)}), passed, fault
+
+        for block in lines.blocks(separator):
+            for batch, passed, fault in map_tasks(split, block):
+                numbered = replace(batch, lines=batch.lines + lines.line + 1)
+                lines.passed(passed, fault)
+                yield numbered
+
+    return Table(columns, batches, unit="line", is_typed_by_hand=True, notes=notes)

@@ -1,4 +1,4 @@
-"""peerd generate"""
+"""`peerd generate`"""
 
 import sys
 from pathlib import Path
@@ -16,7 +16,7 @@ from peerd.readers.reading import counted
 from peerd.readers.texts import Texts
 
 
-@click.command(context_settings={"show_default": True})
+@click.command("generate", context_settings={"show_default": True})
 @click.argument("name")
 @click.option("--items", type=int, default=Quest.items, help="How many different items there are.")
 @click.option("--patterns", type=int, default=Quest.patterns, help="How many patterns the baskets are made from.")

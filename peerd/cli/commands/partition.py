@@ -1,0 +1,93 @@
+"""`peerd partition`"""
+
+import re
+import tempfile
+from pathlib import Path
+
+import click
+import numpy as np
+
+from peerd.cli.input_options import input_options, read_input
+from peerd.errors import InputError
+from peerd.kernels.arrays import I64
+from peerd.mesh.partition import SPLITS, shares, site_names
+from peerd.mining.baskets import Baskets
+from peerd.mining.counter import Counter
+from peerd.mining.skew import Spread, spread, spread_of_counts
+from peerd.mining.thresholds import Threshold
+from peerd.readers.basket_files import fits_lines, in_blocks, write_lines, write_parquet
+from peerd.readers.options import ReadOptions
+from peerd.readers.reading import counted
+from peerd.readers.texts import Texts
+
+_PART = re.compile(r"site-\d+\.(dat|parquet)")
+_MOST_ITEM_COUNTS = 200_000_000
+
+
+@click.command("partition")
+@click.argument("source", metavar="INPUT")
+@click.option("--sites", metavar="N", type=int, required=True, help="How many parts to make.")
+@click.option("--split", type=click.Choice(SPLITS), default="stratified", show_default=True)
+@click.option("--seed", metavar="K", type=int, default=0, help="The seed of the stratified split.")
+@click.option("--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), required=True)
+@click.option("--min-support", metavar="S", help="Measure skew over the itemsets this frequent. [default: all items]")
+@click.option("--min-count", metavar="N", type=int, help="The same as a number of baskets.")
+@input_options
+def command(
+    source: str,
+    sites: int,
+    split: str,
+    seed: int,
+    out: Path,
+    min_support: str | None,
+    min_count: int | None,
+    read_options: ReadOptions,
+) -> None:
+    """Deal the baskets of INPUT into a file per site, and report their skew and workload balance."""
+    threshold = None if min_support is None and min_count is None else Threshold.read(min_support, min_count)
+    if read_options.site_column is not None:
+        raise InputError("--site-column makes its own sites, and cannot go with --sites")
+    baskets = read_input(source, read_options).baskets
+    if not len(baskets):
+        raise InputError("there are no baskets to deal")
+    parts = list(shares(len(baskets), sites, split, seed))
+    suffix = "dat" if fits_lines(baskets) else "parquet"
+    files = [out / f"{name}.{suffix}" for name in site_names(sites)]
+    _check_folder(out, files, source)
+    evenness = _spread(baskets, parts, threshold)
+    _write(baskets, parts, files)
+    for file, part in zip(files, parts, strict=True):
+        click.echo(f"{file}  {counted(len(part), 'basket')}")
+    skew, balance = ("null" if value is None else f"{value:.4f}" for value in (evenness.skew, evenness.balance))
+    click.echo(f"skew {skew}, balance {balance}, over {'all items' if threshold is None else 'the frequent itemsets'}")
+
+
+def _check_folder(out: Path, files: list[Path], source: str) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    for file in sorted(out.iterdir()):
+        if _PART.fullmatch(file.name) and file.resolve() == Path(source).resolve():
+            raise InputError(f"{file} is the input. Choose another folder for the parts.")
+        if _PART.fullmatch(file.name) and file not in files:
+            raise InputError(f"{file} is left from another split, and would be mined with this one. Remove it first.")
+
+
+def _spread(baskets: Baskets, parts: list[I64], threshold: Threshold | None) -> Spread:
+    if threshold is not None:
+        return spread([Counter(baskets.take(part)) for part in parts], threshold)
+    if len(parts) * len(baskets.names) > _MOST_ITEM_COUNTS:
+        return Spread()
+    return spread_of_counts([np.array([baskets.take(part).item_counts() for part in parts])])
+
+
+def _write(baskets: Baskets, parts: list[I64], files: list[Path]) -> None:
+    """No part moves into place until all are written, so a failure never mixes two splits."""
+    names = Texts.of(baskets.names)
+    with tempfile.TemporaryDirectory(prefix=".partition-", dir=files[0].parent) as drafts:
+        for file, part in zip(files, parts, strict=True):
+            with Path(drafts, file.name).open("wb") as draft:
+                if file.suffix == ".dat":
+                    write_lines(draft, (block.rows for block in in_blocks(baskets, part)), names)
+                else:
+                    write_parquet(draft, in_blocks(baskets, part), names, baskets)
+        for file in files:
+            Path(drafts, file.name).replace(file)

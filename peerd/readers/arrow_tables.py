@@ -1,0 +1,111 @@
+"""Tables whose batches come as Arrow: Parquet, frames, databases, JSON Lines and workbooks."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from peerd.errors import InputError
+from peerd.kernels import parse
+from peerd.kernels.arrays import I64
+from peerd.kernels.parallel import checkpoint
+from peerd.readers.arrow_values import cells_of, is_list
+from peerd.readers.basket_files import PARQUET_MARK
+from peerd.readers.names import clean, name_of
+from peerd.readers.reading import OnProgress
+from peerd.readers.tables import Batch, Cells, Table
+from peerd.readers.texts import Texts
+
+_CELLS_PER_BATCH = 1 << 22
+
+
+def rows_per_batch(columns: int) -> int:
+    return max(4096, _CELLS_PER_BATCH // max(columns, 16))
+
+
+@dataclass(frozen=True, eq=False)
+class ArrowBatch:
+    lines: I64
+    arrays: Mapping[int, Any]
+    columns: Sequence[str]
+    has_types: bool = True
+
+    def cells(self, column: int) -> Cells:
+        return cells_of(self.arrays[column], self.columns[column])
+
+    def grid(self, columns: Sequence[int]) -> Cells:
+        vocabulary, codes = parse.Vocabulary(), np.empty((len(self.lines), len(columns)), np.uint32)
+        for place, cells in enumerate(map(self.cells, columns)):
+            codes[:, place] = cells.texts.coded_by(vocabulary, cells.codes)
+        return Cells(codes, Texts.known_to(vocabulary))
+
+    def typed(self, column: int) -> Any:
+        array = self.arrays[column]
+        # PostgreSQL's numeric arrives as text inside an extension type.
+        known = self.has_types and not isinstance(array.type, pa.BaseExtensionType)
+        return array if known or is_list(array.type) else None
+
+
+def numbered(
+    parts: Iterable[Sequence[Any]], wanted: Sequence[int], columns: Sequence[str], has_types: bool = True
+) -> Iterator[Batch]:
+    """Each part is an array per wanted column."""
+    done = 0
+    for arrays in parts:
+        rows, step = len(arrays[0]), rows_per_batch(len(wanted))
+        for start in range(0, rows, step):
+            checkpoint()
+            sliced = {column: array[start : start + step] for column, array in zip(wanted, arrays, strict=True)}
+            yield ArrowBatch(np.arange(start, min(start + step, rows)) + done + 1, sliced, columns, has_types)
+        done += rows
+
+
+def table_of_schema(schema: Any, parts: Callable[[Sequence[int]], Iterable[Sequence[Any]]]) -> Table:
+    columns = [clean(name) for name in schema.names]
+    lists = [position for position, kind in enumerate(schema.types) if is_list(kind)]
+    return Table(columns, lambda wanted: numbered(parts(wanted), wanted, columns), lists)
+
+
+def table_of_reader(reader: Any) -> Table:
+    return table_of_schema(reader.schema, lambda wanted: ([batch.column(c) for c in wanted] for batch in reader))
+
+
+def array_of_objects(values: Sequence[Any]) -> Any:
+    """Python values of any mix of types, as text."""
+    try:
+        return pa.array(values, pa.large_string(), from_pandas=True)
+    except (pa.ArrowException, UnicodeError):
+        return pa.array([name_of(value).encode(errors="surrogatepass") for value in values], pa.large_binary())
+
+
+def parquet_table(file: IO[bytes], on_progress: OnProgress | None) -> Table:
+    import pyarrow.parquet as pq
+
+    try:
+        parquet = pq.ParquetFile(file)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"this is not a whole Parquet file: {error}") from None
+    schema = parquet.schema_arrow
+
+    def parts(wanted: Sequence[int]) -> Iterator[Sequence[Any]]:
+        names, done = [schema.names[column] for column in wanted], 0
+        try:
+            for batch in parquet.iter_batches(rows_per_batch(len(names)), columns=names):
+                yield [batch.column(name) for name in names]
+                done += len(batch)
+                if on_progress:
+                    on_progress(done, parquet.metadata.num_rows)
+        except (pa.ArrowException, OSError, KeyError) as error:
+            raise InputError(f"the Parquet file cannot be read: {error}") from None
+
+    table = table_of_schema(schema, parts)
+    if (mark := (schema.metadata or {}).get(PARQUET_MARK)) is not None:
+        try:
+            table.labels = {str(name): str(label) for name, label in json.loads(mark).items()}
+        except (ValueError, AttributeError):
+            raise InputError("the labels in the Parquet file's metadata are damaged") from None
+        table.keeps_empty_lists = table.is_written_by_peerd = True
+    return table

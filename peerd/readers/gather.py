@@ -1,0 +1,79 @@
+"""Streams a table into the few compact columns that a layout needs.
+
+Types and date orders are then judged from whole columns, never from a sample.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from peerd.errors import InputError
+from peerd.kernels import parse
+from peerd.kernels.arrays import I64, U32
+from peerd.readers.reading import shown
+from peerd.readers.row_items import RowItems
+from peerd.readers.tables import Cells, Table
+from peerd.readers.texts import Texts
+
+
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    table: Table
+    lines: I64
+    cells: dict[int, Cells]
+    typed: dict[int, Any]
+    """Arrow arrays of the value columns that have types. The other value columns are in `cells`."""
+
+    def as_text(self, column: int) -> Cells:
+        if column in self.cells:
+            return self.cells[column]
+        from peerd.readers.arrow_values import cells_of
+
+        return cells_of(self.typed[column], self.table.columns[column])
+
+    def place(self, row: int) -> str:
+        return f"{self.table.unit} {self.lines[row]}"
+
+    def cell(self, row: int, column: int) -> str:
+        """For a message: where a cell is and what it holds."""
+        return f"{self.place(row)}: {shown(self.as_text(column).text(row))} in the column {self.title(column)}"
+
+    def title(self, column: int) -> str:
+        return shown(self.table.columns[column])
+
+
+def gather(table: Table, texts: Iterable[int], values: Iterable[int] = (), items: RowItems | None = None) -> Gathered:
+    texts, values = set(texts), set(values)
+    vocabularies = {column: parse.Vocabulary() for column in sorted(texts | values)}
+    codes: dict[int, list[U32]] = {column: [np.empty(0, np.uint32)] for column in vocabularies}
+    arrays: dict[int, list[Any]] = {}
+    lines: list[I64] = [np.empty(0, np.int64)]
+    for batch in table.batches(sorted({*vocabularies, *(items.columns if items else ())})):
+        lines.append(batch.lines)
+        for column, vocabulary in vocabularies.items():
+            if column in values and (array := batch.typed(column)) is not None:
+                arrays.setdefault(column, []).append(array)
+            if column in texts or column not in arrays:
+                cells = batch.cells(column)
+                codes[column].append(cells.texts.coded_by(vocabulary, cells.codes))
+        if items:
+            items.add(batch)
+    coded = {
+        column: Cells(np.concatenate(codes.pop(column)), Texts.known_to(vocabulary))
+        for column, vocabulary in vocabularies.items()
+        if column in texts or column not in arrays
+    }
+    typed = {column: _joined(parts, table.columns[column]) for column, parts in arrays.items()}
+    return Gathered(table, np.concatenate(lines), coded, typed)
+
+
+def _joined(arrays: list[Any], column: str) -> Any:
+    import pyarrow as pa
+
+    plain = [array.dictionary_decode() if pa.types.is_dictionary(array.type) else array for array in arrays]
+    try:
+        return pa.concat_arrays([a.cast(pa.large_string()) if pa.types.is_string(a.type) else a for a in plain])
+    except pa.ArrowInvalid:
+        raise InputError(f"the column {shown(column)} holds values of several types") from None

@@ -1,0 +1,123 @@
+"""Tables from JSON Lines: an object a line, or a list of items a line.
+
+A first pass finds every key. Values are then read as text, so 7 and "7" are one item and long ids stay exact.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from peerd.errors import InputError
+from peerd.kernels.arrays import I64
+from peerd.kernels.parallel import map_tasks
+from peerd.readers import sql
+from peerd.readers.arrow_tables import ArrowBatch
+from peerd.readers.arrow_values import arrow_numbers, arrow_texts, numpy_numbers, numpy_texts
+from peerd.readers.lines import BLANKS, Lines
+from peerd.readers.names import clean
+from peerd.readers.options import ReadOptions
+from peerd.readers.reading import OnProgress, shown
+from peerd.readers.streams import as_utf8, open_input
+from peerd.readers.tables import Batch, Table
+from peerd.readers.texts import ENCODING_ADVICE, Texts
+
+Found = TypeVar("Found")
+_BARE_LIST = "items"
+# DuckDB calls both an empty object and any mix of types in a list "JSON". A mix is fine unless it nests.
+_SHAPE = r"""line, CASE
+    WHEN shape = '"JSON"' THEN '{}'
+    WHEN NOT contains(shape, '["JSON"]') THEN shape
+    WHEN regexp_matches(regexp_replace(text, '"([^"\\]|\\.)*"', '', 'g'), '\[[^\]]*[\[{]')
+        THEN replace(shape, '["JSON"]', '[["JSON"]]')
+    ELSE shape END AS shape"""
+
+
+def json_table(path: Path, options: ReadOptions, on_progress: OnProgress | None) -> Table:
+    kinds: dict[str, str] = {}
+    forms: dict[type, int] = {}
+    for first_line, shapes in _scan(path, options, _shapes, on_progress):
+        for line, shape in shapes:
+            _learn(shape, first_line + line, kinds, forms)
+    keys = list(kinds)
+    columns = list(map(clean, keys))
+
+    def batches(wanted: Sequence[int]) -> Iterator[Batch]:
+        if nested := [keys[column] for column in wanted if kinds[keys[column]] == "nested values"]:
+            raise InputError(f"{shown(nested[0])} holds nested values. Items and ids are text or numbers.")
+        types = {keys[column]: ["VARCHAR"] if kinds[keys[column]] == "a list" else "VARCHAR" for column in wanted}
+        structure = json.dumps(["VARCHAR"] if list in forms else types).replace("'", "''")
+
+        def extract(rows: duckdb.DuckDBPyRelation) -> tuple[I64, list[Any]]:
+            lines, values = sql.arrays_of(rows.select(f"line, json_transform(text, '{structure}')"))
+            return numpy_numbers(lines, np.int64), [values] if list in forms else values.flatten()
+
+        for first_line, (lines, arrays) in _scan(path, options, extract, on_progress):
+            yield ArrowBatch(lines + first_line, dict(zip(wanted, arrays, strict=True)), columns, has_types=False)
+
+    return Table(columns, batches, [column for column, key in enumerate(keys) if kinds[key] == "a list"], "line")
+
+
+def _shapes(rows: duckdb.DuckDBPyRelation) -> list[tuple[int, Any]]:
+    """Each different structure, or None for bad JSON, with the first line that has it."""
+    shapes = rows.select("*, try(json_structure(text))::VARCHAR AS shape").select(_SHAPE).aggregate("min(line), shape")
+    lines, texts = sql.arrays_of(shapes)
+    found = sorted(zip(numpy_numbers(lines, np.int64).tolist(), numpy_texts(texts).tolist(), strict=True))
+    return [(line, json.loads(text or "null")) for line, text in found]
+
+
+def _learn(shape: Any, line: int, kinds: dict[str, str], forms: dict[type, int]) -> None:
+    if not isinstance(shape, dict | list):
+        raise InputError(f"line {line} is not a whole JSON object or list. JSON Lines has one on each line.")
+    forms.setdefault(type(shape), line)
+    if len(forms) > 1:
+        raise InputError(f"line {forms[dict]} is a JSON object and line {forms[list]} is a list. Use one form.")
+    for key, value in (shape if isinstance(shape, dict) else {_BARE_LIST: shape}).items():
+        inner = value[0] if isinstance(value, list) and value else value or ""
+        kind = "nested values" if not isinstance(inner, str) else "a list" if isinstance(value, list) else "a value"
+        known = kinds.setdefault(key, "null")
+        if value == "NULL" or known in (kind, "nested values"):
+            continue
+        if known != "null" and kind != "nested values":
+            raise InputError(f"line {line}: {shown(key)} holds {kind}, and {known} on an earlier line")
+        kinds[key] = kind
+
+
+def _scan(
+    path: Path, options: ReadOptions, work: Callable[[duckdb.DuckDBPyRelation], Found], on_progress: OnProgress | None
+) -> Iterator[tuple[int, Found]]:
+    """Gives `work` each piece as rows of (line, text), and yields its answer with the piece's first line."""
+    with open_input(str(path), "jsonl", on_progress) as opened, sql.connect() as connection:
+        lines = Lines(as_utf8(opened.stream, options.encoding))
+        while lines.line < options.skip_lines and lines.skip_line():
+            pass
+
+        def on_piece(span: tuple[int, int]) -> tuple[int, Found]:
+            count, arrays = _split(np.frombuffer(lines.text[span[0] : span[1]], np.uint8))
+            with connection.cursor() as cursor:
+                return count, work(sql.relation(cursor, arrays))
+
+        try:
+            for block in lines.blocks(BLANKS):
+                for count, found in map_tasks(on_piece, block):
+                    yield lines.line + 1, found
+                    lines.passed(count, 0)
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise InputError(f"the JSON cannot be read: {str(error).splitlines()[0]}") from None
+
+
+def _split(text: Any) -> tuple[int, dict[str, Any]]:
+    """How many lines there are, and the ones that are not blank."""
+    ends = np.flatnonzero((text == ord("\n")) | ((text == ord("\r")) & np.append(text[1:] != ord("\n"), True))) + 1
+    offsets = np.append(0, ends)
+    filled = np.flatnonzero(np.maximum.reduceat(text, offsets[:-1]) > ord(" "))
+    texts = arrow_texts(Texts(offsets, text))
+    try:
+        texts.validate(full=True)
+    except pa.ArrowInvalid:
+        raise InputError(f"this is not UTF-8 text. {ENCODING_ADVICE}") from None
+    return len(ends), {"line": arrow_numbers(filled), "text": texts.take(arrow_numbers(filled))}

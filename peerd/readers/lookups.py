@@ -1,0 +1,123 @@
+"""Renames and labels items from a file of aliases and a product table."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from peerd.errors import InputError
+from peerd.mining.baskets import Baskets
+from peerd.mining.rows import Rows
+from peerd.readers.gather import gather
+from peerd.readers.header import find_column, fold
+from peerd.readers.names import clean, clean_names, name_of, renamed
+from peerd.readers.opening import open_source
+from peerd.readers.options import ReadOptions
+from peerd.readers.reading import Reading, counted, listed, shown
+from peerd.readers.sources import describe, is_path
+from peerd.readers.streams import open_input
+from peerd.readers.tables import Table
+from peerd.readers.text_files import open_lines
+from peerd.readers.texts import decoded
+
+
+def with_lookups(reading: Reading, options: ReadOptions) -> Reading:
+    """Aliases come first, so the product table needs only the right spellings."""
+    if options.aliases is not None:
+        with _blaming("--aliases", options.aliases):
+            aliases = _resolved(_alias_pairs(options.aliases))
+        used = sum(name in aliases for name in reading.baskets.names)
+        notes = [*reading.notes, f"{counted(used, 'spelling')} mended"]
+        reading = replace(reading, baskets=_with_names(reading.baskets, aliases), notes=notes)
+    return reading if options.products is None else _with_products(reading, options)
+
+
+@contextmanager
+def _blaming(option: str, source: Any) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{option} {describe(source)}: {error}") from None
+
+
+def _with_names(baskets: Baskets, new_names: Mapping[str, str]) -> Baskets:
+    copy = Rows(baskets.rows.offsets.copy(), baskets.rows.values.copy())
+    rows, names = renamed(copy, clean_names([new_names.get(name, name) for name in baskets.names]))
+    return Baskets(rows, names, baskets.times, {n: label for n, label in baskets.labels.items() if n not in new_names})
+
+
+def _alias_pairs(source: Any) -> list[tuple[str, str]]:
+    if isinstance(source, Mapping):
+        return [(clean(name_of(spelling)), clean(name_of(name))) for spelling, name in source.items()]
+    if not is_path(source):
+        raise InputError("aliases are a CSV file or a dict")
+    with open_input(os.fsdecode(source), None, None) as opened:
+        if opened.format not in (None, "dat", "csv", "tsv"):
+            raise InputError("aliases are a CSV file of two columns")
+        lines, separator = open_lines(opened, ReadOptions(layout="table"))
+        pairs = []
+        for row in lines.rows(separator):
+            cells = [clean(decoded(field)) for field in row.fields]
+            if any(cells) and (len(cells) < 2 or not all(cells[:2]) or any(cells[2:])):
+                raise InputError(f"line {row.lines} must hold a spelling and then the name to use for it")
+            pairs += [(cells[0], cells[1])] if any(cells) else []
+        return pairs
+
+
+def _resolved(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    """Follows each chain of aliases to its end."""
+    aliases = _unique([(spelling, name) for spelling, name in pairs if spelling != name])
+    for spelling in aliases:
+        chain = {spelling: None}
+        name = aliases[spelling]
+        while name in aliases:
+            if name in chain:
+                raise InputError(f"{listed(list(chain))} are aliases of each other. Choose one name.")
+            chain[name] = None
+            name = aliases[name]
+        aliases.update(dict.fromkeys(chain, name))
+    return aliases
+
+
+def _unique(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise InputError(f"{shown(key)} is listed with both {shown(found[key])} and {shown(value)}")
+    return found
+
+
+def _with_products(reading: Reading, options: ReadOptions) -> Reading:
+    baskets, column = reading.baskets, str(options.product_label if options.roll_up is None else options.roll_up)
+    sold = [baskets.names[item] for item in np.flatnonzero(baskets.item_counts()).tolist()]
+    with _blaming("--products", options.products):
+        wanted = set(sold)
+        known = _unique([(key, value) for key, value in _product_pairs(options, column) if value and key in wanted])
+        if sold and not known:
+            raise InputError(f"it lists none of the items, such as {listed(sold[:3])}. Check --product-key.")
+    warnings = list(reading.warnings)
+    if missing := sorted(name for name in sold if name not in known):
+        warnings.append(
+            f"the product table has no {shown(column)} for {counted(len(missing), 'item')}, "
+            f"left under their own names: {listed(missing, 3)}"
+        )
+    if options.roll_up is None:
+        return replace(reading, baskets=replace(baskets, labels={**baskets.labels, **known}), warnings=warnings)
+    notes = [*reading.notes, f"{counted(len(known), 'item')} rolled up to {shown(column)}"]
+    return replace(reading, baskets=_with_names(baskets, known), notes=notes, warnings=warnings)
+
+
+def _product_pairs(options: ReadOptions, column: str) -> Iterator[tuple[str, str]]:
+    with open_source(options.products, ReadOptions(site_column=column), None) as table:
+        assert isinstance(table, Table)
+        value = find_column(table.columns, column)
+        key_name = options.product_key
+        if key_name is None and fold(str(options.item_column)) in map(fold, table.columns):
+            key_name = options.item_column
+        key = 0 if key_name is None else find_column(table.columns, str(key_name))
+        cells = gather(table, [key, value]).cells
+    keys, values = (np.array(cells[c].normalised_texts().tolist(), object)[cells[c].codes] for c in (key, value))
+    return zip(keys.tolist(), values.tolist(), strict=True)

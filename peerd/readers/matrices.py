@@ -1,0 +1,109 @@
+"""Baskets from a matrix with a column per item: NumPy, SciPy or a one-hot pandas frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from peerd.errors import InputError
+from peerd.kernels import layouts
+from peerd.kernels.arrays import U32
+from peerd.kernels.parallel import map_tasks
+from peerd.mining.baskets import Baskets
+from peerd.mining.rows import Rows, offsets_of
+from peerd.readers.header import unknown_layout
+from peerd.readers.names import clean_names, column_name, renamed
+
+Matrix = np.ndarray[Any, Any]
+_CELLS_PER_TASK = 1 << 20
+
+
+def grouped(owners: U32, values: U32, count: int) -> Rows:
+    """Row r holds the values whose owner is r, in their order."""
+    offsets = offsets_of(Rows(np.array([0, len(owners)]), owners).value_counts(count))
+    gathered = np.empty(len(values), np.uint32)
+    layouts.scatter(owners, values, offsets[:-1].copy(), gathered)
+    return Rows(offsets, gathered)
+
+
+def owners_of(rows: Rows) -> U32:
+    return np.repeat(np.arange(len(rows), dtype=np.uint32), rows.lengths())
+
+
+def transposed(rows: Rows, width: int) -> Rows:
+    return grouped(rows.values, owners_of(rows), width)
+
+
+def positive_places(matrix: Matrix, flags_only: Sequence[str] | None = None) -> Rows:
+    """The columns that are above 0 in each row. With `flags_only`, the columns' names, other numbers are refused."""
+    height, width = matrix.shape
+    step = max(1, _CELLS_PER_TASK // max(width, 1))
+
+    def find(start: int) -> tuple[U32, U32]:
+        block = matrix[start : start + step]
+        if flags_only is not None:
+            _check_flags(block, flags_only)
+        flags = np.ascontiguousarray(block if block.dtype == bool else block > 0)
+        return layouts.true_places(flags.view(np.uint8), int(np.count_nonzero(flags)))
+
+    lengths, places = zip(*map_tasks(find, range(0, max(height, 1), step)), strict=True)
+    return Rows(offsets_of(np.concatenate(lengths)), np.concatenate(places))
+
+
+def _check_flags(numbers: Matrix, columns: Sequence[str]) -> None:
+    if numbers.dtype != bool and (other := (numbers != 1) & ((numbers > 0) | (numbers < 0))).any():
+        raise unknown_layout(columns, f"a cell holds {numbers[other][0]}, which is not 1 or 0, so ")
+
+
+def is_one_hot_frame(frame: Any) -> bool:
+    """Whether this is a pandas frame of plain numbers, or of sparse ones whose gaps are absences."""
+    if not hasattr(frame, "iloc") or frame.ndim != 2 or not frame.shape[1]:
+        return False
+    kinds = set(frame.dtypes)
+    if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
+        return len(kinds) == 1
+    fills = [getattr(kind, "fill_value", None) for kind in kinds]
+    absent = all(isinstance(fill, int | float | np.generic) and (not fill or fill != fill) for fill in fills)
+    return absent and all(kind.subtype.kind in "biuf" for kind in kinds)
+
+
+def baskets_of_matrix(matrix: Any, item_names: Sequence[object] | None, any_quantity: bool) -> Baskets:
+    height, width = matrix.shape
+    labels = getattr(matrix, "columns", range(width)) if item_names is None else item_names
+    names = clean_names(list(map(str if isinstance(labels, range) else column_name, labels)))
+    if len(names) != width:
+        raise InputError(f"item_names has {len(names):,} names, and the matrix has {width:,} columns")
+    if "" in names:
+        raise InputError(f"column {names.index('') + 1} has no name")
+    flags_only = None if any_quantity else names
+    if hasattr(matrix, "tocsr"):
+        rows = _rows_of_sparse(matrix.tocsr())
+    elif hasattr(matrix, "iloc") and hasattr(matrix.dtypes.iloc[0], "fill_value"):
+        rows = transposed(_columns_of_sparse_frame(matrix, flags_only), height)
+    elif (dense := np.asarray(matrix)).flags.f_contiguous and height > 1:
+        rows = transposed(positive_places(dense.T, flags_only), height)
+    else:
+        rows = positive_places(dense, flags_only)
+    return Baskets(rows, names) if len(set(names)) == width else Baskets(*renamed(rows, names))
+
+
+def _rows_of_sparse(matrix: Any) -> Rows:
+    try:
+        matrix.check_format()
+    except ValueError as error:
+        raise InputError(f"the sparse matrix is damaged: {error}") from None
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    rows = Rows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32))
+    present = matrix.data if matrix.dtype == bool else matrix.data > 0
+    return rows if present.all() else Rows(offsets_of(present)[rows.offsets], rows.values[present])
+
+
+def _columns_of_sparse_frame(frame: Any, flags_only: Sequence[str] | None) -> Rows:
+    columns = []
+    for _, column in frame.items():
+        if flags_only is not None:
+            _check_flags(column.array.sp_values, flags_only)
+        columns.append(column.array.sp_index.to_int_index().indices[column.array.sp_values > 0])
+    return Rows(offsets_of(np.array(list(map(len, columns)))), np.concatenate(columns).astype(np.uint32))

@@ -1,0 +1,84 @@
+"""Decides what each of a table's columns is for."""
+
+from dataclasses import dataclass
+
+from peerd.errors import InputError
+from peerd.readers.header import find_column, fold, unknown_layout
+from peerd.readers.options import ReadOptions
+from peerd.readers.quantities import is_quantity_name
+from peerd.readers.row_items import CellItems, ListItems, PairItems, RowItems, WideItems
+from peerd.readers.tables import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    layout: str
+    ids: list[int]
+    item: int | None
+    """The column with an item a row. Without one, `items` reads them."""
+    items: RowItems | None
+    label: int | None
+    site: int | None
+    times: list[int]
+    quantity: int | None
+    unnamed_quantity: int | None
+    """A column that looks like quantities though no option names it."""
+    conditions: list[int]
+
+    @property
+    def texts(self) -> list[int]:
+        return [column for column in (*self.ids, self.item, self.label, self.site) if column is not None]
+
+    @property
+    def values(self) -> list[int]:
+        quantities = [column for column in (self.quantity, self.unnamed_quantity) if column is not None]
+        return [*self.times, *quantities, *self.conditions]
+
+
+def plan_reading(table: Table, options: ReadOptions) -> Plan:
+    def find(name: str | None) -> int | None:
+        return None if name is None else find_column(table.columns, str(name))
+
+    ids = [find_column(table.columns, name) for name in options.basket_columns]
+    times = [find_column(table.columns, name) for name in options.time_columns]
+    item, site, quantity = find(options.item_column), find(options.site_column), find(options.quantity_column)
+    if item in ids:
+        raise InputError("--item-column and --basket-column name the same column")
+    if table.is_written_by_peerd and not times and "time" in table.columns:
+        times = [table.columns.index("time")]
+    conditions = []
+    if options.where:
+        from peerd.readers.where import mentioned
+
+        conditions = mentioned(options.where, table.columns)
+    free = [column for column in range(len(table.columns)) if column not in {*ids, *times, site, item}]
+    if item is not None and item not in table.lists:
+        if not ids:
+            raise InputError("--item-column needs --basket-column too, unless its cells are lists")
+        likely = (c for c in free if c not in table.lists and is_quantity_name(fold(table.columns[c])))
+        unnamed = next(likely, None) if quantity is None else None
+        return Plan("long", ids, item, None, find(options.label_column), site, times, quantity, unnamed, conditions)
+    if quantity is not None or options.label_column is not None:
+        raise InputError("--quantity-column and --label-column need a row per item, and the item column holds lists")
+    layout, items = _row_items(table, free, item, options.layout)
+    return Plan(layout, ids, None, items, None, site, times, None, None, conditions)
+
+
+def _row_items(table: Table, free: list[int], item: int | None, layout: str | None) -> tuple[str, RowItems]:
+    lists = [column for column in table.lists if column in free] if item is None else [item]
+    if lists and layout not in ("wide", "table"):
+        if len(lists) > 1:
+            raise unknown_layout(table.columns, "several columns hold lists: name one with --item-column. Otherwise ")
+        return "baskets", ListItems(table, lists)
+    # pandas and R save their row names in a column with no name.
+    row_names = [c for c in free if table.columns[c] == "__index_level_0__" or (c == 0 and not table.columns[c])]
+    if layout != "baskets" and row_names:
+        free = [column for column in free if column not in row_names]
+        table.notes.append("the unnamed column is taken as row names")
+    if not free:
+        raise InputError("no column is left to hold the items")
+    if layout == "baskets":
+        return layout, CellItems(table, free)
+    if layout == "table":
+        return layout, PairItems(table, free)
+    return "wide", WideItems(table, free, any_quantity=layout == "wide")

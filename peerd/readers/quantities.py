@@ -1,0 +1,75 @@
+"""Reads cells as quantities. Only the sign matters, so 1,5 and 1.500 need no guess about their marks."""
+
+import re
+import unicodedata
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from peerd.kernels.arrays import U8
+from peerd.readers.names import clean
+from peerd.readers.tables import Cells
+
+
+class Amount(IntEnum):
+    MISSING = 0
+    ZERO = 1
+    NEGATIVE = 2
+    ONE = 3
+    POSITIVE = 4
+    UNREADABLE = 5
+
+
+MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-")
+_WORDS = {
+    **dict.fromkeys(MISSING_MARKS, Amount.MISSING),
+    **dict.fromkeys(("false", "f", "no", "n"), Amount.ZERO),
+    **dict.fromkeys(("t", "yes", "y", "x"), Amount.POSITIVE),
+    "true": Amount.ONE,
+}
+_NUMBER = re.compile(r"([-−–(]|\+?) ?([.,]?\d+(?:[.,]\d+|[ '’]\d{3})*\.?)(e[-+]?\d+)?(-|\)|)")
+_ONE = re.compile(r"1([.,]0{1,2}|\.0+)?")
+_QUANTITY_NAME = re.compile(r"quantit|qty|qté|^units?( sold)?$|^count$|menge|anzahl|cantidad|aantal|antal")
+
+
+def is_quantity_name(folded: str) -> bool:
+    return bool(_QUANTITY_NAME.search(folded))
+
+
+@lru_cache(maxsize=4096)
+def amount_of(text: str) -> Amount:
+    plain = unicodedata.normalize("NFKC", clean(text)).lower()
+    number = _NUMBER.fullmatch(plain)
+    if not number:
+        return _WORDS.get(plain, Amount.UNREADABLE)
+    if not any(digit.isdecimal() and int(digit) for digit in number[2]):
+        return Amount.ZERO
+    if number[1] not in ("", "+") or number[4]:
+        return Amount.NEGATIVE
+    return Amount.ONE if _ONE.fullmatch(plain) else Amount.POSITIVE
+
+
+def amounts_of_cells(cells: Cells) -> U8:
+    amounts, used = np.zeros(len(cells.texts), np.uint8), cells.used()
+    amounts[used] = [amount_of(cells.texts[code]) for code in used.tolist()]
+    return amounts[cells.codes]
+
+
+def amounts_of_typed(array: Any) -> U8 | None:
+    """None unless this is an Arrow array of numbers or truth values. NaN is missing."""
+    if array is None:
+        return None
+    from peerd.readers.arrow_values import is_number, numpy_numbers
+
+    if not is_number(array.type):
+        return None
+    numbers = numpy_numbers(array, np.float64, np.nan)
+    amounts = (numbers == 0).view(np.uint8) + (numbers < 0) * np.uint8(Amount.NEGATIVE)
+    amounts += (numbers > 0) * np.uint8(Amount.POSITIVE) - (numbers == 1).view(np.uint8)
+    return np.asarray(amounts)
+
+
+def is_flag(text: str) -> bool:
+    return amount_of(text) in (Amount.ZERO, Amount.ONE)

@@ -1,0 +1,95 @@
+"""Makes baskets of any table, in any layout."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from peerd.kernels import layouts
+from peerd.kernels.arrays import I64, U32, Flags
+from peerd.mining.baskets import NO_TIME, Baskets
+from peerd.mining.rows import DROPPED, Rows
+from peerd.readers.gather import Gathered, gather
+from peerd.readers.matrices import grouped
+from peerd.readers.names import clean, clean_names, distinct, renamed, tidied
+from peerd.readers.options import ReadOptions
+from peerd.readers.plan import Plan, plan_reading
+from peerd.readers.reading import Reading
+from peerd.readers.selection import Selection
+from peerd.readers.tables import Cells, Table
+
+
+def read_table(table: Table, options: ReadOptions) -> Reading:
+    if not table.columns:
+        sites = None if options.site_column is None else np.empty(0, np.uint32)
+        return Reading(Baskets(Rows.of([]), []), options.stated_layout or "baskets", sites=sites)
+    plan = plan_reading(table, options)
+    gathered = gather(table, plan.texts, plan.values, plan.items)
+    for column in plan.texts:
+        gathered.cells[column] = gathered.cells[column].normalised()
+    if plan.items is not None:
+        rows, names = renamed(Rows.concatenate(plan.items.parts), clean_names(plan.items.names()))
+        plan.items.parts.clear()
+        selection = Selection(gathered, plan, options, rows.lengths() > 0)
+        owners, firsts = _number_baskets(gathered, plan, selection.kept)
+        baskets = Baskets(
+            _merged_rows(rows, selection.kept, owners, len(firsts), len(names)), names, None, table.labels
+        )
+    else:
+        assert plan.item is not None
+        selection = Selection(gathered, plan, options, gathered.cells[plan.item].codes != 0)
+        owners, firsts = _number_baskets(gathered, plan, selection.kept)
+        labels = None if plan.label is None else gathered.cells[plan.label][selection.kept]
+        baskets = _long_baskets(gathered.cells[plan.item][selection.kept], labels, owners, len(firsts))
+    if plan.times:
+        from peerd.readers.dates import read_times
+
+        earliest = np.full(len(firsts), NO_TIME)
+        layouts.lower_times(owners, read_times(gathered, plan.times, selection.kept, options.date_order), earliest)
+        baskets = replace(baskets, times=earliest)
+    reading = Reading(baskets, plan.layout, skipped=selection.skipped, notes=table.notes, warnings=selection.warnings)
+    return reading if plan.site is None else _with_sites(reading, gathered.cells[plan.site][selection.kept][firsts])
+
+
+def _number_baskets(gathered: Gathered, plan: Plan, kept: Flags) -> tuple[U32, I64]:
+    """The basket of each kept row, and each basket's first kept row. An id belongs to its site."""
+    count = int(np.count_nonzero(kept))
+    if not plan.ids:
+        return np.arange(count, dtype=np.uint32), np.arange(count)
+    owners: U32 = np.zeros(count, np.uint32)
+    for column in [*plan.ids, *([] if plan.site is None else [plan.site])]:
+        owners, firsts = layouts.number_pairs(owners, gathered.cells[column].codes[kept])
+    return owners, firsts
+
+
+def _merged_rows(rows: Rows, kept: Flags, owners: U32, baskets: int, items: int) -> Rows:
+    rows = rows if kept.all() else rows.take(np.flatnonzero(kept))
+    if baskets == len(rows):
+        return rows
+    merged = grouped(np.repeat(owners, rows.lengths()), rows.values, baskets)
+    return tidied(merged, np.arange(items, dtype=np.uint32), items)
+
+
+def _long_baskets(items: Cells, labels: Cells | None, owners: U32, count: int) -> Baskets:
+    used, texts = items.used(), items.texts.tolist()
+    codes = np.full(len(texts), DROPPED, np.uint32)
+    names, codes[used] = distinct(clean_names([texts[code] for code in used.tolist()]))
+    rows = tidied(grouped(owners, items.codes, count), codes, len(names))
+    return Baskets(rows, names, None, {} if labels is None else commonest_labels(items, labels))
+
+
+def commonest_labels(items: Cells, labels: Cells) -> dict[str, str]:
+    """A till also writes remarks such as "damaged" where the name goes, so the first label is often wrong."""
+    labelled = (items.codes != 0) & (labels.codes != 0)
+    items, labels = items[labelled], labels[labelled]
+    pairs, firsts = layouts.number_pairs(items.codes, labels.codes)
+    order = np.lexsort((-np.bincount(pairs, minlength=len(firsts)), items.codes[firsts]))
+    best = firsts[order[np.unique(items.codes[firsts][order], return_index=True)[1]]]
+    names, texts = items.texts.tolist(), labels.texts.tolist()
+    chosen = zip(items.codes[best].tolist(), labels.codes[best].tolist(), strict=True)
+    return {names[item]: text for item, label in chosen if (text := clean(texts[label]))}
+
+
+def _with_sites(reading: Reading, sites: Cells) -> Reading:
+    used = sites.used()
+    positions = np.searchsorted(used, sites.codes).astype(np.uint32)
+    return replace(reading, site_names=[sites.texts[code] for code in used.tolist()], sites=positions)

@@ -1,0 +1,91 @@
+"""Tables from Excel and OpenDocument workbooks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from peerd.errors import InputError
+from peerd.readers.arrow_tables import ArrowBatch, rows_per_batch
+from peerd.readers.arrow_values import arrow_numbers, numpy_texts
+from peerd.readers.header import Grid, find_header, fold, names_held
+from peerd.readers.names import clean
+from peerd.readers.options import ReadOptions
+from peerd.readers.reading import counted, listed, shown
+from peerd.readers.tables import Batch, Table
+from peerd.readers.text_files import looks_wide
+
+
+@dataclass(frozen=True, eq=False)
+class _Sheet:
+    name: str
+    cells: Any
+    grid: Grid
+    header: int | None
+
+
+def workbook_table(path: Path, options: ReadOptions) -> Table:
+    try:
+        import fastexcel
+    except ImportError:
+        raise InputError("reading a workbook needs an extra: pip install 'peerd[excel]'") from None
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        names = book.sheet_names if options.sheet is None else [_named_sheet(book.sheet_names, options.sheet)]
+        sheet = _choose([_load(book, name, options) for name in names], options)
+    except fastexcel.FastExcelError as error:
+        cause = "the file is empty" if not path.stat().st_size else str(error).splitlines()[0]
+        raise InputError(f"this cannot be read as a workbook: {cause}") from None
+    if sheet is None or sheet.header is None:
+        return Table([], lambda wanted: iter(()))
+    first, columns, notes = sheet.header + 1, list(sheet.grid[sheet.header]), [f"sheet {shown(sheet.name)}"]
+    if options.layout == "baskets" and not options.needs_columns:
+        first = next(row for row, cells in enumerate(sheet.grid) if any(cells)) + options.header
+    elif titles := sum(map(any, sheet.grid[: sheet.header])):
+        notes.append(f"the header is in row {options.skip_lines + first}, below {counted(titles, 'title row')}")
+
+    def batches(wanted: Sequence[int]) -> Iterator[Batch]:
+        # A sheet's empty row is a text file's blank line.
+        filled = np.flatnonzero(sum(np.diff(numpy_texts(column).offsets) for column in sheet.cells.columns))
+        rows, step = filled[filled >= first], rows_per_batch(len(wanted))
+        for start in range(0, len(rows), step):
+            part = rows[start : start + step]
+            arrays = {column: sheet.cells.column(column).take(arrow_numbers(part)) for column in wanted}
+            yield ArrowBatch(part + options.skip_lines + 1, arrays, columns, has_types=False)
+
+    return Table(columns, batches, is_typed_by_hand=True, notes=notes)
+
+
+def _named_sheet(names: list[str], wanted: str | int) -> str:
+    for name in names:
+        if isinstance(wanted, str) and fold(name) == fold(wanted):
+            return name
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise InputError(f"there is no sheet {wanted!r}. The sheets, numbered from 1, are {listed(names, 40)}.")
+
+
+def _load(book: Any, name: str, options: ReadOptions) -> _Sheet:
+    cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string", eager=True)[options.skip_lines :]
+    columns = [numpy_texts(column.cast(pa.string())).tolist() for column in cells[:100].columns]
+    grid = [list(map(clean, row)) for row in zip(*columns, strict=True)]
+    return _Sheet(name, cells, grid, find_header(grid, options.named_columns))
+
+
+def _choose(sheets: list[_Sheet], options: ReadOptions) -> _Sheet | None:
+    """The one sheet that holds data. Taking the first of several would quietly lose the rest."""
+    filled = [(sheet, sheet.header) for sheet in sheets if sheet.header is not None]
+    if named := options.named_columns:
+        most = max((names_held(sheet.grid[header], named) for sheet, header in filled), default=0)
+        likely = [sheet for sheet, header in filled if names_held(sheet.grid[header], named) == most]
+    elif options.layout is None:
+        likely = [sheet for sheet, header in filled if looks_wide(sheet.grid, header)]
+    else:
+        likely = [sheet for sheet, _ in filled if sheet.cells.num_columns > 1]
+    likely = likely or [sheet for sheet, _ in filled]
+    if len(likely) > 1:
+        raise InputError(f"the sheets {listed([sheet.name for sheet in likely])} all hold data. Pass --sheet.")
+    return likely[0] if likely else None

@@ -1,0 +1,194 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import random
+import subprocess
+import sys
+import zipfile
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from reading import read_sets, reading_of, refusal, saved
+
+from peerd.errors import InputError
+from peerd.kernels.parallel import using_threads
+from peerd.readers import lines
+from peerd.readers.names import clean
+from peerd.readers.read import read
+
+SHOP = "tea,jam\njam\ntea,jam,rye loaf\n"
+BASKETS = [{"tea", "jam"}, {"jam"}, {"tea", "jam", "rye loaf"}]
+
+
+@pytest.fixture
+def tiny_pieces(monkeypatch):
+    for name, size in ("FIRST_BYTES", 16), ("PIECE_BYTES", 16), ("_LEAST_PIECE_BYTES", 4):
+        monkeypatch.setattr(lines, name, size)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_cut_into_pieces_reads_what_the_csv_module_wrote(tmp_path, tiny_pieces, seed):
+    chance = random.Random(seed)
+    letters = ["a", "b", "é", "e\u0301", ",", '"', "\n", " ", "\xa0", "longer than a word"]
+    rows = [
+        ["".join(chance.choices(letters, k=chance.randrange(4))) for _ in range(chance.randrange(6))]
+        for _ in range(200)
+    ]
+    text = io.StringIO(newline="")
+    quoting = csv.QUOTE_ALL if seed % 3 == 2 else csv.QUOTE_MINIMAL
+    csv.writer(text, lineterminator=["\n", "\r\n", "\r"][seed % 3], quoting=quoting).writerows(rows)
+    with using_threads(1 + seed % 4):
+        found = read_sets(saved(tmp_path, "b.csv", text.getvalue()), layout="baskets", separator=",")
+    assert found == [basket for row in rows if (basket := set(map(clean, row)) - {""})]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_cut_into_pieces_splits_on_blanks(tmp_path, tiny_pieces, seed):
+    chance = random.Random(seed)
+    text = "".join(chance.choices(["a", "0", '"', "1234567", " ", " ", "\t", "\n", "\r\n", "\r"], k=3000))
+    with using_threads(1 + seed % 3):
+        reading = read_sets(saved(tmp_path, "b.dat", text))
+    assert reading == [set(line.split()) for line in text.splitlines() if line.split()]
+
+
+@given(
+    st.lists(st.sampled_from([b"a", b'"', b",", b";", b" ", b"\n", b"\r", b"\t", b"1", b"\xff", b"\0"]), max_size=40)
+)
+def test_any_bytes_give_baskets_or_an_input_error(tmp_path_factory, pieces):
+    path = saved(tmp_path_factory.getbasetemp(), "noise.csv", b"".join(pieces))
+    for options in {}, {"layout": "baskets"}, {"layout": "table"}, {"basket_column": "a", "item_column": "1"}:
+        try:
+            assert all(isinstance(basket, set) for basket in read_sets(path, **options))
+        except InputError as error:
+            assert "noise.csv" in str(error)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SHOP.replace(",", ";"),
+        SHOP.replace(",", "\t"),
+        SHOP.replace(",", " , "),
+        "\ufeff" + SHOP.replace("\n", "\r\n"),
+        SHOP.replace("\n", "\r"),
+        SHOP.rstrip(),
+        "sep=|\n" + SHOP.replace(",", "|"),
+        "\n" + SHOP.replace("\n", "\n \n,,\n", 1),
+        SHOP.replace("tea", '" tea"'),
+    ],
+)
+def test_other_ways_to_save_it(tmp_path, text):
+    assert read_sets(saved(tmp_path, "shop.CSV", text)) == BASKETS
+
+
+def zipped(data):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("shop.csv", data)
+    return file.getvalue()
+
+
+PACKERS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+    "zip": zipped,
+}
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_compressed_files_read_whole_or_not_at_all(tmp_path, suffix):
+    packed = PACKERS[suffix](SHOP.encode() * 50)
+    assert read_sets(saved(tmp_path, f"shop.csv.{suffix}", packed)) == BASKETS * 50
+    message = refusal(saved(tmp_path, f"cut.csv.{suffix}", packed[:-9]))
+    assert "cut short" in message or "cannot be opened" in message
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_must_be_named(tmp_path, encoding):
+    path = saved(tmp_path, "shop.csv", "käse,brot\nbrot\n".encode(encoding))
+    assert "--encoding" in refusal(path)
+    assert read_sets(path, encoding=encoding) == [{"käse", "brot"}, {"brot"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('a,b\n"two\nlines",c\nd\ne,"open\nf\n', ["line 5", "quote"]),
+        ('a\nb,"open\nc\n"nuts, salted",d\n', ["line 2", "quote"]),
+        ("brot;milch 1,5%\nmilch 1,5%\nbrot;ei;tee\n", ["--separator"]),
+        ("tea,jam\n", ["--layout baskets"]),
+        ("ticket,article\n1,a\n1,b\n", ["'ticket'", "--item-column"]),
+        ("Sales\n\nticket,article\n1,a\n1,b\n", ["'ticket'", "--item-column"]),
+        ("a,b\n" + "x" * 5000 + "\n", ["4,096 bytes"]),
+    ],
+)
+def test_refusals_name_the_cause(tmp_path, text, words):
+    message = refusal(saved(tmp_path, "bad.csv", text))
+    assert all(word in message for word in words), message
+
+
+def test_a_fault_far_into_a_file_names_its_line(tmp_path, tiny_pieces):
+    assert "line 301:" in refusal(saved(tmp_path, "b.csv", SHOP.replace("\n", "\r\n") * 100 + 'a,"b\r\nc\r\n'))
+
+
+def test_numbered_baskets_that_end_in_ones_and_zeros_are_not_a_wide_table(tmp_path):
+    assert read_sets(saved(tmp_path, "b.csv", "5\n3,4,7\n1\n0,1\n")) == [{"5"}, {"3", "4", "7"}, {"1"}, {"0", "1"}]
+
+
+def test_quotes_inside_a_name_are_text(tmp_path):
+    path = saved(tmp_path, "b.csv", '12" pizza,"Best" tea\ncola\n')
+    assert read_sets(path) == [{'12" pizza', '"Best" tea'}, {"cola"}]
+
+
+def test_quotes_settle_the_separator(tmp_path):
+    path = saved(tmp_path, "b.csv", '"nuts, salted";cola\ncola\n"nuts, salted"\n')
+    assert read_sets(path) == [{"nuts, salted", "cola"}, {"cola"}, {"nuts, salted"}]
+
+
+def test_a_header_is_skipped_on_request_and_suspected_otherwise(tmp_path):
+    path = saved(tmp_path, "b.csv", "\nfirst,second\n" + SHOP * 5)
+    assert read_sets(path, header=True) == read_sets(path, skip_lines=2) == BASKETS * 5
+    assert "--header" in reading_of(path).warnings[0]
+    assert not reading_of(path, header=True).warnings
+
+
+def test_commas_in_a_txt_file_are_pointed_out(tmp_path):
+    path = saved(tmp_path, "b.txt", "tea,jam\njam,bun,tea\n")
+    assert "--separator ','" in reading_of(path).warnings[0]
+    assert read_sets(path, separator=",") == [{"tea", "jam"}, {"jam", "bun", "tea"}]
+
+
+def test_a_huge_basket_and_many_names(tmp_path):
+    rows = [range(100_000), range(50_000, 150_000), [7]]
+    path = saved(tmp_path, "b.dat", "\n".join(" ".join(f"item{n}" for n in row) for row in rows))
+    assert read_sets(path) == [{f"item{n}" for n in row} for row in rows]
+
+
+def test_the_summary_and_the_progress(tmp_path):
+    path, steps = saved(tmp_path, "b.dat", "a b\n\nb\n"), []
+    reading = read(path, on_progress=lambda *step: steps.append(step))
+    assert reading.summary == f"{path}: 2 baskets, 2 items, layout baskets; skipped 1 row with no item"
+    assert steps[-1] == (7, 7)
+
+
+def test_what_is_not_a_file(tmp_path):
+    assert "no such file" in refusal(tmp_path / "absent.dat")
+    assert "folder" in refusal(tmp_path)
+
+
+def test_plain_inputs_import_no_heavy_library(tmp_path):
+    script = f"""
+import sys
+from peerd.cli.input_options import read, ReadOptions
+read({str(saved(tmp_path, "b.csv", SHOP))!r}), read([["a", 1]])
+table = {str(saved(tmp_path, "l.csv", "id,item,qty" + chr(10) + "1,a,2"))!r}
+read(table, ReadOptions(basket_column="id", item_column="item"))
+print([name for name in ("pyarrow", "duckdb", "pandas", "rich") if name in sys.modules])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
