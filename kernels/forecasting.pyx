@@ -1,7 +1,7 @@
 """Predicts a candidate's count from three of its subsets: see peerd.protocols.forecast.
 
-Every site must get the same bits. The floats here are only multiplied and divided, which IEEE 754 rounds the same way
-everywhere, and which no compiler can fuse.
+Every site must get the same bits. IEEE 754 rounds each operation here the same way everywhere, and no product is
+ever added to anything, so there is nothing for a compiler to fuse.
 """
 
 from libc.stdint cimport UINT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
@@ -33,21 +33,26 @@ cdef inline int64_t pivot(int cell, int64_t lowest, int64_t second, int64_t comm
     return lowest * (cell != BOTH) + (second - common) * (cell == NEITHER)
 
 
+cdef inline double odds_against(int64_t some, int64_t of) noexcept nogil:
+    """Half a basket on each side keeps the odds above 0."""
+    return <double>(2 * (of - some) + 1) / (2 * some + 1)
+
+
 cdef inline uint8_t odds_of(double estimate, double min_count) noexcept nogil:
     return clamp(quarter_octaves(estimate / min_count) + 64, 127)
 
 
 def forecast(
     const uint32_t[:, ::1] subsets, const uint32_t[:, ::1] parent_subsets, const uint32_t[::1] counts,
-    const uint32_t[::1] shorter_counts, double min_count,
+    const uint32_t[::1] shorter_counts, int64_t baskets, double min_count,
     uint32_t[:, ::1] anchors, uint32_t[::1] estimates, uint32_t[::1] ceilings, int64_t[::1] pivots,
     uint8_t[::1] contexts, uint8_t[::1] odds,
 ):
     cdef Py_ssize_t row, column, size = subsets.shape[0]
     cdef uint64_t key, least, next_least
     cdef uint32_t x, y
-    cdef int64_t lowest, second, common, spent = 0
-    cdef double estimate, expected
+    cdef int64_t lowest, second, third, common, spent = 0
+    cdef double estimate, only_one, neither, expected, against
     cdef int cell
     with nogil:
         # The first pass leaves y's column in place of the third anchor, so that the second can fetch ahead.
@@ -66,15 +71,26 @@ def forecast(
             if row + AHEAD < size:
                 prefetch(&shorter_counts[anchors[row + AHEAD, 2]])
             lowest, second, common = counts[anchors[row, 0]], counts[anchors[row, 1]], shorter_counts[anchors[row, 2]]
-            cell = (2 * second > common) * (ONLY_ONE + (2 * lowest > common))
-            estimate = <double>lowest * second / common
-            expected = (
-                <double>(common - lowest if cell == NEITHER else lowest)
-                * (second if cell == BOTH else common - second) / common
-            )
+            if subsets.shape[1] == 3:
+                x = parent_subsets[anchors[row, 1], 0] + parent_subsets[anchors[row, 1], 1] - anchors[row, 2]
+                y = parent_subsets[anchors[row, 0], 0] + parent_subsets[anchors[row, 0], 1] - anchors[row, 2]
+                third = max(counts[subsets[row, 0]], counts[subsets[row, 1]], counts[subsets[row, 2]])
+                against = (
+                    odds_against(second, common) * odds_against(third, shorter_counts[y])
+                    / odds_against(shorter_counts[x], baskets)
+                )
+                estimate = max(lowest / (1 + against), <double>(lowest + second - common))
+                only_one = lowest - estimate
+                neither = estimate + (common - lowest - second)
+            else:
+                estimate = <double>lowest * second / common
+                only_one = <double>lowest * (common - second) / common
+                neither = <double>(common - lowest) * (common - second) / common
+            expected = min(estimate, only_one, neither)
+            cell = ONLY_ONE if expected == only_one else NEITHER if expected == neither else BOTH
             estimates[row], ceilings[row] = max(1, min(<int64_t>estimate, lowest)), lowest
             pivots[row] = pivot(cell, lowest, second, common)
-            contexts[row] = cell << 6 | clamp((quarter_octaves(expected) + 16) >> 1, 63)
+            contexts[row] = cell << 6 | clamp((quarter_octaves(max(expected, 0.0)) + 16) >> 1, 63)
             odds[row] = odds_of(estimate, min_count)
             spend(&spent, 8)
 
@@ -89,12 +105,3 @@ def pivots(
             out[row] = pivot(
                 contexts[row] >> 6, counts[anchors[row, 0]], counts[anchors[row, 1]], shorter_counts[anchors[row, 2]]
             )
-
-
-def pair_odds(const uint32_t[::1] counts, const int64_t[::1] offsets, double baskets, double min_count, uint8_t[::1] out):
-    """The odds that `forecast` would give all pairs."""
-    cdef int64_t low, at
-    with nogil:
-        for low in range(counts.shape[0]):
-            for at in range(offsets[low + 1] - offsets[low]):
-                out[offsets[low] + at] = odds_of(<double>counts[low] * counts[low + 1 + at] / baskets, min_count)

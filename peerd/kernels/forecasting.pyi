@@ -5,6 +5,7 @@ def forecast(
     parent_subsets: U32,
     counts: U32,
     shorter_counts: U32,
+    baskets: int,
     min_count: float,
     anchors: U32,
     estimates: U32,
@@ -14,4 +15,3 @@ def forecast(
     odds: U8,
 ) -> None: ...
 def pivots(anchors: U32, contexts: U8, counts: U32, shorter_counts: U32, out: I64) -> None: ...
-def pair_odds(counts: U32, offsets: I64, baskets: float, min_count: float, out: U8) -> None: ...

@@ -13,9 +13,10 @@ from peerd.kernels.arrays import I64, U32
 from peerd.mining.candidates import Candidates
 from peerd.mining.lattice import Lattice, ranked
 from peerd.protocols import roster as rosters
-from peerd.protocols.lean.ballots import CandidateBallot, NameBallot, Order
+from peerd.protocols.lean.ballots import CandidateBallot, NameBallot
 from peerd.protocols.lean.census import Census
 from peerd.protocols.lean.election import Election, nominate
+from peerd.protocols.lean.orders import Order, order_of
 from peerd.protocols.lean.owners import Rota
 from peerd.protocols.lean.tactics import Tactics
 from peerd.protocols.messages import Progress, Steps
@@ -47,7 +48,7 @@ def mine(seat: Seat, roster: Roster, tactics: Tactics = TACTICS) -> Steps[Lattic
             census = Census(seat, roster, sheets, tactics.census_owners(rota, sheets))
             candidates = yield from census.take(baskets, own)
         else:
-            order = seat.common(("order", candidates.length), partial(Order, candidates, roster.min_count))
+            order = seat.common(("order", candidates.length), partial(order_of, candidates, roster.min_count))
             ballot = CandidateBallot(order, baskets.count(candidates), tactics.election_owners(rota, candidates))
             candidates = yield from _elect_itemsets(Election(seat, roster, ballot, tactics.bars(roster)), order, own)
     return Lattice(names, roster.baskets, roster.min_count, candidates.levels)

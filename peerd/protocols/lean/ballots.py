@@ -6,18 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from peerd.errors import BadMessageError
-from peerd.kernels import forecasting
-from peerd.kernels.arrays import I64, U8, U32
+from peerd.kernels.arrays import U8, U32
 from peerd.kernels.entropy import Decoder, Encoder
-from peerd.mining.candidates import Candidates
 from peerd.mining.counter import LocalCounts
 from peerd.protocols.lean.coding import read_positions, read_sorted_names, write_names, write_positions
 from peerd.protocols.lean.forecast import Forecast
+from peerd.protocols.lean.orders import Order
 from peerd.protocols.stage import Keys, Supports
 from peerd.protocols.seat import Seat
 
-# Ordering takes time for every candidate, and saves bits only for those that are nominated.
-_MOST_ORDERED = 2_000_000
 
 
 class Ballot(ABC):
@@ -45,7 +42,7 @@ class Ballot(ABC):
         """For coding local counts."""
 
     @abstractmethod
-    def forecast(self, keys: Keys, min_count: int) -> Forecast: ...
+    def forecast(self, keys: Keys) -> Forecast: ...
 
 
 class NameBallot(Ballot):
@@ -73,41 +70,8 @@ class NameBallot(Ballot):
     def contexts(self, keys: Keys) -> None:
         return None
 
-    def forecast(self, keys: Keys, min_count: int) -> Forecast:
+    def forecast(self, keys: Keys) -> Forecast:
         return Forecast.blind(len(keys), self._baskets)
-
-
-class Order:
-    """The candidates by their odds. A key is a place in this order, where nominations crowd toward the end."""
-
-    def __init__(self, candidates: Candidates, min_count: int) -> None:
-        self.candidates = candidates
-        self._positions: I64 | None = None
-        self._odds: U8 | None = None
-        if len(candidates) > _MOST_ORDERED:
-            return
-        if candidates.length == 2:
-            odds = np.empty(len(candidates), np.uint8)
-            forecasting.pair_odds(candidates.levels[0].counts, candidates.offsets, candidates.baskets, min_count, odds)
-        else:
-            blocks = map(candidates.subsets, candidates.spans())
-            odds = np.concatenate([Forecast.of(candidates, subsets, min_count).odds for subsets in blocks])
-        self._positions = np.argsort(odds, kind="stable")
-        self._odds = odds[self._positions]
-        self._keys = np.empty(len(odds), np.uint32)
-        self._keys[self._positions] = np.arange(len(odds), dtype=np.uint32)
-
-    def positions(self, keys: I64) -> I64:
-        return keys if self._positions is None else self._positions[keys]
-
-    def keyed(self, positions: I64, counts: U32) -> Supports:
-        if self._positions is None:
-            return Supports(positions, counts)
-        both = np.sort(self._keys[positions].astype(np.int64) << 32 | counts)
-        return Supports(both >> 32, both.astype(np.uint32))
-
-    def odds(self, keys: I64) -> U8 | None:
-        return None if self._odds is None else self._odds[keys]
 
 
 class CandidateBallot(Ballot):
@@ -134,10 +98,8 @@ class CandidateBallot(Ballot):
         places += np.searchsorted(known // owners - np.arange(len(known)), places, side="right")
         return places * owners + turn
 
-    def contexts(self, keys: Keys) -> U8 | None:
-        odds = self._order.odds(keys)
-        return None if odds is None else odds >> 1
+    def contexts(self, keys: Keys) -> U8:
+        return self._order.odds(keys) >> 1
 
-    def forecast(self, keys: Keys, min_count: int) -> Forecast:
-        candidates = self._order.candidates
-        return Forecast.of(candidates, candidates.subsets(self._order.positions(keys)), min_count)
+    def forecast(self, keys: Keys) -> Forecast:
+        return self._order.forecast(keys)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from peerd.errors import BadMessageError
-from peerd.kernels.arrays import I64, U8, U32
+from peerd.kernels.arrays import I64, U8, U32, Flags
 from peerd.kernels.entropy import Encoder
 from peerd.mining.candidates import Candidates
 from peerd.mining.counter import RankedBaskets
@@ -21,6 +21,8 @@ from peerd.protocols.lean.owners import share_of
 from peerd.protocols.messages import Kind, Message, Progress, Receive, Send, Steps
 from peerd.protocols.roster import Roster
 from peerd.protocols.seat import Seat
+
+_UNTOLD = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,10 +97,28 @@ class Census:
         true = len(forecast)
         cells[:true] = counts_of(cells[:true], forecast.pivots, forecast.contexts)
         frequent = write_announcement(encoder, forecast, cells[:true], self.roster.min_count)
-        # A guess's count rests on those of its subsets, which other owners hold: so its cell goes out as it is.
-        encoder.numbers(cells[true:], contexts[true:])
-        yield Send(seat.others, Message(Kind.SUPPORT, step, encoder.finish()), frequent + len(cells) - true)
+        wanted = self._guesses_wanted(cells, true)
+        encoder.flags(wanted, contexts[true:])
+        encoder.numbers(cells[true:][wanted], contexts[true:][wanted])
+        yield Send(seat.others, Message(Kind.SUPPORT, step, encoder.finish()), frequent + int(wanted.sum()))
         return cells
+
+    def _guesses_wanted(self, values: I64, true: int) -> Flags:
+        """A guess's count rests on those of its subsets, so only a sole owner can tell that it is not frequent."""
+        if len(self.owners) > 1 or len(self.sheets) == 1:
+            return np.ones(len(values) - true, bool)
+        columns = np.split(values, np.cumsum([len(sheet.candidates) for sheet in self.sheets[:-1]]))
+        return np.concatenate(self._totals(columns)[1:]) >= self.roster.min_count
+
+    def _totals(self, columns: Sequence[I64]) -> list[I64]:
+        """Turns the guesses' cells into counts. They come out right wherever all the subsets are frequent."""
+        totals, shorter = [columns[0]], self.sheets[0].candidates.levels[-1].counts
+        for sheet, cells in zip(self.sheets[1:], columns[1:], strict=True):
+            counts = totals[-1].astype(np.uint32)
+            found = counts_of(cells, sheet.forecast.pivots_by(counts, shorter), sheet.forecast.contexts)
+            totals.append(np.where(cells == _UNTOLD, 0, found))
+            shorter = counts
+        return totals
 
     def _read(self, announced: Mapping[int, I64], payloads: Mapping[int, bytes]) -> list[I64]:
         """By sheet, what `_announce` gave at all the owners."""
@@ -111,7 +131,9 @@ class Census:
                 with decoding(self.seat, owner, payloads[owner]) as decoder:
                     totals = read_announcement(decoder, self._first_forecast(turn), self.roster.min_count)
                     contexts = self._contexts(turn)[len(totals) :]
-                    values = np.concatenate([totals, decoder.numbers(len(contexts), self.roster.baskets, contexts)])
+                    told, cells = decoder.flags(len(contexts), contexts), np.full(len(contexts), _UNTOLD)
+                    cells[told] = decoder.numbers(int(told.sum()), self.roster.baskets, contexts[told])
+                    values = np.concatenate([totals, cells])
             for share in shares:
                 share[:], values = values[: len(share)], values[len(share) :]
         return columns
@@ -121,23 +143,19 @@ class Census:
     ) -> tuple[Candidates, list[tuple[Progress, I64]]]:
         """The candidates that follow; and for each level decided, where its frequent itemsets are on its sheet."""
         first, *guesses = self.sheets
-        totals, *cells = self._read(announced, payloads)
+        totals, *guessed_totals = self._totals(self._read(announced, payloads))
         candidates, min_count = first.candidates, self.roster.min_count
         frequent = np.flatnonzero(totals >= min_count)
         decided = [(Progress(candidates.length, len(candidates), len(frequent)), frequent)]
-        shorter = candidates.levels[-1].counts
         candidates = candidates.following(frequent, totals[frequent], first.subsets.take(frequent, axis=0))
-        for sheet, summed in zip(guesses, cells, strict=True):
+        for sheet, totals in zip(guesses, guessed_totals, strict=True):
             if not len(candidates):
                 break
-            # This is wrong wherever a subset was not frequent, but no true candidate has such a subset.
-            counts = totals.astype(np.uint32)
-            totals = counts_of(summed, sheet.forecast.pivots_by(counts, shorter), sheet.forecast.contexts)
             everything = np.arange(len(candidates))
             places, subsets = sheet.candidates.find(candidates.itemsets(everything)), candidates.subsets(everything)
             if (totals[places, None] > candidates.levels[-1].counts[subsets]).any():
                 raise BadMessageError("it announces a count that is above a subset's")
             frequent = np.flatnonzero(totals[places] >= min_count)
             decided.append((Progress(candidates.length, len(candidates), len(frequent)), places[frequent]))
-            candidates, shorter = candidates.following(frequent, totals[places[frequent]], subsets[frequent]), counts
+            candidates = candidates.following(frequent, totals[places[frequent]], subsets[frequent])
         return candidates, decided

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peerd.kernels.arrays import I64, U32, Flags
+from peerd.kernels.arrays import I64, U8, U32, Flags
 from peerd.kernels.entropy import Encoder
 from peerd.protocols.lean.announcement import read_announcement, write_announcement
 from peerd.protocols.lean.ballots import Ballot
@@ -48,7 +48,7 @@ class Election:
     bars: Sequence[int]
     """Each site's least count of a nomination. They must be no higher than the local thresholds."""
 
-    def conclude(self, nominations: Sequence[Supports]) -> Steps[tuple[Keys, I64, U32]]:
+    def conclude(self, nominations: Sequence[Supports]) -> Steps[tuple[Keys, I64, U8, U32]]:
         """Once this site has nominated: the keys that were polled, their totals if frequent, and its own counts."""
         seat, ballot = self.seat, self.ballot
         poll = (yield from self._poll(nominations[0].keys[:0])) if seat.me in ballot.owners else None
@@ -77,7 +77,7 @@ class Election:
             yield Send([site], Message(Kind.POLL, ballot.length, encoder.finish()))
         return _Poll(ledger.keys[kept], ledger.sums[kept], ~ledger.spoken.compress(kept, axis=1))
 
-    def _flag_contexts(self, counts: U32, site: int) -> U32:
+    def _flag_contexts(self, counts: U32, site: int) -> U8:
         """A nomination that barely clears the bar is the likeliest to be dropped."""
         return np.minimum(counts.astype(np.int64) * 8 // self.bars[site] - 8, 16).astype(np.uint8)
 
@@ -110,12 +110,12 @@ class Election:
             with decoding(seat, site, payload) as decoder:
                 totals[places] += most - decoder.numbers(len(places), most, ballot.contexts(poll.keys[places]))
         encoder = Encoder()
-        frequent = write_announcement(encoder, ballot.forecast(poll.keys, min_count), totals, min_count)
+        frequent = write_announcement(encoder, ballot.forecast(poll.keys), totals, min_count)
         yield Send(seat.everyone, Message(Kind.SUPPORT, ballot.length, encoder.finish()), frequent)
 
     def _read_totals(self, lists: Sequence[Supports], payloads: Mapping[int, bytes]) -> I64:
         totals, min_count = [], self.roster.min_count
         for owner, (keys, _) in zip(self.ballot.owners, lists, strict=True):
             with decoding(self.seat, owner, payloads[owner]) as decoder:
-                totals.append(read_announcement(decoder, self.ballot.forecast(keys, min_count), min_count))
+                totals.append(read_announcement(decoder, self.ballot.forecast(keys), min_count))
         return np.concatenate(totals)

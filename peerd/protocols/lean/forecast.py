@@ -50,7 +50,7 @@ class Forecast:
         shorter = levels[-2].counts if len(levels) > 1 else np.array([candidates.baskets], np.uint32)
         types = np.uint32, np.uint32, np.int64, np.uint8, np.uint8
         forecast = Forecast(np.empty((size, 3), np.uint32), *(np.empty(size, dtype) for dtype in types))
-        known = candidates.parent_subsets, levels[-1].counts, shorter, min_count
+        known = candidates.parent_subsets, levels[-1].counts, shorter, candidates.baskets, min_count
         map_tasks(
             lambda part: forecasting.forecast(subsets[part], *known, *vars(forecast[part]).values()),
             [slice(*span) for span in spans(size, _ROWS_PER_THREAD)],

@@ -1,6 +1,5 @@
 """The choices that trade bytes against round trips. They rest on what all sites know, and none bears on the answer."""
 
-import os
 from collections.abc import Sequence
 from math import isqrt
 
@@ -12,8 +11,11 @@ from peerd.protocols.lean.forecast import Forecast
 from peerd.protocols.lean.owners import Rota
 from peerd.protocols.roster import Roster
 
-K = dict(z=0.5, frac=0.0, ratio=2, hope=0.25, growth=1.25, most=30000, few=32)
 _SAMPLE = 1024
+# Counting this many candidates in vain costs about as much as the envelopes of one more exchange.
+_FEW = 32
+# Past this many candidates, sending and counting them takes longer than a round trip does.
+_MOST_AHEAD = 30_000
 
 
 class Tactics:
@@ -21,25 +23,31 @@ class Tactics:
 
     def sheets(self, candidates: Candidates, min_count: int) -> list[Sheet]:
         """What a census of this level would count, or nothing if an election costs less."""
-        if len(candidates) > K["ratio"] * len(candidates.levels[-1]):
-            sample = np.arange(0, len(candidates), -(-len(candidates) // _SAMPLE))
-            odds = Forecast.of(candidates, candidates.subsets(sample), min_count).odds
-            if np.count_nonzero(odds >= Forecast.EVEN_ODDS) < K["hope"] * len(sample):
-                return []
+        if len(candidates) > 2 * len(candidates.levels[-1]) + _FEW and not _many_are_likely(candidates, min_count):
+            return []
         sheets, size = [Sheet.of(candidates, min_count)], len(candidates)
-        while size <= K["most"]:
+        # Guesses may all be in vain, so they are held to the size of what the round has counted without them.
+        room = size + sum(map(len, candidates.levels)) + _FEW
+        while size <= _MOST_AHEAD:
             guess = sheets[-1].guess()
-            if not 0 < len(guess) <= K["growth"] * len(sheets[-1].candidates) + K["few"]:
+            if not 0 < len(guess) <= min(room, len(sheets[-1].candidates) * 5 // 4 + _FEW):
                 break
             sheets.append(Sheet.of(guess, min_count))
-            size += len(guess)
+            size, room = size + len(guess), room - len(guess)
         return sheets
 
     def bars(self, roster: Roster) -> list[int]:
-        return [max(min(t, 2), int(t - K["z"] * t**.5 - K["frac"] * t + .5)) for t in roster.local_min_counts]
+        """Half a standard deviation under the local thresholds: a few more nominations, and far fewer polls."""
+        return [max(min(least, 2), least - (isqrt(least) + 1) // 2) for least in roster.local_min_counts]
 
     def election_owners(self, rota: Rota, candidates: Candidates) -> list[int]:
         return rota.take(min(len(candidates), 4 * len(candidates.levels[-1])))
 
     def census_owners(self, rota: Rota, sheets: Sequence[Sheet]) -> list[int]:
         return rota.take(sum(len(sheet.candidates) for sheet in sheets) // 2)
+
+
+def _many_are_likely(candidates: Candidates, min_count: int) -> bool:
+    sample = np.arange(0, len(candidates), -(-len(candidates) // _SAMPLE))
+    odds = Forecast.of(candidates, candidates.subsets(sample), min_count).odds
+    return 4 * int(np.count_nonzero(odds >= Forecast.EVEN_ODDS)) >= len(sample)
