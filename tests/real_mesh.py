@@ -6,15 +6,20 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 
 import grpc
+from answers import itemsets_of
+from brute import as_baskets
 
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.registry import PROTOCOLS
+from peerd.results.result import Result
 from peerd.site import tls
 from peerd.site.client import Client
 from peerd.site.home import Home
@@ -58,6 +63,35 @@ def wait_until(condition, seconds=SLOW_MACHINE_SECONDS):
     return value
 
 
+def in_background(work, *arguments, **options):
+    """A future. The thread never keeps the process from ending."""
+    future = Future()
+
+    def run():
+        try:
+            future.set_result(work(*arguments, **options))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def shops(names, baskets=120, seed=0):
+    """{site: lists of item names}, with several levels of frequent itemsets at a tenth of the baskets."""
+    rng = random.Random(seed)
+    chances = {"bread": 0.8, "milk": 0.7, "eggs": 0.6, "tea": 0.5, "jam": 0.3, "figs": 0.1}
+    return {
+        name: [[item for item in chances if rng.random() < chances[item]] or [f"{name}'s own"] for _ in range(baskets)]
+        for name in names
+    }
+
+
+def found(answered):
+    """{frozenset of names: count}, as `brute.itemsets` gives."""
+    return itemsets_of(Result.of_round(answered.outcome, answered.seconds))
+
+
 def query(least, **options):
     return Query(Threshold(least), **options)
 
@@ -65,8 +99,9 @@ def query(least, **options):
 class RealSite:
     """A site's folder, and its daemon once started. `client` makes its operator's calls."""
 
-    def __init__(self, folder, name, settings=NO_POLICY, **creation):
+    def __init__(self, folder, name, settings=NO_POLICY, command=PEERD, **creation):
         self.name = name
+        self.command = command
         self.home = Home(folder)
         self.address = Address("127.0.0.1", free_port())
         self.home.create(name, self.address, settings, **creation)
@@ -74,9 +109,9 @@ class RealSite:
         self.log_path = Path(f"{folder}.log")
         self.process = None
 
-    def launch(self, command=PEERD, **options):
+    def launch(self, **options):
         with self.log_path.open("a") as log:
-            self.process = subprocess.Popen([*command, "serve", "--home", self.home.folder], stderr=log, **options)
+            self.process = subprocess.Popen([*self.command, "serve", "--home", self.home.folder], stderr=log, **options)
 
     def wait_until_serving(self):
         with reach(self.home, SLOW_MACHINE_SECONDS):
@@ -106,7 +141,16 @@ class RealSite:
         return peerd(command, "--home", self.home.folder, *arguments, **options)
 
     def ingest(self, baskets, dataset="default", **options):
-        return self.client.ingest([("test", baskets)], dataset, **options)
+        """Takes Baskets, or lists of names."""
+        return self.client.ingest(
+            [("test", as_baskets(baskets) if isinstance(baskets, list) else baskets)], dataset, **options
+        )
+
+    def mine(self, least, dataset="default", without=(), **options):
+        return self.client.mine(query(least, **options), dataset, without=without)
+
+    def last_round(self):
+        return self.client.audit()[-1]
 
     def running(self):
         """The rounds that run or wait here, by the site's own account."""
@@ -129,11 +173,14 @@ class RealSite:
 class RealMesh(dict):
     """Sites by name that trust each other, not yet started. As a context it starts them, and kills them at the end."""
 
-    def __init__(self, folder, names, settings=NO_POLICY):
-        super().__init__((name, RealSite(Path(folder) / name, name, settings)) for name in names)
+    def __init__(self, folder, names, settings=NO_POLICY, command=PEERD):
+        super().__init__((name, RealSite(Path(folder) / name, name, settings, command)) for name in names)
+        self.exchange_cards()
+
+    def exchange_cards(self):
         cards = [site.home.card() for site in self.values()]
         for site in self.values():
-            site.home.trust(cards)
+            site.home.trust(cards, replacing=True)
 
     def __enter__(self):
         try:

@@ -20,7 +20,6 @@ from peerd.wire.v1.common_pb2 import Description, Failure, Question
 from peerd.wire.v1.peer_pb2 import Invitation, Pulse
 
 _ENDED_KEPT = 256
-_EARLY_MESSAGE_SECONDS = 2
 _WIND_DOWN_SECONDS = 3
 
 
@@ -94,12 +93,12 @@ class Agenda:
         ended = self._ended.get(round_id)
         return ended if ended and caller in ended.sites else None
 
-    async def expect(self, round_id: int, caller: str) -> Driver | Ended | None:
-        """Like `find`, but a message may overtake its round's invitation, so it waits a little."""
+    async def expect(self, round_id: int, caller: str, seconds: float) -> Driver | Ended | None:
+        """Like `find`, but a message may overtake its round's invitation, so it waits."""
         if found := self.find(round_id, caller):
             return found
         with suppress(TimeoutError):
-            async with asyncio.timeout(_EARLY_MESSAGE_SECONDS):
+            async with asyncio.timeout(seconds):
                 while not (found := self.find(round_id, caller)):
                     await self._news.wait()
         return found

@@ -1,5 +1,6 @@
 """The running daemon's view of its folder. Each look checks the files, so a change takes effect at once."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,6 +59,8 @@ class Directory:
     @property
     def patience(self) -> int:
         """As of the last settings without mistakes."""
+        with suppress(InputError):
+            self.settings()
         return self._settings.patience_seconds
 
     def _stamps(self) -> list[tuple[int, ...]]:

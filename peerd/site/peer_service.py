@@ -19,6 +19,10 @@ from peerd.wire.failures import failure_of
 from peerd.wire.v1.common_pb2 import Description, Failure
 from peerd.wire.v1.peer_pb2 import Abort, Invitation, Pulse, Receipt, RoundId
 
+_EARLY_MESSAGE_SECONDS = 2
+# The invitation may have been withdrawn, and then whoever asked for the round is kept waiting this long.
+_EARLY_ABORT_SECONDS = 0.1
+
 
 class PeerService:
     def __init__(self, site: Premises, agenda: Agenda) -> None:
@@ -46,7 +50,7 @@ class PeerService:
         return Receipt(failure=joined.failure)
 
     async def abort_round(self, call: Call, abort: Abort) -> Receipt:
-        found = await self._agenda.expect(abort.round, call.caller) or await _unknown(call)
+        found = await self._agenda.expect(abort.round, call.caller, _EARLY_ABORT_SECONDS) or await _unknown(call)
         if isinstance(found, Driver):
             found.hear_failure(call.caller, abort.failure)
         return Receipt()
@@ -59,7 +63,7 @@ class PeerService:
 
     async def take_message(self, kind: Kind, call: Call, _: object) -> Receipt:
         first = await call.next_chunk()
-        found = await self._agenda.expect(first.round, call.caller) or await _unknown(call)
+        found = await self._agenda.expect(first.round, call.caller, _EARLY_MESSAGE_SECONDS) or await _unknown(call)
         if isinstance(found, Ended):
             return Receipt(failure=found.failure)
         joiner = Joiner(limits.MAX_MESSAGE_BYTES)

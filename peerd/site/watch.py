@@ -22,7 +22,7 @@ def way_out(site: str) -> str:
 async def watch_site(
     links: Links, site: str, round_id: int, patience: float, due: Callable[[], bool], heard: Callable[[Pulse], None]
 ) -> None:
-    """Checks on the site each second that `due()` holds. Returns never; raises when the site is lost."""
+    """Checks on the site each second that `due()` holds. Raises when the site is lost."""
     request = RoundId(round=round_id).SerializeToString()
     silent = 0.0
     while True:
@@ -55,12 +55,7 @@ async def watch_progress(here: str, patience: float, pulses: Callable[[], Mappin
             idle = 0
         # A silent site's last pulse may look idle, and `watch_site` has more to say about it.
         elif (idle := idle + CHECK_SECONDS) > patience + 2 * CHECK_SECONDS:
-            raise RoundError(_end_of_waiting(here, latest), "the round is stuck on a message that it never sent")
-
-
-def _end_of_waiting(site: str, pulses: Mapping[str, Pulse]) -> str:
-    seen = {site}
-    while awaited := [name for name in pulses[site].waiting_for if name in pulses and name not in seen]:
-        site = awaited[0]
-        seen.add(site)
-    return site
+            # Where sites wait in a ring, any of them may be the one.
+            awaited = {name for pulse in latest.values() for name in pulse.waiting_for if name in latest} - {here}
+            suspects = {name for name in awaited if not latest[name].waiting_for} or awaited or {here}
+            raise RoundError(" or ".join(sorted(suspects)), "the round is stuck on a message that it never sent")

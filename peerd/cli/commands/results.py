@@ -1,9 +1,8 @@
 from pathlib import Path
-from typing import Any
 
 import click
 
-from peerd.cli.output_options import output_options
+from peerd.cli.output_options import Outputs, output_options
 from peerd.cli.site_options import home_option
 
 
@@ -11,7 +10,7 @@ from peerd.cli.site_options import home_option
 @home_option
 @click.argument("round_id", metavar="[ROUND]", required=False)
 @output_options
-def command(folder: Path, round_id: str | None, outputs: Any) -> None:
+def command(folder: Path, round_id: str | None, outputs: Outputs) -> None:
     """Show or write the stored result of a round: the latest, if none is named."""
     from peerd.api.connect import connect
 

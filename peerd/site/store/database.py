@@ -16,6 +16,8 @@ FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"peer")
 _LOCK_WAIT_SECONDS = 60
 _LONG_LOG_BYTES = 8 << 20
+# SQLite's complaint about a damaged schema quotes it, which may no longer be UTF-8.
+_SQLITE_ERRORS = (sqlite3.Error, UnicodeDecodeError)
 
 _SCHEMA = f"""
 BEGIN;
@@ -73,7 +75,7 @@ def verified(data: object, expected: object, what: str, *place: int) -> bytes:
     return data
 
 
-def explained(error: sqlite3.Error) -> PeerdError:
+def explained(error: Exception) -> PeerdError:
     code = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
     if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")):
         return DamageError(str(error))
@@ -99,7 +101,7 @@ class Database:
             marks = [
                 self._keeper.execute(f"PRAGMA {mark}").fetchone()[0] for mark in ("application_id", "user_version")
             ]
-        except sqlite3.Error as error:
+        except _SQLITE_ERRORS as error:
             raise PeerdError(f"{path}: {explained(error)}") from None
         if marks[0] != _APPLICATION_ID:
             raise PeerdError(f"{path} is not a store of peerd's, or is damaged. Restore a backup.")
@@ -115,7 +117,7 @@ class Database:
             address = f"{self.path.absolute().as_uri()}?mode=rw"
             with closing(sqlite3.connect(address, wait_seconds, isolation_level=None, uri=True)) as connection:
                 yield connection
-        except sqlite3.Error as error:
+        except _SQLITE_ERRORS as error:
             raise explained(error) from None
 
     @contextmanager

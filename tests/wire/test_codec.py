@@ -1,0 +1,140 @@
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from brute import as_baskets
+from hypothesis import given
+from hypothesis import strategies as st
+
+from peerd.errors import BadMessageError, InputError, LimitError, RoundError
+from peerd.mesh.simulator import simulate
+from peerd.mining.baskets import NO_TIME, Baskets
+from peerd.mining.query import TARGETS, Query
+from peerd.mining.rows import Rows
+from peerd.mining.thresholds import Threshold
+from peerd.protocols.messages import Kind, Message
+from peerd.protocols.registry import PROTOCOLS
+from peerd.wire import batches
+from peerd.wire.arrays import pack_arrays, unpack_arrays
+from peerd.wire.chunks import CHUNK_BYTES, Joiner, chunks_of
+from peerd.wire.codec import message_bytes, query_of, question_of, read_round, round_name
+from peerd.wire.failures import error_of, failure_of
+from peerd.wire.outcomes import pack_outcome, unpack_outcome
+from peerd.wire.v1 import peer_pb2
+from peerd.wire.v1.common_pb2 import Chunk, Failure, Question
+
+queries = st.builds(
+    Query,
+    st.builds(Threshold, st.integers(1, 10**30) | st.fractions(Fraction(1, 10**40), 1)),
+    st.sampled_from(TARGETS),
+    st.none() | st.integers(1, 99),
+    st.sampled_from(PROTOCOLS),
+    st.none() | st.integers(-(2**62), 0),
+    st.none() | st.integers(1, 2**62),
+    st.booleans(),
+)
+
+
+def test_every_kind_of_message_has_its_rpc():
+    methods = peer_pb2.DESCRIPTOR.services_by_name["Peer"].methods
+    assert {method.name for method in methods if method.client_streaming} == {kind.value for kind in Kind}
+
+
+@given(queries)
+def test_a_query_survives_the_wire(query):
+    back = query_of(Question.FromString(question_of(query).SerializeToString()))
+    assert back == query
+    assert type(back.threshold.least) is type(query.threshold.least)
+
+
+@pytest.mark.parametrize("threshold", ["", "0", "0/5", "3/2", "1/0", "-1", "0.5", "１", "9" * 500])
+def test_a_bad_threshold_is_refused(threshold):
+    with pytest.raises(InputError):
+        query_of(Question(threshold=threshold))
+
+
+@pytest.mark.parametrize("size", [0, 1, 200, CHUNK_BYTES, CHUNK_BYTES + 1, 3 * CHUNK_BYTES])
+def test_chunks_join_and_cost_the_same_in_any_round(size):
+    payload = np.random.default_rng(size).bytes(size)
+    for round_id in (1, 2**32 - 1):
+        chunks, joiner = list(chunks_of(payload, round_id, 7)), Joiner()
+        assert [joiner.add(chunk) for chunk in chunks] == [None] * (len(chunks) - 1) + [payload]
+        assert sum(len(chunk.SerializeToString()) for chunk in chunks) == message_bytes(Message(Kind.POLL, 7, payload))
+
+
+def test_the_envelope_of_a_small_message_is_nine_bytes():
+    assert message_bytes(Message(Kind.SUPPORT, 5, bytes(100))) == 109
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [Chunk(data=b"a", remaining=100)],
+        [Chunk(remaining=1)],
+        [Chunk(data=b"a", remaining=5), Chunk(data=b"b")],
+        [Chunk(data=b"a", remaining=1), Chunk(data=b"b", remaining=1)],
+    ],
+)
+def test_chunks_that_are_too_long_or_do_not_add_up_are_refused(chunks):
+    with pytest.raises(BadMessageError):
+        list(map(Joiner(100).add, chunks))
+
+
+@given(st.lists(st.lists(st.integers(0, 2**64 - 1) | st.integers(0, 300))))
+def test_arrays_survive(lists):
+    assert [array.tolist() for array in unpack_arrays(pack_arrays(np.array(one, np.uint64) for one in lists))] == lists
+
+
+def test_baskets_survive_in_several_batches(monkeypatch):
+    monkeypatch.setattr(batches, "_BATCH_ITEMS", 3)
+    lists = [[0, 1], [], [70000, 2, 3, 4, 5], [1], [], [], [2]]
+    times = np.array([-5, NO_TIME, 0, 2**60, 1, 2, 3])
+    back = [batches.unpack_batch(packed) for packed in batches.pack_batches(Baskets(Rows.of(lists), [], times))]
+    assert len(back) > 1
+    assert Rows.concatenate([batch.rows for batch in back]).tolist() == lists
+    assert np.concatenate([batch.times for batch in back]).tolist() == times.tolist()
+
+
+@given(st.binary(max_size=60) | st.lists(st.lists(st.integers(0, 3), max_size=4), max_size=4))
+def test_any_bytes_are_a_sound_batch_or_are_refused(given):
+    packed = given if isinstance(given, bytes) else pack_arrays(np.array(one, np.uint8) for one in given)
+    with suppress(BadMessageError):
+        batch = batches.unpack_batch(packed)
+        assert batch.rows.offsets[-1] == len(batch.rows.values)
+        assert batch.times is None or len(batch.times) == len(batch.rows)
+
+
+def test_an_outcome_survives_and_one_that_points_outside_itself_is_refused():
+    sites = {"a": as_baskets(["abc", "abd", "ab"] * 100), "b": as_baskets(["bcd", "abc"])}
+    outcome = simulate(sites, Query(Threshold(2), protocol="cd", by_site=True)).outcome
+    back = unpack_outcome(pack_outcome(outcome))
+
+    def flat(one):
+        levels = [[column.tolist() for column in vars(level).values()] for level in one.lattice.levels]
+        own = [[counts.tolist() for counts in site] for site in one.site_counts]
+        return one.query, one.sites, list(one.lattice.names), one.lattice.baskets, one.lattice.min_count, levels, own
+
+    assert flat(back) == flat(outcome)
+    for column in (4, 5):
+        arrays = [array.copy() for array in unpack_arrays(pack_outcome(outcome))]
+        arrays[column][-1] = 99
+        with pytest.raises(BadMessageError):
+            unpack_outcome(pack_arrays(arrays))
+
+
+@pytest.mark.parametrize("error", [InputError("no"), LimitError("no"), RoundError("here", "no")])
+def test_a_failure_keeps_its_kind_and_names_the_site(error):
+    back = error_of(failure_of(error, "here"))
+    assert (type(back), str(back)) == (type(error), "the round failed at site here: no")
+
+
+def test_another_sites_words_cannot_steer_a_terminal():
+    assert str(error_of(Failure(site="a\n", cause="\x1b[2J"))).isprintable()
+
+
+def test_round_names():
+    assert read_round(round_name(0xAB).upper()) == 0xAB
+    for name in ("", "ab", "00000000", "0x0000ab"):
+        with pytest.raises(InputError):
+            read_round(name)
