@@ -1,5 +1,6 @@
 """Compiles kernels/*.pyx as peerd.kernels.*; everything else is in pyproject.toml."""
 
+import multiprocessing
 import os
 import platform
 from pathlib import Path
@@ -55,18 +56,20 @@ def extensions(source: Path) -> list[Extension]:
     return modules
 
 
-# PEERD_KERNELS=search,rules rebuilds only those, while working on them.
-wanted = os.environ.get("PEERD_KERNELS", "*").split(",")
-sources = sorted(source for name in wanted for source in KERNELS.glob(f"{name}.pyx"))
-# Cython's memoryview support is most of each module's C; sharing it makes the build several times quicker.
-shared = Extension("peerd.kernels._cython", [], extra_compile_args=["-g0"])
-setup(
-    ext_modules=cythonize(
+def compiled_modules() -> list[Extension]:
+    # PEERD_KERNELS=search,rules rebuilds only those, while working on them.
+    wanted = os.environ.get("PEERD_KERNELS", "*").split(",")
+    sources = sorted(source for name in wanted for source in KERNELS.glob(f"{name}.pyx"))
+    # Cython's memoryview support is most of each module's C; sharing it makes the build several times quicker.
+    shared = Extension("peerd.kernels._cython", [], extra_compile_args=["-g0"])
+    return cythonize(
         [shared, *(module for source in sources for module in extensions(source))],
         shared_utility_qualified_name=shared.name,
         build_dir="build/checked" if CHECKED else "build/cython",
         include_path=[str(KERNELS)],
         compiler_directives=DIRECTIVES,
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+        nthreads=os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0,
+    )
+
+
+setup(ext_modules=compiled_modules(), options={"build_ext": {"parallel": os.cpu_count()}})
