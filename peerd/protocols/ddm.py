@@ -48,6 +48,27 @@ def contribution(sums: I64, heard: I64, counts: U32, size: U32 | np.uint32) -> F
     return np.abs(counts - size * (sums / np.maximum(heard, 1)))
 
 
+def one_at_a_time(roster: Roster, counts: U32) -> Flags:
+    """Which of counts[site, itemset] are told if, of all who object, only the largest contribution ever speaks.
+
+    That is the paper's measure of DDM at its best. It takes a trip over the network for each count, and a referee who
+    knows every contribution, so it is worked out here from all sites' counts and never run between them.
+    """
+    sizes = np.array(roster.sizes, np.uint32)[:, None]
+    spoken = np.zeros(counts.shape, bool)
+    sums, heard = np.zeros((2, counts.shape[1]), np.int64)
+    disputed = np.arange(counts.shape[1])
+    while len(disputed):
+        known = sums[disputed], heard[disputed], counts[:, disputed], sizes
+        objecting = objects(roster, *known) & ~spoken[:, disputed] & (sizes > 0)
+        still = objecting.any(axis=0)
+        speakers, disputed = np.where(objecting, contribution(*known), -1).argmax(axis=0)[still], disputed[still]
+        spoken[speakers, disputed] = True
+        sums[disputed] += counts[speakers, disputed]
+        heard[disputed] += sizes[speakers, 0]
+    return spoken | (held_frequent(roster, sums, heard) & (sizes > 0))
+
+
 def _negotiate(stage: Stage, steps: Iterator[int]) -> Steps[Ledger]:
     seat, roster = stage.seat, stage.roster
     size, speakers = roster.sizes[seat.me], [site for site in seat.everyone if roster.sizes[site]]

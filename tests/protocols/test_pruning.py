@@ -72,6 +72,19 @@ def test_ddm_settles_an_infrequent_item_without_hearing_most_sites():
     assert sum(site.counts_sent for site in outcome.sites) < 20 + 20
 
 
+def test_ddm_one_count_at_a_time_gathers_the_frequent_and_little_else():
+    sizes = [100, 0, 300, 50, 100, 200]
+    rng = np.random.default_rng(0)
+    counts = rng.binomial(np.array(sizes)[:, None], rng.uniform(0.05, 0.15, 3000)).astype(np.uint32)
+    spoken = ddm.one_at_a_time(Roster(Threshold(75), 750, sizes), counts)
+    frequent = counts.sum(axis=0) >= 75
+    assert ((counts * spoken).sum(axis=0) >= 75).tolist() == frequent.tolist()
+    assert spoken[:, frequent].sum(axis=0).tolist() == [5] * frequent.sum()
+    assert not spoken[1].any()
+    assert not spoken[:, (np.maximum(sizes, 1) > 10 * counts.T).all(axis=1)].any()
+    assert 0 < spoken[:, ~frequent].mean() < 0.35
+
+
 def test_ddm_hypotheses_are_exact_at_the_largest_sizes():
     rng = random.Random(0)
     for _ in range(2000):
