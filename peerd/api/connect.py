@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from peerd.api.query import build_query
+from peerd.api.query import Request
 from peerd.mining.query import Query
 from peerd.protocols.messages import Progress
 from peerd.results.result import Result
@@ -25,8 +25,8 @@ class Connection:
         return f"<peerd connection as {self._name}, from {self._client.home.folder}>"
 
     def mine(self, dataset: str = DEFAULT_DATASET, *, without: str | Sequence[str] = (), **keywords: Any) -> Result:
-        """Runs a round on every member but those in `without`. The keywords are those of `peerd.mine`'s query."""
-        return self.ask(build_query(**keywords), dataset, without=without)
+        """Asks every member but those in `without`. The keywords are `peerd.mine`'s for the question and its result."""
+        return Request.read(keywords).fulfil(lambda query: self.ask(query, dataset, without=without))
 
     def ask(
         self,

@@ -79,7 +79,8 @@ class Agenda:
         if known := self.find(invitation.round, starter):
             return known
         terms = Terms.of(invitation, starter, self._site.directory.circle())
-        if not invitation.round or not {starter, self._site.name} <= set(terms.sites):
+        both_in = {starter, self._site.name} <= set(terms.sites)
+        if not invitation.round or not both_in or invitation.ByteSize() > caps.MAX_QUESTION_BYTES:
             raise PeerdError(f"{starter} sent it a malformed invitation")
         joined = sum(driver.terms.starter == starter and not driver.over.is_set() for driver in self._running.values())
         if joined >= caps.MAX_ROUNDS_JOINED_PER_STARTER:

@@ -1,6 +1,7 @@
 """The daemon's own limits, each set above real use. docs/mesh.md explains them."""
 
 MAX_NAME_CHARACTERS = 100
+MAX_QUESTION_BYTES = 64 << 10
 MAX_BATCH_BYTES = 64 << 20
 
 # Only a starter queues. A site that is invited never waits for a turn, so rounds cannot wait for each other.

@@ -14,7 +14,7 @@ from peerd.site.reach import reach
 from peerd.wire.batches import pack_batches
 from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.codec import DEFAULT_DATASET, dataset_of, question_of, round_name
-from peerd.wire.failures import error_of
+from peerd.wire.failures import error_of, printable
 from peerd.wire.outcomes import unpack_outcome
 from peerd.wire.v1 import control_pb2 as control
 from peerd.wire.v1.common_pb2 import Chunk
@@ -60,7 +60,7 @@ class Client:
         again: bool = False,
     ) -> control.DatasetRecord:
         """Stores all of the named sources or none."""
-        planned = [control.IngestPlan.Source(name=name, baskets=len(baskets)) for name, baskets in sources]
+        planned = [control.IngestPlan.Source(name=printable(name), baskets=len(baskets)) for name, baskets in sources]
         plan = control.IngestPlan(dataset=dataset, sources=planned, replace=replace, again=again)
 
         def stream() -> Iterator[Chunk]:

@@ -15,6 +15,7 @@ from peerd.site import caps
 from peerd.site.agenda import Agenda
 from peerd.site.door import Call, Role, Routes
 from peerd.site.logs import log
+from peerd.site.names import check_name
 from peerd.site.premises import Premises
 from peerd.site.status import survey
 from peerd.site.store import datasets, rounds
@@ -61,7 +62,9 @@ class ControlService:
         }
 
     async def mine(self, call: Call, question: Question) -> None:
+        question.DiscardUnknownFields()
         check_protocol(query_of(question).protocol)
+        check_name(dataset_of(question), "--dataset")
         levels: asyncio.Queue[Progress | None] = asyncio.Queue()
         analyst = call.caller if call.role is Role.ANALYST else ""
         async with self._agenda.starting(question, analyst, levels.put_nowait) as driver:

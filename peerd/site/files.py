@@ -1,12 +1,12 @@
 """Reads and replaces the small files in a site's folder."""
 
 import os
-import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from peerd.errors import InputError
+from peerd.files import whole_file
 
 PRIVATE = 0o600
 PUBLIC = 0o644
@@ -23,16 +23,10 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def replace_file(path: Path, content: bytes, mode: int) -> None:
     """A reader sees the old file or the new one, also after a crash."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            os.fchmod(descriptor, mode)
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with whole_file(path, mode) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def stamp(path: Path) -> tuple[int, ...]:

@@ -53,6 +53,9 @@ class PeerService:
         found = await self._agenda.expect(abort.round, call.caller, _EARLY_ABORT_SECONDS) or await _unknown(call)
         if isinstance(found, Driver):
             found.hear_failure(call.caller, abort.failure)
+            # So whoever asked hears of the failure only once it is in every audit log.
+            if call.caller == found.terms.starter:
+                await self._agenda.wound_down(abort.round)
         return Receipt()
 
     async def check_round(self, call: Call, request: RoundId) -> Pulse:

@@ -13,6 +13,7 @@ class Premises:
         self.directory = Directory(home)
         self.name = self.directory.circle().own.name
         self.database = Database(home.store_path)
+        self.database.keep_drafts_beside_it()
         self.counters = Counters()
         self.links = Links(self.directory)
         self.metrics = Metrics()

@@ -56,6 +56,7 @@ class Worker:
         with stopped_by(self._stop):
             outcome = pack_outcome(self._mine(self._sit_down()))
             checkpoint()
+        self._site.database.check_room(len(outcome))
         self._end(RoundRecord.DONE, outcome)
         return outcome
 

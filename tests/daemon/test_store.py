@@ -3,6 +3,7 @@
 import json
 import random
 import resource
+import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -151,6 +152,13 @@ def test_a_full_disk_stores_none_and_loses_nothing(own_site):
         assert found(site.mine(12)) == brute.itemsets(LISTS, 12)
     resource.prlimit(site.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     assert site.ingest(bulk(100_000)).baskets == 100_120
+
+
+def test_a_write_that_would_fill_the_disk_is_refused_beforehand(tmp_path):
+    with closing(Database(tmp_path / "store.sqlite")) as database:
+        database.check_room(1000)
+        with pytest.raises(PeerdError, match="disk is full"):
+            database.check_room(shutil.disk_usage(tmp_path).total // 2)
 
 
 def test_a_damaged_store_is_named_never_mined_and_can_be_mended(own_site, tmp_path):

@@ -1,5 +1,6 @@
 """The file itself: its format, transactions and checksums."""
 
+import shutil
 import sqlite3
 import threading
 import time
@@ -16,6 +17,7 @@ FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"peer")
 _LOCK_WAIT_SECONDS = 60
 _LONG_LOG_BYTES = 8 << 20
+_SPARE_BYTES = 2 << 20
 # SQLite's complaint about a damaged schema quotes it, which may no longer be UTF-8.
 _SQLITE_ERRORS = (sqlite3.Error, UnicodeDecodeError)
 
@@ -139,6 +141,26 @@ class Database:
             yield connection
             connection.execute("COMMIT")
 
+    def check_room(self, size: int) -> None:
+        """New bytes go to the log and then to the file. If they filled the disk, not even a drop could be written."""
+        free = shutil.disk_usage(self.path.parent).free
+        if free >= 2 * size + _SPARE_BYTES:
+            return
+        with self.connection() as connection:
+            (unused,) = connection.execute(
+                "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+            ).fetchone()
+        if free < (needed := size + max(size - unused, 0) + _SPARE_BYTES):
+            raise PeerdError(
+                f"the store's disk is full: this needs {needed / 1e6:,.1f} MB and {free / 1e6:,.1f} MB are free. "
+                "Nothing stored is lost. Make room, or use `peerd drop`."
+            )
+
+    def keep_drafts_beside_it(self) -> None:
+        """A rewrite copies all baskets, which must not land in the system's temporary folder. Once per process."""
+        folder = str(self.path.parent.absolute()).replace("'", "''")
+        self._keeper.execute(f"PRAGMA temp_store_directory = '{folder}'")
+
     def is_untidy(self) -> bool:
         ahead = Path(f"{self.path}-wal")
         return ahead.exists() and ahead.stat().st_size > _LONG_LOG_BYTES
@@ -153,9 +175,13 @@ class Database:
         with self._writer, self.connection() as connection:
             if not connection.execute("SELECT count(*) FROM unscrubbed").fetchone()[0]:
                 return
-            connection.execute("VACUUM")
-            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise PeerdError("a backup or a round is still reading the old pages")
+            try:
+                connection.execute("VACUUM")
+            finally:
+                # After a failure this gives the space back.
+                (blocked, _, _) = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            if blocked:
+                raise PeerdError("a backup or a round is still reading the old pages.")
             connection.execute("DELETE FROM unscrubbed")
 
     def try_to_scrub(self) -> None:

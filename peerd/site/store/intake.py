@@ -71,6 +71,7 @@ class Intake:
 
     def commit(self) -> DatasetRecord:
         name = self._plan.dataset
+        self._database.check_room(self._spool.tell())
         try:
             with self._database.writing() as connection:
                 self._check_size(connection)
