@@ -117,7 +117,7 @@ cdef class Occurrences:
                     memset(&tallies[root + 1], 0, width * sizeof(uint32_t))
                     spend(&spent, width)
 
-    def pairs_at_least(self, const int64_t[::1] offsets, uint32_t start, uint32_t stop, uint32_t least, size_t limit):
+    def pairs_at_least(self, const int64_t[::1] offsets, uint32_t start, uint32_t stop, int64_t least, size_t limit):
         """Positions and counts, for a `least` above 0. Gives up once there are more than `limit`."""
         cdef vector[uint32_t] tallies = vector[uint32_t](self.item_count), counts
         cdef vector[uint64_t] taken
@@ -183,11 +183,11 @@ cdef class Occurrences:
         return 0
 
     def count(
-        self, list levels, const int64_t[::1] offsets, const uint32_t[::1] siblings, const int64_t[::1] roots,
-        const int64_t[::1] partner_starts, const int64_t[::1] row_starts, const int64_t[::1] bitmap_words,
-        uint64_t[::1] kept, const int64_t[::1] places, uint8_t[::1] built, uint32_t[::1] out,
+        self, const int64_t[::1] roots, list levels, const int64_t[::1] offsets, const uint32_t[::1] siblings,
+        const int64_t[::1] row_starts, const int64_t[::1] partner_starts, const int64_t[::1] bitmap_words,
+        uint64_t[::1] kept, const int64_t[::1] places, uint8_t[::1] built, uint32_t[::1] out, int64_t first_position,
     ):
-        """Counts the candidates of these roots into `out`, which starts as zeros.
+        """Counts the candidates of these roots into `out`, which holds zeros and begins at `first_position`.
 
         `levels` runs from level 2. A root's rows are `partner_starts` in the first of them and `row_starts` in the
         last. With `kept`, its bitmaps stay there at its place, and `built` says whether they are there already.
@@ -247,5 +247,7 @@ cdef class Occurrences:
                     bitmap = prefix[last]
                     if bitmap:
                         for position in range(offsets[row], offsets[row + 1]):
-                            out[position] = count_common(bitmap, bitmap_of[last_items[siblings[position]]], words)
+                            out[position - first_position] = count_common(
+                                bitmap, bitmap_of[last_items[siblings[position]]], words
+                            )
                     spend(&spent, (offsets[row + 1] - offsets[row] + 2) * (4 + words // 8))

@@ -10,15 +10,16 @@ class Occurrences:
     def pairs_at(self, roots: U32, items: U32, out: U32) -> None: ...
     def count(
         self,
+        roots: I64,
         levels: list[Any],
         offsets: I64,
         siblings: U32,
-        roots: I64,
-        partner_starts: I64,
         row_starts: I64,
+        partner_starts: I64,
         bitmap_words: I64,
         kept: U64 | None,
         places: I64,
         built: U8,
         out: U32,
+        first_position: int,
     ) -> None: ...

@@ -7,26 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from peerd import limits
-from peerd.errors import BadMessageError, LimitError
+from peerd.errors import BadMessageError
 from peerd.kernels import joining
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.kernels.parallel import map_tasks, spans
 from peerd.kernels.tiers import tuned
 from peerd.mining.lattice import Level
+from peerd.mining.level_limits import check_all_kept, check_candidates, check_kept
 from peerd.mining.rows import offsets_of
 
 _ROWS_PER_THREAD = 30_000
 _BLOCK = 1 << 20
 _NONE = np.empty(0, np.uint32)
-
-
-def check_level_size(size: int, length: int) -> None:
-    if size > limits.MAX_CANDIDATES_PER_LEVEL:
-        raise LimitError(
-            f"there are too many itemsets of {length} items to count: a level is limited to "
-            f"{limits.MAX_CANDIDATES_PER_LEVEL:,} candidates, and to as many items in those it keeps. "
-            f"Raise the support, or set --max-len below {length}."
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +68,7 @@ class Candidates:
         finished = replace(self, offsets=np.zeros(1, np.int64), siblings=_NONE)
         if not len(positions):
             return finished
+        check_all_kept(len(positions) + sum(map(len, self.levels)), self.length)
         parents, siblings = self.joined(positions)
         level = Level(parents, self.levels[-1].items[siblings], counts.astype(np.uint32, copy=False))
         finished = replace(finished, levels=[*self.levels, level])
@@ -90,7 +83,7 @@ class Candidates:
 
     def spans(self) -> Iterator[I64]:
         """All positions, a block at a time."""
-        check_level_size(len(self), self.length)
+        check_candidates(len(self), self.length)
         for start in range(0, len(self), _BLOCK):
             yield np.arange(start, min(start + _BLOCK, len(self)))
 
@@ -150,7 +143,7 @@ class Candidates:
         return [self._index(depth) for depth in range(len(self.levels) - 1)]
 
     def _subsets(self, parents: U32, siblings: U32) -> U32:
-        check_level_size(len(parents) * self.length, self.length)
+        check_kept(len(parents), self.length)
         rows = np.empty((len(parents), self.length), np.uint32)
         if len(parents):
             children = self._children
@@ -174,7 +167,7 @@ class Candidates:
 
         if room()[-1] > limit:
             # Counting takes no memory, so a level that is too large is refused before any is taken.
-            check_level_size(sum(map_tasks(lambda piece: join(piece, None), range(len(pieces)))), self.length)
+            check_candidates(sum(map_tasks(lambda piece: join(piece, None), range(len(pieces)))), self.length)
         starts = room()
         siblings = np.empty(starts[-1], np.uint32)
         sizes = map_tasks(lambda piece: join(piece, siblings[starts[piece] :]), range(len(pieces)))

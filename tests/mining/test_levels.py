@@ -6,13 +6,14 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-
 from brute import all_counts, as_baskets, random_baskets
+
 from peerd import limits
 from peerd.errors import BadMessageError, CancelledError, LimitError
 from peerd.kernels.parallel import stopped_by, using_threads
 from peerd.mining import candidates as candidates_module
 from peerd.mining import counter as counter_module
+from peerd.mining import local_counts
 from peerd.mining.baskets import Baskets
 from peerd.mining.candidates import Candidates
 from peerd.mining.counter import Counter
@@ -79,9 +80,11 @@ def check_every_level(lists, min_count, generators_only):
 @pytest.mark.parametrize("roomy", [True, False])
 def test_levels_agree_with_brute_force(tier, generators_only, roomy, monkeypatch):
     if not roomy:
-        monkeypatch.setattr(counter_module, "_SPARE_BYTES", 0)
-        monkeypatch.setattr(counter_module, "_SPARE_PER_BASKET_BYTE", 0)
-        monkeypatch.setattr(counter_module, "_STEPS_PER_TASK", 5)
+        monkeypatch.setattr(counter_module, "_MOST_KEPT_COUNTS", 0)
+        monkeypatch.setattr(local_counts, "_BITMAP_BYTES", 0)
+        monkeypatch.setattr(local_counts, "_BITMAP_BYTES_PER_BASKET_BYTE", 0)
+        for per_task in ("_STEPS_PER_TASK", "_PAIRS_PER_TASK", "_COUNTS_PER_TASK"):
+            monkeypatch.setattr(local_counts, per_task, 5)
         monkeypatch.setattr(candidates_module, "_ROWS_PER_THREAD", 5)
     rng = random.Random(1)
     with using_threads(3):
@@ -131,7 +134,7 @@ def test_a_level_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_CANDIDATES_PER_LEVEL", 161_700)
     assert len(pairs.following(*view.count(pairs).at_least(1))) == 161_700
     monkeypatch.setattr(limits, "MAX_CANDIDATES_PER_LEVEL", 161_699)
-    with pytest.raises(LimitError, match="--max-len below 3"):
+    with pytest.raises(LimitError, match="161,699 candidates of 3 items"):
         pairs.following(*view.count(pairs).at_least(1))
 
 

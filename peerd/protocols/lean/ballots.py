@@ -9,12 +9,12 @@ from peerd.errors import BadMessageError
 from peerd.kernels.arrays import U8, U32
 from peerd.kernels.entropy import Decoder, Encoder
 from peerd.mining.counter import LocalCounts
+from peerd.mining.level_limits import most_kept
 from peerd.protocols.lean.coding import read_positions, read_sorted_names, write_names, write_positions
 from peerd.protocols.lean.forecast import Forecast
 from peerd.protocols.lean.orders import Order
-from peerd.protocols.stage import Keys, Supports
 from peerd.protocols.seat import Seat
-
+from peerd.protocols.stage import Keys, Supports
 
 
 class Ballot(ABC):
@@ -94,7 +94,8 @@ class CandidateBallot(Ballot):
 
     def read(self, decoder: Decoder, turn: int, known: Keys) -> Keys:
         owners = len(self.owners)
-        places = read_positions(decoder, len(range(turn, len(self._order.candidates), owners)) - len(known))
+        share = len(range(turn, len(self._order.candidates), owners))
+        places = read_positions(decoder, share - len(known), most_kept())
         places += np.searchsorted(known // owners - np.arange(len(known)), places, side="right")
         return places * owners + turn
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from peerd import limits
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64
 from peerd.kernels.entropy import Decoder, Encoder
@@ -18,6 +17,8 @@ from peerd.protocols.seat import Seat
 _WHOLE_NUMBER = re.compile("0|[1-9][0-9]{0,17}")
 _NUMBERS_END = 10**18
 _RAW_DEFLATE = -15
+# With `_most_inflated`, this keeps a few bytes from standing for more names than memory holds.
+_MOST_NUMBERS = 1 << 18
 
 
 @contextmanager
@@ -35,8 +36,9 @@ def write_positions(encoder: Encoder, positions: I64) -> None:
     encoder.numbers(np.diff(positions, prepend=-1) - 1)
 
 
-def read_positions(decoder: Decoder, end: int) -> I64:
-    gaps = decoder.numbers(decoder.size(min(end, limits.MAX_CANDIDATES_PER_LEVEL)), end)
+def read_positions(decoder: Decoder, end: int, most: int) -> I64:
+    """At most `most` positions, all below `end`."""
+    gaps = decoder.numbers(decoder.size(min(end, most)), end)
     positions = np.cumsum(gaps + 1) - 1
     # No gap is wide enough to overflow the sum in one step, so the greatest position shows any that is too far.
     if len(positions) and positions.max() >= end:
@@ -46,30 +48,39 @@ def read_positions(decoder: Decoder, end: int) -> I64:
 
 def write_names(encoder: Encoder, names: Sequence[str]) -> None:
     """Sorted names. Those that are whole numbers, as most product codes are, go as gaps; the rest are deflated."""
-    numbers, texts = [], []
+    numbers: list[int] = []
+    texts = []
     for name in names:
-        if _WHOLE_NUMBER.fullmatch(name):
+        if len(numbers) < _MOST_NUMBERS and _WHOLE_NUMBER.fullmatch(name):
             numbers.append(int(name))
         else:
             texts.append(name)
     write_positions(encoder, np.sort(np.array(numbers, np.int64)))
-    encoder.octets(zlib.compress(pack_names(texts), wbits=_RAW_DEFLATE) if texts else b"")
+    packed = pack_names(texts)
+    deflated = zlib.compress(packed, wbits=_RAW_DEFLATE) if texts else b""
+    if len(packed) > _most_inflated(deflated):
+        deflated = zlib.compress(packed, zlib.Z_NO_COMPRESSION, _RAW_DEFLATE)
+    encoder.octets(deflated)
 
 
 def read_sorted_names(decoder: Decoder) -> list[str]:
-    numbers = read_positions(decoder, _NUMBERS_END)
+    numbers = list(map(str, read_positions(decoder, _NUMBERS_END, _MOST_NUMBERS).tolist()))
     reader = Reader(_inflate(decoder.octets()))
     texts = read_names(reader)
     reader.finish()
-    if any(map(_WHOLE_NUMBER.fullmatch, texts)):
-        raise BadMessageError("it spells out a name that is a number")
-    return sorted([*map(str, numbers.tolist()), *texts])
+    if not set(numbers).isdisjoint(texts):
+        raise BadMessageError("it lists a name twice")
+    return sorted(numbers + texts)
+
+
+def _most_inflated(deflated: bytes) -> int:
+    return (1 << 20) + 16 * len(deflated)
 
 
 def _inflate(deflated: bytes) -> bytes:
     inflater = zlib.decompressobj(_RAW_DEFLATE)
     try:
-        inflated = inflater.decompress(deflated, limits.MAX_MESSAGE_BYTES)
+        inflated = inflater.decompress(deflated, _most_inflated(deflated) + 1)
     except zlib.error:
         raise BadMessageError("its names do not inflate") from None
     if deflated and (not inflater.eof or inflater.unused_data):

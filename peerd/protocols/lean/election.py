@@ -12,6 +12,7 @@ import numpy as np
 
 from peerd.kernels.arrays import I64, U8, U32, Flags
 from peerd.kernels.entropy import Encoder
+from peerd.mining.level_limits import check_kept
 from peerd.protocols.lean.announcement import read_announcement, write_announcement
 from peerd.protocols.lean.ballots import Ballot
 from peerd.protocols.lean.coding import decoding
@@ -70,6 +71,7 @@ class Election:
         slack = [bar - 1 for bar in self.bars]
         ledger = Ledger.of(seat, told, slack)
         kept = ledger.sums + sum(slack) - ledger.spoken_weight >= self.roster.min_count
+        check_kept(int(np.count_nonzero(kept)) * len(ballot.owners), ballot.length)
         for site, spoken in enumerate(ledger.spoken):
             encoder = Encoder()
             encoder.flags(kept[spoken], self._flag_contexts(told[site].counts, site))

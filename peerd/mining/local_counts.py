@@ -1,0 +1,189 @@
+"""One site's counts of a level's candidates: kept whole where they are few, and else counted for each question."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from peerd.kernels import counting, joining
+from peerd.kernels.arrays import I64, U32, U64
+from peerd.kernels.parallel import map_tasks, spans
+from peerd.mining.candidates import Candidates
+from peerd.mining.lattice import Level
+from peerd.mining.level_limits import check_candidates, check_kept, most_kept
+from peerd.mining.rows import offsets_of
+
+_STEPS_PER_TASK = 200_000
+_PAIRS_PER_TASK = 2_000
+_COUNTS_PER_TASK = 200_000
+# Bitmaps may take this much, and a few times the size of the baskets.
+_BITMAP_BYTES = 8 << 20
+_BITMAP_BYTES_PER_BASKET_BYTE = 6
+
+Task = TypeVar("Task")
+
+
+class LocalCounts(ABC):
+    @abstractmethod
+    def all(self) -> U32: ...
+
+    @abstractmethod
+    def at(self, positions: I64) -> U32:
+        """The positions may come in any order."""
+
+    @abstractmethod
+    def at_least(self, least: int) -> tuple[I64, U32]:
+        """The ascending positions, and the counts, of the candidates that reach `least`, which is above 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class KeptCounts(LocalCounts):
+    counts: U32
+
+    def all(self) -> U32:
+        return self.counts
+
+    def at(self, positions: I64) -> U32:
+        return self.counts[positions]
+
+    def at_least(self, least: int) -> tuple[I64, U32]:
+        positions = np.flatnonzero(self.counts >= least)
+        return positions, self.counts[positions]
+
+
+@dataclass(frozen=True, eq=False)
+class PairCounts(LocalCounts):
+    occurrences: counting.Occurrences
+    pairs: Candidates
+    basket_items: int
+
+    @staticmethod
+    def of_pairs(occurrences: counting.Occurrences, lower: U32, higher: U32) -> U32:
+        """The pairs come in order."""
+        counts = np.empty(len(lower), np.uint32)
+        map_tasks(
+            lambda part: occurrences.pairs_at(lower[part], higher[part], counts[part]),
+            [slice(*span) for span in spans(len(lower), _PAIRS_PER_TASK, per_thread=4)],
+        )
+        return counts
+
+    def all(self) -> U32:
+        check_candidates(len(self.pairs), 2)
+        counts = np.empty(len(self.pairs), np.uint32)
+        map_tasks(lambda roots: self.occurrences.all_pairs(self.pairs.offsets, *roots, counts), self._root_spans())
+        return counts
+
+    def at(self, positions: I64) -> U32:
+        return _in_order(positions, lambda ascending: self.of_pairs(self.occurrences, *self.pairs.joined(ascending)))
+
+    def at_least(self, least: int) -> tuple[I64, U32]:
+        def among(roots: tuple[int, int]) -> tuple[I64, U32]:
+            return self.occurrences.pairs_at_least(self.pairs.offsets, *roots, least, most_kept())
+
+        return _gathered(among, self._root_spans(), 2)
+
+    def _root_spans(self) -> list[tuple[int, int]]:
+        roots = len(self.pairs.offsets) - 1
+        return spans(roots, roots * _STEPS_PER_TASK // max(self.basket_items, 1), per_thread=8)
+
+
+class Bitmaps:
+    """For each first item, or root, a bitmap per partner in level 2. They serve all later levels if there is room."""
+
+    def __init__(self, occurrences: counting.Occurrences, basket_bytes: int) -> None:
+        self.occurrences, self.words = occurrences, occurrences.bitmap_words()
+        self._most_words = (_BITMAP_BYTES + _BITMAP_BYTES_PER_BASKET_BYTE * basket_bytes) // 8
+        self._pairs: Level | None = None
+        self.kept: U64 | None = None
+
+    def prepare(self, pairs: Level, roots: I64) -> None:
+        """Makes room for these roots, unless it is there."""
+        if pairs is self._pairs and self.kept is not None and np.diff(self.places)[roots].all():
+            return
+        self._pairs = pairs
+        self.partner_starts: I64 = np.searchsorted(pairs.parents, np.arange(len(self.words) + 1, dtype=np.uint32))
+        sizes = np.zeros_like(self.words)
+        sizes[roots] = (np.diff(self.partner_starts) * self.words)[roots]
+        self.places: I64 = offsets_of(sizes)
+        self.built = np.zeros(len(sizes), np.uint8)
+        # One more cache line lets the kernel align them.
+        self.kept = np.empty(self.places[-1] + 8, np.uint64) if self.places[-1] <= self._most_words else None
+
+
+class LongerCounts(LocalCounts):
+    """The arguments after `bitmaps` are those of `Candidates`."""
+
+    def __init__(self, bitmaps: Bitmaps, levels: Sequence[Level], offsets: I64, siblings: U32) -> None:
+        self._bitmaps, self._levels, self._offsets, self._siblings = bitmaps, levels, offsets, siblings
+        rows = np.arange(len(levels[0]) + 1)
+        for level in levels[1:]:
+            rows = np.searchsorted(level.parents, rows.astype(np.uint32))
+        self._row_starts, self._starts = rows, offsets[rows]
+
+    @staticmethod
+    def of_joins(bitmaps: Bitmaps, levels: Sequence[Level], parents: U32, siblings: U32) -> U32:
+        """The parents ascend."""
+        offsets = offsets_of(np.bincount(parents, minlength=len(levels[-1])))
+        return LongerCounts(bitmaps, levels, offsets, siblings).all()
+
+    def all(self) -> U32:
+        counts = np.zeros(len(self._siblings), np.uint32)
+        map_tasks(lambda roots: self._count(roots, counts, 0), self._tasks(0))
+        return counts
+
+    def at(self, positions: I64) -> U32:
+        def count(ascending: I64) -> U32:
+            parents = joining.parents_at(self._offsets, ascending)
+            return self.of_joins(self._bitmaps, self._levels, parents, self._siblings[ascending])
+
+        return _in_order(positions, count)
+
+    def at_least(self, least: int) -> tuple[I64, U32]:
+        def among(roots: I64) -> tuple[I64, U32]:
+            start, stop = self._starts[roots[0]], self._starts[roots[-1] + 1]
+            counts = np.zeros(stop - start, np.uint32)
+            self._count(roots, counts, start)
+            positions, counts = KeptCounts(counts).at_least(least)
+            return positions + start, counts
+
+        return _gathered(among, self._tasks(len(self._siblings) // _COUNTS_PER_TASK), len(self._levels) + 1)
+
+    def _tasks(self, fewest: int) -> list[I64]:
+        """Runs of the roots that have candidates and baskets, about equal in work."""
+        bitmaps = self._bitmaps
+        work = np.diff(self._starts) * bitmaps.words
+        roots = np.flatnonzero(work)
+        bitmaps.prepare(self._levels[1], roots)
+        if not len(roots):
+            return []
+        steps = np.cumsum(work[roots] // 4 + 64 * bitmaps.words[roots] * (1 - bitmaps.built[roots]))
+        tasks = max(fewest, len(spans(int(steps[-1]), _STEPS_PER_TASK, per_thread=4)))
+        cuts = np.searchsorted(steps, np.arange(1, tasks) * (steps[-1] // tasks))
+        return [run for run in np.split(roots, cuts) if len(run)]
+
+    def _count(self, roots: I64, out: U32, first_position: int) -> None:
+        bitmaps, candidates = self._bitmaps, (list(self._levels[1:]), self._offsets, self._siblings, self._row_starts)
+        room = bitmaps.partner_starts, bitmaps.words, bitmaps.kept, bitmaps.places, bitmaps.built
+        bitmaps.occurrences.count(roots, *candidates, *room, out, first_position)
+
+
+def _in_order(positions: I64, count: Callable[[I64], U32]) -> U32:
+    order, counts = np.argsort(positions, kind="stable"), np.empty(len(positions), np.uint32)
+    counts[order] = count(positions[order])
+    return counts
+
+
+def _gathered(find: Callable[[Task], tuple[I64, U32]], tasks: Iterable[Task], length: int) -> tuple[I64, U32]:
+    """Joins what the tasks find, and stops them once it is too much."""
+    sizes = []
+
+    def checked(task: Task) -> tuple[I64, U32]:
+        found = find(task)
+        sizes.append(len(found[0]))
+        check_kept(sum(sizes), length)
+        return found
+
+    positions, counts = zip((np.empty(0, np.int64), np.empty(0, np.uint32)), *map_tasks(checked, tasks), strict=True)
+    return np.concatenate(positions), np.concatenate(counts)
