@@ -24,9 +24,9 @@ cdef enum:
 
 
 def first_with_pairs(
-    const uint32_t[::1] parents, const uint32_t[::1] items, const uint32_t[::1] ends, size_t item_count,
+    const uint32_t[::1] parents, const uint32_t[::1] items, const uint32_t[::1] ends, size_t item_count, size_t most,
 ):
-    """The pairs that occur in some entry, in order, and the first entry with each."""
+    """The pairs that occur in some entry, in order, and the first entry with each. None if more than `most` do."""
     cdef vector[uint32_t] first_below, by_item, starts, first_with, partners, pairs, firsts
     cdef uint32_t node, above, item, partner
     cdef Py_ssize_t at
@@ -58,6 +58,9 @@ def first_with_pairs(
                     above = parents[above]
                     spent += 3
                 spend(&spent, 3)
+            if firsts.size() + partners.size() > most:
+                with gil:
+                    return None
             sort(partners.begin(), partners.end())
             for partner in partners:
                 pairs.push_back(item)

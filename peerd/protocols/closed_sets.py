@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerd import limits
-from peerd.errors import BadMessageError
+from peerd.errors import BadMessageError, LimitError
 from peerd.kernels import listing, supersets
 from peerd.kernels.arrays import I64, U32
 from peerd.kernels.parallel import map_tasks
@@ -60,10 +60,17 @@ class Derived:
 
     @staticmethod
     def of_pairs(closed_sets: Mapping[int, ClosedSets], pairs: Candidates) -> "Derived":
+        # One long closed set is a few bytes, and holds the square of its length in pairs.
+        most = limits.MAX_CANDIDATES_PER_LEVEL // 2 // len(closed_sets)
+
         def look_up(closed: ClosedSets) -> tuple[I64, U32]:
             search = tuned(supersets.first_with_pairs)
-            itemsets, firsts = search(closed.parents, closed.items, closed.ends, len(pairs.levels[0]))
-            return pairs.positions(itemsets), firsts
+            found = search(closed.parents, closed.items, closed.ends, len(pairs.levels[0]), most)
+            if found is None:
+                raise LimitError(
+                    "the sites' closed itemsets hold too many pairs. Raise the support, or use --protocol lean."
+                )
+            return pairs.positions(found[0]), found[1]
 
         return Derived(closed_sets, dict(zip(closed_sets, map_tasks(look_up, closed_sets.values()), strict=True)))
 

@@ -106,6 +106,12 @@ def test_too_many_closed_sets_stop_the_round_with_a_way_out(monkeypatch):
         run(sites, "1/6")
 
 
+def test_a_closed_set_with_too_many_pairs_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CANDIDATES_PER_LEVEL", 1000)
+    with pytest.raises(LimitError, match="too many pairs"):
+        Derived.of_pairs({0: through_the_wire([range(40)], [1], 40)}, Candidates.pairs(np.full(40, 9), 10))
+
+
 @pytest.mark.parametrize(("item_count", "size", "longest"), [(7, 40, 7), (16, 9000, 9), (60, 13_000, 4)])
 def test_look_up_finds_the_largest_count_among_supersets(tier, item_count, size, longest):
     rng = random.Random(size)
