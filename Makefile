@@ -1,0 +1,50 @@
+# Every target makes what it needs in .venv. It takes Python 3.11 or later and a C++17 compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo build test lint bench fuzz docker-demo clean
+
+demo: build
+	@examples/demo.sh
+
+build: .venv/.built
+
+test: build .venv/.group-test
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+lint: build .venv/.group-test .venv/.group-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/cython-lint kernels/*.pyx kernels/*.pxd kernels/*.pxi
+	$(BIN)/lint-imports
+	protos/generate.sh --check
+
+bench: build .venv/.group-bench
+	$(BIN)/python benchmarks/speed.py $(BENCH_FLAGS)
+
+fuzz: build .venv/.group-test .venv/.group-fuzz
+	fuzz/run.sh $(FUZZ_FLAGS)
+
+docker-demo:
+	docker/demo.sh
+
+clean:
+	rm -rf .venv build dist peerd.egg-info peerd/kernels/*.so
+
+# Dependency groups need pip 25.1.
+.venv/.pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "peerd needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade 'pip>=25.1'
+	@touch $@
+
+.venv/.built: .venv/.pip pyproject.toml setup.py $(wildcard kernels/*)
+	@echo "Compiling the kernels, which takes a few minutes the first time."
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/.group-%: .venv/.pip pyproject.toml
+	$(BIN)/pip install --quiet --group $*
+	@touch $@

@@ -1,0 +1,71 @@
+"""Mines files on a Ray cluster. The nodes read them, so no basket comes to this process."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from peerd.api.sites import MOST_DAEMONS, Dealing
+from peerd.errors import InputError
+from peerd.mining.query import Query
+from peerd.protocols.messages import Progress
+from peerd.readers.options import ReadOptions
+from peerd.readers.sources import describe, is_path, is_url
+from peerd.readers.streams import STANDARD_INPUT
+from peerd.results.result import Result
+
+if TYPE_CHECKING:
+    from peerd.mesh.ray_site import Account
+
+
+def mine_with_ray(
+    address: str,
+    sources: Mapping[str, Any],
+    options: ReadOptions,
+    dealing: Dealing,
+    query: Query,
+    on_account: Callable[["Account"], None],
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Result:
+    """`on_account` hears how each file was read."""
+    if options.site_column is not None or dealing.split is not None:
+        raise InputError("with --ray a site holds whole files, so --site-column and --split do not apply")
+    if dealing.sites is not None and dealing.sites > len(sources):
+        raise InputError(f"with --ray each site needs a file: cut the data into {dealing.sites} with `peerd partition`")
+    paths = {name: _path_for_nodes(source) for name, source in sources.items()}
+    lookups = {field: getattr(options, field) for field in ("products", "aliases")}
+    options = replace(options, **{field: _path_for_nodes(table) for field, table in lookups.items() if _is_file(table)})
+    if not find_spec("ray"):
+        raise InputError("--ray needs an extra: pip install 'peerd[ray]'")
+    from peerd.mesh.ray_cluster import joined, mine_on_ray
+
+    labels: dict[str, str] = {}
+
+    def hear(account: "Account") -> None:
+        labels.update(account.labels)
+        on_account(account)
+
+    with joined(address) as nodes:
+        started = time.perf_counter()
+        sites = dealing.sites or (len(paths) if len(paths) <= MOST_DAEMONS else min(len(paths), max(nodes, 3)))
+        outcome = mine_on_ray(_files_by_site(paths, sites), options, query, hear, on_progress)
+        return Result.of_round(outcome, time.perf_counter() - started, labels)
+
+
+def _is_file(source: object) -> bool:
+    return is_path(source) and not is_url(source) and source != STANDARD_INPUT
+
+
+def _path_for_nodes(source: Any) -> str:
+    if not _is_file(source):
+        raise InputError(f"with --ray the nodes read the input, so it must be files, not {describe(source)}")
+    return str(Path(source).expanduser().absolute())
+
+
+def _files_by_site(paths: Mapping[str, str], sites: int) -> dict[str, list[str]]:
+    if sites == len(paths):
+        return {name: [path] for name, path in paths.items()}
+    files = list(paths.values())
+    return {f"site-{site + 1:0{len(str(sites))}}": files[site::sites] for site in range(sites)}

@@ -1,0 +1,57 @@
+"""A throw-away site as a Ray actor. Everything here runs on the node that Ray chose."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import ray
+
+from peerd.errors import InputError
+from peerd.mesh.local import ThrowawaySite
+from peerd.mining.query import Query
+from peerd.protocols.messages import Progress
+from peerd.protocols.outcome import Outcome
+from peerd.readers.options import ReadOptions
+from peerd.readers.read import read
+from peerd.site.cards import Card
+
+
+@dataclass(frozen=True)
+class Account:
+    """All that the driver hears of a file."""
+
+    source: str
+    summary: str
+    warnings: Sequence[str]
+    labels: Mapping[str, str]
+
+
+class RaySite:
+    def __init__(self) -> None:
+        self._host = ray.util.get_node_ip_address()
+        self._site: ThrowawaySite
+        self._progress: Progress | None = None
+
+    def start(self, name: str) -> Card:
+        self._site = ThrowawaySite(name, self._host)
+        return self._site.client.home.card()
+
+    def trust(self, cards: Sequence[Card]) -> None:
+        self._site.client.home.trust(cards)
+
+    def ingest(self, paths: Sequence[str], options: ReadOptions) -> list[Account]:
+        return [self._ingest_file(path, options) for path in paths]
+
+    def _ingest_file(self, path: str, options: ReadOptions) -> Account:
+        try:
+            reading = read(path, options)
+        except InputError as error:
+            raise InputError(f"on the Ray node at {self._host}: {error}") from None
+        # Two parts may well hold the same baskets.
+        self._site.client.ingest([(path, replace(reading.baskets, labels={}))], again=True)
+        return Account(reading.source, reading.summary, reading.warnings, reading.baskets.labels)
+
+    def mine(self, query: Query) -> Outcome:
+        return self._site.client.mine(query, on_progress=lambda level: setattr(self, "_progress", level)).outcome
+
+    def progress(self) -> Progress | None:
+        return self._progress
