@@ -4,15 +4,18 @@ from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64
 from libc.string cimport memchr, memcpy
 from libcpp.vector cimport vector
 
-from bits cimport lowest_bit
+from bits cimport lowest_bit, prefetch
 from fields cimport (
-    CR, EXTRA_FIELD, LF, NO_FAULT, QUOTE, SPACE, Cursor, bytes_below, closing_quote, ends_line, is_padding,
-    pass_line_end, take_field,
+    CR, EXTRA_FIELD, LF, NO_FAULT, QUOTE, SPACE, Cursor, bytes_below, closing_quote, ends_line, field_end,
+    is_padding, pass_line_end, take_field,
 )
 from runtime cimport spend, to_array
-from wordtable cimport Slot, WordTable, close_table, find_word, load_word, open_table
+from wordtable cimport Slot, WordTable, close_table, find_word, home_of, load_word, open_table, short_key
 
 import numpy as np
+
+cdef enum:
+    CACHED_SLOTS = 1 << 17
 
 
 cdef class Vocabulary:
@@ -113,12 +116,25 @@ def rows_end(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separat
     return start + (found - first)
 
 
+cdef inline const uint8_t* fetch_slots(const WordTable* table, const uint8_t* at, const uint8_t* stop) noexcept nogil:
+    """Asks the memory for the slots of the short words from `at` to about `stop`. Returns where it got to."""
+    cdef uint64_t found
+    cdef size_t length
+    while at < stop:
+        found = bytes_below(load_word(at), SPACE + 1)
+        length = lowest_bit(found) >> 3 if found else 7
+        prefetch(table.slots + home_of(table, short_key(at, length, 0)))
+        at += length + 1
+    return at
+
+
 def split_on_blanks(
     const uint8_t[::1] text, size_t start, size_t stop, Vocabulary names, uint32_t[::1] lengths, uint32_t[::1] values
 ):
     """A basket a line. Returns the numbers of baskets, values and lines."""
     cdef Cursor cursor = cursor_over(text, start, stop, 0)
     cdef const uint8_t* at = cursor.at
+    cdef const uint8_t* fetched = at
     cdef const uint8_t* word
     cdef uint32_t* out = &values[0]
     cdef uint32_t row = names.rows
@@ -127,6 +143,8 @@ def split_on_blanks(
     cdef Slot* slot
     with nogil:
         while at < cursor.end:
+            if names.table.mask > CACHED_SLOTS:
+                fetched = fetch_slots(&names.table, max(fetched, at), at + min(256, cursor.end - at))
             row += 1
             first = used
             while True:
@@ -247,3 +265,19 @@ def first_rows(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separ
             break
         rows.append((fields, cursor.at - &text[0], cursor.line))
     return rows, cursor.line, cursor.fault
+
+
+def find_lines(const uint8_t[::1] text, size_t start, size_t stop):
+    """The offsets of the lines from `start`, and which of the lines are not blank."""
+    cdef Cursor cursor = cursor_over(text, start, stop, 0)
+    cdef vector[int64_t] offsets = [0], filled
+    with nogil:
+        while cursor.at < cursor.end:
+            while is_padding(cursor.at[0], LF):
+                cursor.at += 1
+            if not ends_line(cursor.at[0]):
+                filled.push_back(cursor.line)
+                cursor.at = field_end(cursor.at, LF)
+            pass_line_end(&cursor)
+            offsets.push_back(cursor.at - &text[start])
+    return to_array(offsets.data(), offsets.size(), "int64"), to_array(filled.data(), filled.size(), "int64")

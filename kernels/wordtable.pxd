@@ -8,6 +8,17 @@ from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy
 
 
+cdef extern from * nogil:
+    """
+    #include <sys/mman.h>
+    #ifndef MADV_HUGEPAGE
+    #define MADV_HUGEPAGE MADV_NORMAL
+    #endif
+    """
+    int MADV_HUGEPAGE
+    int madvise(void* start, size_t length, int advice)
+
+
 cdef struct Slot:
     uint64_t key
     uint32_t code
@@ -45,6 +56,9 @@ cdef inline bint resize_table(WordTable* table, int bits) noexcept nogil:
     cdef Slot* slots = <Slot*>calloc(size, sizeof(Slot)) if offsets and bits <= 32 else NULL
     if not slots:
         return False
+    if bits >= 18:
+        # With small pages, each look-up in a large table would also miss the TLB.
+        madvise(<void*>((<size_t>slots + 4095) // 4096 * 4096), size * sizeof(Slot) - 4096, MADV_HUGEPAGE)
     table.mask = size - 1
     table.shift = 64 - bits
     for old in range(old_size):
@@ -126,9 +140,12 @@ cdef inline Slot* find_long(WordTable* table, const uint8_t* word, size_t length
     return add_word(table, key, word, length)
 
 
+cdef inline uint64_t short_key(const uint8_t* word, size_t length, uint64_t kind) noexcept nogil:
+    return load_word(word) & ((<uint64_t>1 << 8 * length) - 1) | (length + 1) << 56 | kind << 60
+
+
 cdef inline Slot* find_word(WordTable* table, const uint8_t* word, size_t length, uint64_t kind) noexcept nogil:
     """Eight bytes at `word` must be readable. Words of different `kind` (0 to 4) are different words."""
     if length >= 8:
         return find_long(table, word, length, kind)
-    cdef uint64_t key = load_word(word) & ((<uint64_t>1 << 8 * length) - 1)
-    return find_key(table, key | (length + 1) << 56 | kind << 60, word, length)
+    return find_key(table, short_key(word, length, kind), word, length)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,9 @@ from peerd.readers.read import read, sites_of
 from peerd.readers.reading import OnProgress, Reading
 from peerd.readers.sources import describe, sources_of
 from peerd.readers.spelling import spelling_warnings
+
+if TYPE_CHECKING:
+    from peerd.mesh.ray_site import Account
 
 _SECONDS_BEFORE_A_BAR = 0.3
 _OPTIONS = [
@@ -76,10 +79,14 @@ def read_input(source: str, read_options: ReadOptions) -> Reading:
     """Reads one input, and says on standard error what was understood."""
     with _progress_bar(describe(source)) as on_progress:
         reading = read(source, read_options, on_progress)
+    show_reading(reading)
+    return reading
+
+
+def show_reading(reading: "Reading | Account") -> None:
     click.echo(reading.summary, err=True)
     for warning in reading.warnings:
         click.echo(f"warning: {reading.source}: {warning}", err=True)
-    return reading
 
 
 def read_inputs(paths: Sequence[str], read_options: ReadOptions) -> dict[str, Baskets]:

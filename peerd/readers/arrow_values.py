@@ -72,6 +72,13 @@ def is_number(kind: Any) -> bool:
     return any(test(kind) for test in tests)
 
 
+def without_dictionary(array: Any) -> Any:
+    """Text comes out as large_string, the one kind that every Arrow function takes."""
+    if pa.types.is_dictionary(array.type):
+        return without_dictionary(array.dictionary).take(array.indices)
+    return array.cast(pa.large_string()) if is_text(array.type) else array
+
+
 def cells_of(array: Any, column: str) -> Cells:
     """Each value as text, worked out once per distinct value."""
     kind = array.type
@@ -81,6 +88,8 @@ def cells_of(array: Any, column: str) -> Cells:
         return Cells(np.zeros(len(array), np.uint32), Texts.of([""]))
     vocabulary = parse.Vocabulary()
     try:
+        if pa.types.is_dictionary(array.type) and len(array.dictionary) > len(array):
+            array = without_dictionary(array)
         if is_text(array.type):
             codes = numpy_texts(array).coded_by(vocabulary)
         else:

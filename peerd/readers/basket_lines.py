@@ -12,7 +12,7 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows, offsets_of
 from peerd.readers.lines import BLANKS, Lines
 from peerd.readers.names import clean_names, renamed, without_empty
-from peerd.readers.reading import Reading, listed, shown
+from peerd.readers.reading import Reading, shown
 from peerd.readers.texts import Texts
 
 
@@ -48,7 +48,7 @@ def read_basket_lines(lines: Lines, separator: int) -> tuple[Reading, Counter[in
         rows = without_empty(rows)
     broken = "\n" in "".join(names)
     skipped = {} if broken else {"with no item": lines.line - first_line - len(rows)}
-    warnings = _doubts(names, separator, broken) or _doubt_of_a_title(rows, names)
+    warnings = _doubts(names, separator, broken)
     return Reading(Baskets(rows, names), "baskets", skipped=skipped, warnings=warnings), widths
 
 
@@ -96,17 +96,3 @@ def _doubts(names: list[str], separator: int, broken: bool) -> list[str]:
             if 2 * len(marked) > len(names[:1000]):
                 return [f"items were split on blanks, giving {shown(marked[0])}: you may want --separator '{mark}'"]
     return []
-
-
-def _doubt_of_a_title(rows: Rows, names: list[str]) -> list[str]:
-    """A title or a header reads as a basket whose items no other basket has."""
-    sample = rows.slice(0, min(len(rows), 1000))
-    if len(sample) < 10 or np.isin(sample.values[sample.offsets[1] :], sample.values[: sample.offsets[1]]).any():
-        return []
-    _, places, counts = np.unique(sample.values, return_inverse=True, return_counts=True)
-    lonely = np.maximum.reduceat(counts[places], sample.offsets[:-1]) == 1
-    first = rows.values[: rows.offsets[1]]
-    if not lonely[0] or lonely[5:].mean() > 0.05 or rows.value_counts(len(names))[first].max() > 1:
-        return []
-    items = listed([names[item] for item in first], 4)
-    return [f"no other basket has the items of the first, {items}. If it is a title, pass --header or --skip-lines."]

@@ -72,8 +72,9 @@ def gather(table: Table, texts: Iterable[int], values: Iterable[int] = (), items
 def _joined(arrays: list[Any], column: str) -> Any:
     import pyarrow as pa
 
-    plain = [array.dictionary_decode() if pa.types.is_dictionary(array.type) else array for array in arrays]
+    from peerd.readers.arrow_values import without_dictionary
+
     try:
-        return pa.concat_arrays([a.cast(pa.large_string()) if pa.types.is_string(a.type) else a for a in plain])
+        return pa.concat_arrays(list(map(without_dictionary, arrays)))
     except pa.ArrowInvalid:
         raise InputError(f"the column {shown(column)} holds values of several types") from None

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from peerd.errors import InputError
+from peerd.kernels import parse
 from peerd.kernels.arrays import I64
 from peerd.kernels.parallel import map_tasks
 from peerd.readers import sql
@@ -97,7 +98,7 @@ def _scan(
             pass
 
         def on_piece(span: tuple[int, int]) -> tuple[int, Found]:
-            count, arrays = _split(np.frombuffer(lines.text[span[0] : span[1]], np.uint8))
+            count, arrays = _split(lines.text, *span)
             with connection.cursor() as cursor:
                 return count, work(sql.relation(cursor, arrays))
 
@@ -110,14 +111,13 @@ def _scan(
             raise InputError(f"the JSON cannot be read: {str(error).splitlines()[0]}") from None
 
 
-def _split(text: Any) -> tuple[int, dict[str, Any]]:
+def _split(text: bytearray, start: int, stop: int) -> tuple[int, dict[str, Any]]:
     """How many lines there are, and the ones that are not blank."""
-    ends = np.flatnonzero((text == ord("\n")) | ((text == ord("\r")) & np.append(text[1:] != ord("\n"), True))) + 1
-    offsets = np.append(0, ends)
-    filled = np.flatnonzero(np.maximum.reduceat(text, offsets[:-1]) > ord(" "))
-    texts = arrow_texts(Texts(offsets, text))
+    offsets, filled = parse.find_lines(text, start, stop)
+    texts = arrow_texts(Texts(offsets, np.frombuffer(text[start:stop], np.uint8)))
     try:
         texts.validate(full=True)
     except pa.ArrowInvalid:
         raise InputError(f"this is not UTF-8 text. {ENCODING_ADVICE}") from None
-    return len(ends), {"line": arrow_numbers(filled), "text": texts.take(arrow_numbers(filled))}
+    numbers = arrow_numbers(filled)
+    return len(texts), {"line": numbers, "text": texts if len(filled) == len(texts) else texts.take(numbers)}

@@ -1,8 +1,9 @@
 """Opens a source of any format as a table, or reads it outright if it is baskets already."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from peerd.readers.options import ReadOptions, flag
 from peerd.readers.reading import OnProgress, Reading
 from peerd.readers.sources import is_frame, is_matrix, is_path, is_url
 from peerd.readers.streams import Opened, as_file, open_input
-from peerd.readers.tables import Table
+from peerd.readers.tables import Batch, Table
 from peerd.readers.text_files import read_text
 
 
@@ -26,7 +27,7 @@ def open_source(source: Any, options: ReadOptions, on_progress: OnProgress | Non
         if "://" in source and not source.startswith(("postgresql://", "postgres://")):
             raise InputError("only postgresql:// addresses are read. Download a file first, or name a SQLite file.")
         with postgres_table(source, options.sql) as table:
-            yield table
+            yield _counting_rows(table, on_progress)
     elif is_path(source):
         with open_input(os.fsdecode(source), options.input_format, on_progress) as opened:
             _check_fit(opened, options)
@@ -67,7 +68,19 @@ def _open_file(path: Path, kind: str, options: ReadOptions, on_progress: OnProgr
         from peerd.readers.databases import sqlite_table
 
         with sqlite_table(path, options.sql) as table:
-            yield table
+            yield _counting_rows(table, on_progress)
+
+
+def _counting_rows(table: Table, on_progress: OnProgress | None) -> Table:
+    """A query's size is not known until it ends."""
+
+    def batches(wanted: Sequence[int]) -> Iterator[Batch]:
+        for batch in table.batches(wanted):
+            if on_progress:
+                on_progress(int(batch.lines[-1]), None)
+            yield batch
+
+    return replace(table, batches=batches)
 
 
 def _open_object(source: Any, options: ReadOptions) -> Reading | Table:

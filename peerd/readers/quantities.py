@@ -14,12 +14,14 @@ from peerd.readers.tables import Cells
 
 
 class Amount(IntEnum):
-    MISSING = 0
-    ZERO = 1
-    NEGATIVE = 2
-    ONE = 3
-    POSITIVE = 4
-    UNREADABLE = 5
+    EMPTY = 0
+    MISSING = 1
+    """Marked as unknown, as by NA."""
+    ZERO = 2
+    NEGATIVE = 3
+    ONE = 4
+    POSITIVE = 5
+    UNREADABLE = 6
 
 
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-")
@@ -28,9 +30,10 @@ _WORDS = {
     **dict.fromkeys(("false", "f", "no", "n"), Amount.ZERO),
     **dict.fromkeys(("t", "yes", "y", "x"), Amount.POSITIVE),
     "true": Amount.ONE,
+    "": Amount.EMPTY,
 }
 _NUMBER = re.compile(r"([-−–(]|\+?) ?([.,]?\d+(?:[.,]\d+|[ '’]\d{3})*\.?)(e[-+]?\d+)?(-|\)|)")
-_ONE = re.compile(r"1([.,]0{1,2}|\.0+)?")
+_ONE = re.compile(r"\+?1(,00?|\.0*)?(e[-+]?0+)?")
 _QUANTITY_NAME = re.compile(r"quantit|qty|qté|^units?( sold)?$|^count$|menge|anzahl|cantidad|aantal|antal")
 
 
@@ -58,7 +61,7 @@ def amounts_of_cells(cells: Cells) -> U8:
 
 
 def amounts_of_typed(array: Any) -> U8 | None:
-    """None unless this is an Arrow array of numbers or truth values. NaN is missing."""
+    """None unless this is an Arrow array of numbers or truth values. NaN is empty."""
     if array is None:
         return None
     from peerd.readers.arrow_values import is_number, numpy_numbers
@@ -66,7 +69,7 @@ def amounts_of_typed(array: Any) -> U8 | None:
     if not is_number(array.type):
         return None
     numbers = numpy_numbers(array, np.float64, np.nan)
-    amounts = (numbers == 0).view(np.uint8) + (numbers < 0) * np.uint8(Amount.NEGATIVE)
+    amounts = (numbers == 0) * np.uint8(Amount.ZERO) + (numbers < 0) * np.uint8(Amount.NEGATIVE)
     amounts += (numbers > 0) * np.uint8(Amount.POSITIVE) - (numbers == 1).view(np.uint8)
     return np.asarray(amounts)
 

@@ -12,6 +12,7 @@ from peerd.readers.opening import open_source
 from peerd.readers.options import ReadOptions
 from peerd.readers.reading import OnProgress, Reading
 from peerd.readers.sources import describe, sources_of
+from peerd.readers.spelling import lookalike_warnings
 
 __all__ = ["Reading", "read", "sites_of", "sources_of"]
 
@@ -34,7 +35,8 @@ def read(source: Any, options: ReadOptions | None = None, on_progress: OnProgres
         from peerd.readers.lookups import with_lookups
 
         reading = with_lookups(reading, options)
-    return replace(reading, source=describe(source))
+    warnings = [*reading.warnings, *lookalike_warnings(reading.baskets.names)]
+    return replace(reading, source=describe(source), warnings=warnings)
 
 
 def sites_of(readings: Mapping[str, Reading]) -> dict[str, Baskets]:

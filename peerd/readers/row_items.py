@@ -111,7 +111,7 @@ class WideItems(RowItems):
         self.refuse_unnamed(batch, filled)
         wrong = amounts == Amount.UNREADABLE.value
         if not self._any_quantity:
-            wrong = (amounts > Amount.ONE.value) | (amounts == Amount.NEGATIVE.value)
+            wrong = filled & (amounts != Amount.ZERO.value) & (amounts != Amount.ONE.value)
         if wrong.any():
             row, place = np.argwhere(wrong)[0]
             raise self._refusal(batch, row, self.columns[place])

@@ -79,7 +79,7 @@ class Selection:
         amounts = self._amounts(column)
         if (unreadable := self.kept & (amounts == Amount.UNREADABLE.value)).any():
             raise InputError(f"{self._gathered.cell(int(unreadable.argmax()), column)} is not a quantity")
-        self._drop(amounts == Amount.MISSING.value, "with no quantity")
+        self._drop(amounts <= Amount.MISSING.value, "with no quantity")
         self._drop(amounts < Amount.ONE.value, "with a quantity of zero or less")
 
     def _warn_of_returns(self, column: int) -> None:

@@ -20,7 +20,9 @@ def is_path(source: object) -> bool:
 
 
 def is_url(source: object) -> bool:
-    return isinstance(source, str) and bool(_URL.match(source) or _KEYWORDS.search(source))
+    return isinstance(source, str) and bool(
+        _URL.match(source) or (_KEYWORDS.search(source) and not os.path.lexists(source))
+    )
 
 
 def is_frame(source: object) -> bool:
@@ -71,6 +73,8 @@ def _holds_sources(data: list[Any] | tuple[Any, ...]) -> bool:
     first = next((element for element in data if not isinstance(element, list | tuple) or element), None)
     if isinstance(first, list | tuple):
         return isinstance(first[0], list | set | frozenset) or (isinstance(first, list) and isinstance(first[0], tuple))
+    if getattr(first, "ndim", None) == 1:
+        return False
     return is_path(first) or is_frame(first) or is_matrix(first) or isinstance(first, Baskets)
 
 

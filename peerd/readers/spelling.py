@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -30,6 +30,20 @@ def similar_names(names: Iterable[str]) -> list[list[str]]:
         if not name.isdecimal():
             groups[_skeleton(name)].append(name)
     return sorted(sorted(group) for skeleton, group in groups.items() if skeleton and len(group) > 1)
+
+
+def lookalike_warnings(names: Sequence[str]) -> list[str]:
+    """Items that look the same on a screen: one has, say, a no-break space or full-width letters."""
+    if (joined := "".join(names)).isascii() or unicodedata.is_normalized("NFKC", joined):
+        return []
+    known = set(names)
+    twins = [
+        (name, plain) for name in names if (plain := unicodedata.normalize("NFKC", name)) != name and plain in known
+    ]
+    if not twins:
+        return []
+    examples = "; ".join(f"{shown(name)} and {shown(plain)}" for name, plain in sorted(twins)[:_EXAMPLES])
+    return [f"{counted(len(twins), 'item')} in two spellings that look alike: {examples}. {_ADVICE}"]
 
 
 def name_warnings(names: Iterable[str]) -> list[str]:

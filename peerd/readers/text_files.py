@@ -19,9 +19,11 @@ from peerd.readers.separators import find_separator
 from peerd.readers.streams import Opened, as_utf8
 from peerd.readers.tables import Batch, Cells, Table, TextBatch
 from peerd.readers.texts import Texts, decoded
+from peerd.readers.titles import refuse_title, title_warnings
 
 _SAMPLE_ROWS = 100
 _REGULAR_SHARE = 0.9
+_MOSTLY = 0.8
 
 
 def open_lines(opened: Opened, options: ReadOptions) -> tuple[Lines, int]:
@@ -42,9 +44,13 @@ def read_text(opened: Opened, options: ReadOptions) -> Reading | Table:
     header = find_header(grid, ())
     if header is not None and looks_wide(grid, header):
         return text_table(lines, separator, ())
+    lines_before = lines.line
     reading, is_regular = _basket_file(lines, separator, options.header)
     if header is not None and (is_regular or _is_titled_table(grid, header)):
-        raise unknown_layout(grid[header], "the rows have one number of fields, so ")
+        cause = "there is only one row" if len(reading.baskets) == 1 else "the rows have one number of fields"
+        raise unknown_layout(grid[header], f"{cause}, so ")
+    if not options.header:
+        refuse_title(reading.baskets, grid, lines_before)
     return reading
 
 
@@ -53,21 +59,27 @@ def _basket_file(lines: Lines, separator: int, has_header: bool) -> tuple[Readin
     while has_header and (line := lines.skip_line()) and not line.strip(bytes([separator]) + b" \t\r\n"):
         pass
     reading, widths = read_basket_lines(lines, separator)
-    reading = replace(reading, notes=["the first line is a header"]) if has_header else reading
+    notes = ["the first line is a header"] if has_header else []
+    reading = replace(reading, notes=notes, warnings=reading.warnings or title_warnings(reading.baskets))
     return reading, bool(widths) and max(widths.values()) >= _REGULAR_SHARE * widths.total()
 
 
 def _grid(rows: list[SampleRow]) -> Grid:
-    return [[clean(field.decode(errors="replace")) for field in row.fields] for row in rows]
+    texts = {field: clean(field.decode(errors="replace")) for field in set().union(*(row.fields for row in rows))}
+    return [list(map(texts.__getitem__, row.fields)) for row in rows]
 
 
 def looks_wide(grid: Grid, header: int) -> bool:
-    """Whether there are rows under the header, mostly as wide as it, that hold only 1/0 or true/false."""
+    """Whether there are rows under the header, mostly as wide as it, that hold 1/0 or true/false."""
     columns, rows = grid[header], [row for row in grid[header + 1 :] if len(row) > 1 or row[0]]
     cells = [cell for row in rows for cell in row[not columns[0] :] if cell]
     # Some programs leave out a row's closing separators; numbered columns over such rows are more likely baskets.
     is_even = sum(len(row) >= len(columns) for row in rows) >= _REGULAR_SHARE * len(rows)
-    return bool(cells) and all(map(is_flag, cells)) and (is_even or not any(map(str.isdecimal, columns)))
+    # An even table with a few other cells goes on to the wide layout too, which names the first of them.
+    flags = sum(map(is_flag, cells))
+    if is_even:
+        return flags > _MOSTLY * len(cells)
+    return 0 < flags == len(cells) and not any(map(str.isdecimal, columns))
 
 
 def _is_titled_table(grid: Grid, header: int) -> bool:

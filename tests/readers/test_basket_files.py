@@ -122,6 +122,7 @@ def test_another_encoding_must_be_named(tmp_path, encoding):
         ('a,b\n"two\nlines",c\nd\ne,"open\nf\n', ["line 5", "quote"]),
         ('a\nb,"open\nc\n"nuts, salted",d\n', ["line 2", "quote"]),
         ("brot;milch 1,5%\nmilch 1,5%\nbrot;ei;tee\n", ["--separator"]),
+        ("March sales,,\n,,\n" + SHOP * 5, ["line 1, 'March sales'", "--skip-lines 2"]),
         ("tea,jam\n", ["--layout baskets"]),
         ("ticket,article\n1,a\n1,b\n", ["'ticket'", "--item-column"]),
         ("Sales\n\nticket,article\n1,a\n1,b\n", ["'ticket'", "--item-column"]),

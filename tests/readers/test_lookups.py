@@ -83,3 +83,8 @@ def test_a_site_column_spans_files_but_ids_do_not(tmp_path):
     texts = {"jan": "s,id,item\nN,1,a\nS,1,b\n", "feb": "s,id,item\nN,1,c\n", "mar": ""}
     readings = {n: reading_of(saved(tmp_path, f"{n}.csv", text), **LONG, site_column="s") for n, text in texts.items()}
     assert {site: sets_of(part) for site, part in sites_of(readings).items()} == {"N": [{"a"}, {"c"}], "S": [{"b"}]}
+
+
+def test_spellings_that_look_alike_are_pointed_out():
+    assert "'whole\\xa0milk' and 'whole milk'" in reading_of([["whole milk"], ["whole\xa0milk"]]).warnings[0]
+    assert not reading_of([["5\xa0kg", "café"]]).warnings

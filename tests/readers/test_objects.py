@@ -114,6 +114,15 @@ def test_long_frames():
         assert read_sets(data, **LONG) == [{"a", "c"}, {"b"}]
 
 
+def test_where_over_categories_and_zones():
+    frame = pl.DataFrame({"id": [1, 2, 3], "item": list("abc"), "kind": list("xyx"), "at": [0, 1, 86_400_000_000]})
+    frame = frame.cast(
+        {"item": pl.Enum(list("abcdefg")), "kind": pl.Categorical, "at": pl.Datetime("us", "Asia/Tokyo")}
+    )
+    for data in frame, frame.to_pandas():
+        assert read_sets(data, **LONG, where="kind = 'x' AND \"at\" < '1970-01-01 12:00'") == [{"a"}]
+
+
 def test_ids_that_pandas_made_floats_or_left_mixed():
     frame = pd.DataFrame({"id": [536365000000.0, 2.0, 2.0, np.nan], "item": [7, "7", 8.0, None]})
     assert read_sets(frame, **LONG) == [{"7"}, {"7", "8"}]
@@ -122,7 +131,7 @@ def test_ids_that_pandas_made_floats_or_left_mixed():
 
 def test_one_source_or_several(tmp_path):
     frame = pd.DataFrame()
-    for one in SHOP, [[], ["a"]], [], frame, iter(SHOP), BASKETS:
+    for one in SHOP, [[], ["a"]], [], frame, iter(SHOP), BASKETS, [pd.Series(["a"])]:
         assert [source is one for source in sources_of(one).values()] == [True]
     assert list(sources_of([frame, frame])) == list(sources_of([[], SHOP])) == ["site-1", "site-2"]
     assert list(sources_of(["a/north.csv.gz", "a/south.dat"])) == ["north", "south"]
