@@ -1,4 +1,4 @@
-# Bitmap loops. A bitmap's length in words is a multiple of LANE_WORDS: see `padded_words`.
+# Bitmap loops. A bitmap's length in words is a multiple of LANE_WORDS (see `padded_words`), or 1.
 
 from libc.stdint cimport uint32_t, uint64_t
 
@@ -33,6 +33,8 @@ cdef inline void set_bit(uint64_t* bitmap, size_t position) noexcept nogil:
 
 
 cdef inline uint32_t count_common(const uint64_t* left, const uint64_t* right, size_t words) noexcept nogil:
+    if words == 1:
+        return popcount(left[0] & right[0])
     cdef lane total = lane_zero()
     cdef size_t at = 0
     while at < words:
@@ -43,6 +45,9 @@ cdef inline uint32_t count_common(const uint64_t* left, const uint64_t* right, s
 
 cdef inline uint32_t intersect(uint64_t* out, const uint64_t* left, const uint64_t* right, size_t words) noexcept nogil:
     """Stores left AND right, and returns how many bits that has."""
+    if words == 1:
+        out[0] = left[0] & right[0]
+        return popcount(out[0])
     cdef lane total = lane_zero()
     cdef lane both
     cdef size_t at = 0
@@ -55,6 +60,8 @@ cdef inline uint32_t intersect(uint64_t* out, const uint64_t* left, const uint64
 
 
 cdef inline bint is_subset(const uint64_t* part, const uint64_t* whole, size_t words) noexcept nogil:
+    if words == 1:
+        return not part[0] & ~whole[0]
     cdef size_t at = 0
     while at < words:
         if lane_has_extra(lane_load(part + at), lane_load(whole + at)):

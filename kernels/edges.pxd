@@ -18,11 +18,15 @@ cdef inline Edges edges_in(const uint32_t[:, ::1] table) noexcept nogil:
     return Edges(<Edge*>&table[0, 0], table.shape[0])
 
 
+cdef inline uint64_t key_at(Edges edges, size_t slot) noexcept nogil:
+    return <uint64_t>edges.slots[slot].item << 32 | edges.slots[slot].parent
+
+
 cdef inline uint32_t slot_for(Edges edges, uint32_t node, uint32_t rank) noexcept nogil:
     """Where that edge is, or the free slot where it would go."""
-    cdef uint64_t mixed = (<uint64_t>node * 0x9E3779B97F4A7C15ULL + rank * 0xC2B2AE3D27D4EB4FULL) >> 32
-    cdef uint64_t slot = mixed * edges.size >> 32
-    while edges.slots[slot].item and (edges.slots[slot].item != rank + 1 or edges.slots[slot].parent != node):
+    cdef uint64_t key = <uint64_t>(rank + 1) << 32 | node
+    cdef uint64_t slot = (key * 0x9E3779B97F4A7C15ULL >> 32) * edges.size >> 32
+    while min(key_at(edges, slot), key_at(edges, slot) ^ key):
         slot = slot + 1 if slot + 1 < edges.size else 0
     return slot
 
@@ -30,7 +34,7 @@ cdef inline uint32_t slot_for(Edges edges, uint32_t node, uint32_t rank) noexcep
 cdef inline uint32_t step(Edges edges, uint32_t node, uint32_t rank) noexcept nogil:
     """Adds a later item to a frequent itemset that stays frequent. With no edge for it, the item is perfect."""
     cdef uint32_t slot = slot_for(edges, node, rank)
-    return slot if edges.slots[slot].item else node
+    return node ^ (node ^ slot) & -<uint32_t>(edges.slots[slot].item != 0)
 
 
 cdef inline uint32_t walk(Edges edges, uint32_t node, const uint32_t* ranks, const uint32_t* end) noexcept nogil:

@@ -11,7 +11,7 @@ from runtime cimport spend
 from tree cimport Node, depth_of, is_silent, node_after, perfect_of
 
 cdef enum:
-    COUNTED_CHOICES = 32
+    COUNTED_CHOICES = 16
 
 
 def measure(const uint32_t[::1] block, bint whole, size_t max_len):
@@ -45,48 +45,55 @@ def measure(const uint32_t[::1] block, bint whole, size_t max_len):
     return nodes, rows, values, longest
 
 
-cdef struct Lister:
+cdef struct Output:
     int32_t* offsets
     int64_t* counts
     double* supports
     size_t rows, used, most_rows, most_values
-    size_t stride, max_len
-    const int32_t* choices
     int64_t count
     double support
-    int64_t spent
     void* when_full
+
+
+cdef struct Lister:
+    Output output
+    size_t stride, max_len
+    const int32_t* choices
+    int64_t spent
 
 
 cdef inline void insert(const int32_t* row, size_t length, int32_t item, int32_t* longer) noexcept nogil:
     """Inserts into a sorted row that is padded with INT32_MAX, and pads the new row in turn."""
-    cdef ids before = ids_all(0), block
-    cdef size_t at = 0
+    cdef ids block = ids_load(row), before
+    cdef size_t at = ID_LANES
+    ids_store(longer, ids_max(ids_shift_in(ids_all(0), block), ids_min(block, ids_all(item))))
     while at <= length:
-        block = ids_load(row + at)
+        before, block = block, ids_load(row + at)
         ids_store(longer + at, ids_max(ids_shift_in(before, block), ids_min(block, ids_all(item))))
-        before = block
         at += ID_LANES
-    ids_store(longer + at, ids_all(INT32_MAX))
+    if at == length + 1:
+        ids_store(longer + at, ids_all(INT32_MAX))
 
 
-cdef int hand_over(Lister* lister) except -1 with gil:
-    (<object>lister.when_full)(lister.rows)
-    lister.rows = lister.used = 0
+cdef int hand_over(void* when_full, size_t rows) except -1 with gil:
+    (<object>when_full)(rows)
     return 0
 
 
-cdef inline int put(Lister* lister, item_id* values, const int32_t* row, size_t length) except -1 nogil:
-    if lister.rows == lister.most_rows or lister.used + length > lister.most_values:
-        hand_over(lister)
-    cdef size_t at = 0, rows = lister.rows, used = lister.used
-    lister.counts[rows] = lister.count
-    lister.supports[rows] = lister.support
-    lister.offsets[rows + 1] = lister.used = used + length
-    lister.rows = rows + 1
+cdef inline int put(Output* output, item_id* values, const int32_t* row, size_t length) except -1 nogil:
+    if output.rows == output.most_rows or output.used + length > output.most_values:
+        hand_over(output.when_full, output.rows)
+        output.rows = output.used = 0
+    cdef size_t at = ID_LANES
+    ids_store_as(values + output.used, ids_load(row))
     while at < length:
-        ids_store_as(values + used + at, ids_load(row + at))
+        ids_store_as(values + output.used + at, ids_load(row + at))
         at += ID_LANES
+    output.counts[output.rows] = output.count
+    output.supports[output.rows] = output.support
+    output.used += length
+    output.rows += 1
+    output.offsets[output.rows] = output.used
     return 0
 
 
@@ -94,20 +101,25 @@ cdef int put_choices(Lister* lister, item_id* values, int32_t* row, size_t lengt
     """Puts `row` with each non-empty choice of the first `choices` perfect items. Works in the rows after it."""
     cdef size_t room = lister.max_len - length, stride = lister.stride, chosen, item
     cdef size_t counted = min(choices, <size_t>COUNTED_CHOICES)
+    cdef const int32_t* items = lister.choices
+    cdef int32_t* longer
     cdef uint64_t choice = 1
     if room == 0:
         return 0
+    # A copy, which the compiler can keep in registers: a store of bytes might change anything behind a pointer.
+    cdef Output output = lister.output
     # Counting in binary, a choice without its lowest bit is the last one seen with one item fewer.
     while not choice >> counted:
         chosen = popcount(choice)
-        insert(row + (chosen - 1) * stride, length + chosen - 1, lister.choices[lowest_bit(choice)], row + chosen * stride)
-        put(lister, values, row + chosen * stride, length + chosen)
+        longer = row + chosen * stride
+        insert(longer - stride, length + chosen - 1, items[lowest_bit(choice)], longer)
+        put(&output, values, longer, length + chosen)
         choice += choice & -choice if chosen == room else 1
-        if choice & 0xFFFF == 0:
-            spend(&lister.spent, 300_000)
+    lister.output = output
+    spend(&lister.spent, 3 << counted)
     for item in range(counted, choices):
-        insert(row, length, lister.choices[item], row + stride)
-        put(lister, values, row + stride, length + 1)
+        insert(row, length, items[item], row + stride)
+        put(&lister.output, values, row + stride, length + 1)
         put_choices(lister, values, row + stride, length + 1, item)
     return 0
 
@@ -121,14 +133,14 @@ def expand(
     Whenever they are full it calls `when_full(rows)` and starts them anew. The last 16 values are scratch space.
     """
     cdef Lister lister
-    lister.offsets, lister.counts, lister.supports = &offsets[0], &counts[0], &supports[0]
-    lister.rows = lister.used = lister.spent = offsets[0] = 0
-    lister.most_rows, lister.most_values = counts.shape[0], values.shape[0] - 16
+    lister.output = Output(
+        &offsets[0], &counts[0], &supports[0], 0, 0, counts.shape[0], values.shape[0] - 16, 0, 0, <void*>when_full
+    )
+    lister.spent = offsets[0] = 0
     lister.stride = (longest // ID_LANES + 2) * ID_LANES
     lister.max_len = max_len
-    lister.when_full = <void*>when_full
 
-    cdef vector[int32_t] rows = vector[int32_t](lister.stride * (2 if whole else longest + 2), INT32_MAX)
+    cdef vector[ids] rows = vector[ids](lister.stride // ID_LANES * (2 if whole else longest + 2), ids_all(INT32_MAX))
     cdef vector[int32_t] choices = vector[int32_t](ids_by_rank.shape[0] + 1)
     cdef vector[size_t] perfect = vector[size_t](longest + 1)
     cdef const uint32_t[::1] block
@@ -141,9 +153,9 @@ def expand(
             node = <const Node*>&block[0]
             while node < <const Node*>(&block[0] + block.shape[0]):
                 depth = depth_of(node)
-                if rows.size() <= depth * lister.stride:
+                if rows.size() * ID_LANES <= depth * lister.stride:
                     rows.resize(2 * rows.size())
-                row = &rows[depth * lister.stride]
+                row = <int32_t*>rows.data() + depth * lister.stride
                 length = depth + (perfect[depth - 1] if whole else 0)
                 insert(row - lister.stride, length - 1, ids_by_rank[node.item], row)
                 for at in range(node.perfect_items):
@@ -154,11 +166,11 @@ def expand(
                         choices[perfect[depth - 1] + at] = ids_by_rank[perfect_of(node)[at]]
                 perfect[depth] = perfect[depth - 1] + node.perfect_items
                 if not is_silent(node) and length <= max_len:
-                    lister.count = node.count
-                    lister.support = node.count / baskets
-                    put(&lister, &values[0], row, length)
+                    lister.output.count = node.count
+                    lister.output.support = node.count / baskets
+                    put(&lister.output, &values[0], row, length)
                     if perfect[depth] and not whole:
                         put_choices(&lister, &values[0], row, length, perfect[depth])
                 spend(&lister.spent, 20)
                 node = node_after(node)
-    return lister.rows
+    return lister.output.rows

@@ -7,7 +7,7 @@
 from libc.stdint cimport uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 
-from bits cimport HAS_PEXT, LANE_WORDS, lowest_bit, padded_words, pext, popcount
+from bits cimport HAS_PEXT, LANE_WORDS, intersect, lowest_bit, padded_words, pext, popcount
 
 
 cdef extern from *:
@@ -58,18 +58,22 @@ cdef inline int reserve_items(Frame* frame, size_t size) except -1 nogil:
     return 0
 
 
-cdef inline double word_nanoseconds() noexcept nogil:
-    """About what it costs to intersect and count one word on this tier."""
-    return 0.05 if LANE_WORDS == 8 else 0.13 if LANE_WORDS == 4 else 0.3
+cdef inline size_t cover_words(size_t rows) noexcept nogil:
+    return 1 if rows <= 64 else padded_words(rows)
+
+
+cdef inline double step_nanoseconds(size_t words) noexcept nogil:
+    """About what it costs on this tier to count the rows that two covers share."""
+    return 0.3 if words == 1 else 0.7 + words * (0.05 if LANE_WORDS == 8 else 0.13 if LANE_WORDS == 4 else 0.3)
 
 
 cdef inline bint covers_are_cheaper(double blockers, double tail, size_t rows, double entries) noexcept nogil:
     """Compares rough nanoseconds for the first step from a frame, in each layout."""
-    cdef size_t words = padded_words(rows)
+    cdef size_t words = cover_words(rows)
     cdef double pairs = tail * (tail / 2 + blockers)
-    cdef double repacking = 0 if words == LANE_WORDS else 0.1
-    cdef double covers = pairs * (1 + words * (word_nanoseconds() + repacking)) + 0.3 * words * (blockers + tail)
-    cdef double lists = entries * (8 + 1.5 * entries / max(rows, <size_t>1)) + 200 * tail
+    cdef double repacking = 0 if words <= LANE_WORDS else 0.15 * words
+    cdef double covers = pairs * (step_nanoseconds(words) + repacking) + 0.3 * words * (blockers + tail)
+    cdef double lists = entries * (5 + entries / max(rows, <size_t>1)) + 130 * tail
     return covers < lists
 
 
@@ -87,44 +91,50 @@ cdef inline void deliver(
 
 
 cdef inline uint64_t squeeze(uint64_t word, uint64_t mask) noexcept nogil:
-    """The bits of `word`, all within `mask`, moved down over the gaps in the mask."""
+    """The bits of `word` that are within `mask`, moved down over the gaps in the mask."""
     if HAS_PEXT:
         return pext(word, mask)
     cdef uint64_t squeezed = 0
+    word &= mask
     while word:
         squeezed |= <uint64_t>1 << popcount(mask & ((<uint64_t>1 << lowest_bit(word)) - 1))
         word &= word - 1
     return squeezed
 
 
-cdef inline void repack(Frame* frame, const uint64_t* rows, size_t words) noexcept nogil:
-    """Shortens every cover, in place, to the set bits of `rows`."""
-    cdef size_t item, at, filled, taken, out
-    cdef uint64_t pending, bits
-    cdef const uint64_t* cover
-    cdef uint64_t* packed
-    for item in range(frame.size):
-        cover = frame.covers + item * frame.words
-        packed = frame.covers + item * words
-        pending = filled = out = 0
-        for at in range(frame.words):
-            bits = squeeze(cover[at], rows[at])
-            taken = filled + popcount(rows[at])
-            pending |= bits << filled
-            packed[out] = pending
-            out += taken >> 6
-            pending = bits >> 1 >> (63 - filled) if taken >= 64 else pending
-            filled = taken & 63
-        for at in range(out, words):
-            packed[at] = pending
-            pending = 0
-    frame.words = words
+cdef inline void repack(
+    uint64_t* packed, size_t length, const uint64_t* cover, const uint64_t* rows, size_t words
+) noexcept nogil:
+    """Writes the bits of `cover` at the set bits of `rows`, side by side. May write one word past `length`."""
+    cdef size_t at, filled = 0, taken, out = 0
+    cdef uint64_t pending = 0, bits
+    for at in range(words):
+        bits = squeeze(cover[at], rows[at])
+        taken = filled + popcount(rows[at])
+        pending |= bits << filled
+        packed[out] = pending
+        out += taken >> 6
+        pending = bits >> 1 >> (63 - filled) if taken >= 64 else pending
+        filled = taken & 63
+    packed[out] = pending
+    for at in range(out + 1, length):
+        packed[at] = 0
 
 
-cdef inline void repack_if_worthwhile(Frame* frame, const uint64_t* rows, size_t count) noexcept nogil:
-    cdef size_t words = padded_words(count + 1)
-    if words >= frame.words:
-        return
-    cdef double cost = 0.8 * frame.words + (0 if HAS_PEXT else count)
-    if 2 * (frame.size - frame.blockers) * (frame.words - words) * word_nanoseconds() > cost:
-        repack(frame, rows, words)
+cdef inline int fill_covers(
+    Frame* child, const uint64_t* covers, size_t words, size_t item, size_t count, const uint32_t* picked
+) except -1 nogil:
+    """Cuts the picked covers down to the `count` rows of `item`: shorter ones, if the search will repay the work."""
+    cdef size_t at, length = cover_words(count)
+    cdef const uint64_t* rows = covers + item * words
+    cdef uint64_t* out = <uint64_t*>reserve(&child.row_room, child.size * words * sizeof(uint64_t))
+    child.covers = out
+    cdef double saved = 4 * (child.size - child.blockers) * (step_nanoseconds(words) - step_nanoseconds(length))
+    if saved > 0.8 * words + (0 if HAS_PEXT else count):
+        child.words = length
+        for at in range(child.size):
+            repack(out + at * length, length, covers + picked[at] * words, rows, words)
+        return 0
+    for at in range(child.size):
+        intersect(out + at * words, rows, covers + picked[at] * words, words)
+    return 0

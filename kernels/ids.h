@@ -19,6 +19,7 @@ template <typename Narrow> static inline void ids_store_as(Narrow* at, ids store
     memcpy(at, &narrowed, sizeof narrowed);
 }
 
+// ids_below: a bit for each number that, less `low` and taken as unsigned, is below `width`.
 // ids_signs: a bit for each negative number. ids_shift_in: the last of `before`, then all but the last of `after`.
 #if ID_LANES == 16
 static inline uint32_t ids_signs(ids values) { return _mm512_cmplt_epi32_mask((lane)values, lane_zero()); }
@@ -33,4 +34,25 @@ static inline uint32_t ids_signs(ids values) {
     return (values[0] < 0) | (values[1] < 0) << 1 | (values[2] < 0) << 2 | (values[3] < 0) << 3;
 }
 static inline ids ids_shift_in(ids before, ids after) { return ids{before[3], after[0], after[1], after[2]}; }
+#endif
+
+static inline uint32_t ids_below(ids values, uint32_t low, uint32_t width) {
+    typedef uint32_t unsigned_ids __attribute__((vector_size(sizeof(ids))));
+#if ID_LANES == 16
+    return _mm512_cmplt_epu32_mask((lane)((unsigned_ids)values - low), _mm512_set1_epi32(width));
+#else
+    return ids_signs((unsigned_ids)values - low < width);
+#endif
+}
+
+// Stores `first` plus the position of each set bit, and perhaps more after them.
+#if ID_LANES == 16
+#define HAS_COMPRESS 1
+static inline void store_positions(uint32_t* at, uint32_t first, uint32_t bits) {
+    const ids positions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    ids_store(at, (ids)_mm512_maskz_compress_epi32(bits, (lane)(positions + (int32_t)first)));
+}
+#else
+#define HAS_COMPRESS 0
+#define store_positions(at, first, bits)
 #endif

@@ -4,14 +4,13 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
-from bits cimport padded_words
-from frames cimport ROW_END, covers_are_cheaper, deliver
+from frames cimport ROW_END, cover_words, covers_are_cheaper, deliver
 from runtime cimport spend
 
 
-def cover_words(size_t items, size_t rows, size_t entries):
+def words_per_cover(size_t items, size_t rows, size_t entries):
     """The words in each item's cover, or 0 if lists are the cheaper layout."""
-    return padded_words(rows) if covers_are_cheaper(0, items, rows, entries) else 0
+    return cover_words(rows) if covers_are_cheaper(0, items, rows, entries) else 0
 
 
 def fill_covers(

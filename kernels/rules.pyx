@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
-from edges cimport Edges, edges_in, step, walk
+from edges cimport Edges, edges_in, step
 from runtime cimport spend
 
 import numpy as np
@@ -30,6 +30,7 @@ cdef class Splitter:
     cdef bint is_ordered
     cdef vector[uint64_t] by_id  # each item's id, then its position among the ranks
     cdef vector[uint8_t] in_consequent
+    cdef vector[uint32_t] nodes  # for each size of consequent and each item: the antecedents without it, and before it
 
     def __init__(self, table, ids_by_rank, confidence, size_t max_consequent, size_t longest, size_t batch, when_full):
         self.table, self.ids_by_rank, self.when_full = table, ids_by_rank, when_full
@@ -63,20 +64,29 @@ cdef class Splitter:
         A longer consequent never has a higher confidence, so one that fails is not extended.
         """
         cdef Edges edges = self.edges
-        cdef size_t at
-        cdef uint32_t antecedent_count, longer
-        for at in range(first, self.length):
-            antecedent_count = edges.slots[walk(edges, before, self.ranks + at + 1, self.ranks + self.length)].count
+        cdef size_t at, skipped, length = self.length
+        cdef uint32_t antecedent_count, longer, rank
+        if self.nodes.size() < 2 * (size + 1) * length:
+            self.nodes.resize(2 * (size + 1) * length)
+        # The walks that each skip one item go in step, so that their cache misses overlap.
+        cdef uint32_t* walked = &self.nodes[2 * size * length]
+        for at in range(first, length):
+            rank = self.ranks[at]
+            for skipped in range(first, at):
+                walked[skipped] = step(edges, walked[skipped], rank)
+            walked[at] = walked[length + at] = before
+            if at + 1 < length:
+                before = step(edges, before, rank)
+        for at in range(first, length):
+            antecedent_count = edges.slots[self.nodes[2 * size * length + at]].count
             if self.count * self.denominator >= antecedent_count * self.numerator:
                 longer = step(edges, consequent, self.ranks[at])
                 self.in_consequent[at] = True
                 self.put(antecedent_count, edges.slots[longer].count)
-                if size + 1 < self.max_consequent and size + 2 < self.length:
-                    self.extend_consequent(at + 1, before, longer, size + 1)
+                if size + 1 < self.max_consequent and size + 2 < length and at + 1 < length:
+                    self.extend_consequent(at + 1, self.nodes[(2 * size + 1) * length + at], longer, size + 1)
                 self.in_consequent[at] = False
-            if at + 1 < self.length:
-                before = step(edges, before, self.ranks[at])
-        return spend(&self.spent, 5 * self.length * (self.length - first))
+        return spend(&self.spent, 5 * length * (length - first))
 
     cdef inline void order_by_id(self) noexcept nogil:
         cdef size_t at, slot

@@ -1,16 +1,14 @@
 # peerd: tiered
 """The depth-first search for all, closed or maximal itemsets in one site's baskets."""
 
-from libc.stdint cimport UINT32_MAX, int64_t, uint64_t
+from libc.stdint cimport UINT32_MAX, UINT64_MAX, int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
 
-from bits cimport count_common, intersect, is_subset, lowest_bit, padded_words, prefetch, set_bit
-from frames cimport (
-    ENTRY_CODE, Frame, Room, covers_are_cheaper, deliver, repack_if_worthwhile, reserve, reserve_items,
-)
-from ids cimport ID_LANES, ids_load, ids_signs, ids_store
+from bits cimport LANE_WORDS, count_common, intersect, is_subset, lowest_bit, popcount, prefetch, set_bit
+from frames cimport ENTRY_CODE, Frame, Room, cover_words, covers_are_cheaper, deliver, fill_covers, reserve, reserve_items
+from ids cimport ID_LANES, ids_load, ids_signs, ids_store, pick, signs_of_64
 from runtime cimport spend
 
 include "tree_writer.pxi"
@@ -20,7 +18,7 @@ cdef enum Target:
 
 cdef enum:
     BLOCKED = -2  # an earlier item is in every basket of the itemset, so another branch has found it
-    PREFETCH_ROWS = 12
+    PREFETCH_ROWS = 32
 
 
 @cython.final
@@ -34,7 +32,7 @@ cdef class Searcher:
     cdef uint32_t min_count
     cdef size_t max_len
     cdef int64_t spent
-    cdef vector[uint32_t] gathered, tallies, codes, found
+    cdef vector[uint32_t] gathered, tallies, codes, found, shared, blocking
     cdef vector[uint64_t] frequent
     cdef Room kept_room, cover_room, order_room
 
@@ -49,7 +47,9 @@ cdef class Searcher:
         self.gathered.resize(1024)
         self.tallies.resize(size)
         self.codes.resize(size, UINT32_MAX)
-        self.found.resize(size + 1)
+        self.found.resize(size + 2 * ID_LANES)
+        self.shared.resize(size + 64)
+        self.blocking.resize(size + 2 * ID_LANES)
         self.frequent.resize(size // 64 + 1)
 
         cdef Frame* frame = &self.frames[0]
@@ -85,7 +85,7 @@ cdef class Searcher:
         cdef size_t branches, next_item
         child.size = child.blockers = 0
         if self.target != ALL or (item + 1 < frame.size and self.tree.depth + 1 < self.max_len):
-            perfect = self.narrow_covers(frame, item, child) if frame.words else self.narrow_lists(frame, item, child)
+            perfect = self.narrow(frame, item, child)
             if perfect == BLOCKED:
                 return 0
         self.tree.enter(frame.ranks[item], frame.counts[item], perfect)
@@ -100,60 +100,74 @@ cdef class Searcher:
         self.tree.leave()
         return 0
 
-    cdef inline int64_t narrow_covers(self, const Frame* frame, size_t item, Frame* child) except -1 nogil:
+    cdef inline int64_t narrow(self, const Frame* frame, size_t item, Frame* child) except -1 nogil:
         """Makes the frame of the baskets that also hold `item`. Returns how many items are perfect, or BLOCKED."""
-        cdef size_t words = frame.words, other, first = item, end = item, perfect = 0
-        cdef uint32_t count = frame.counts[item], min_count = self.min_count, shared
-        cdef const uint64_t* cover = frame.covers + item * words
+        # Most covers are short, and a constant length lets the compiler drop their loops.
+        if frame.words == 1:
+            return self.narrow_covers(frame, item, child, 1)
+        if frame.words == LANE_WORDS:
+            return self.narrow_covers(frame, item, child, LANE_WORDS)
+        if frame.words:
+            return self.narrow_covers(frame, item, child, frame.words)
+        return self.narrow_lists(frame, item, child)
+
+    cdef inline int64_t narrow_covers(self, const Frame* frame, size_t item, Frame* child, size_t words) except -1 nogil:
+        cdef uint32_t count = frame.counts[item], min_count = self.min_count
+        cdef const uint64_t* covers = frame.covers
+        cdef const uint64_t* cover = covers + item * words
+        cdef uint32_t* shared = self.shared.data()
+        cdef uint32_t* picked = self.found.data()
         cdef uint32_t* perfect_items = self.tree.next_perfect()
-        cdef uint64_t* covers = <uint64_t*>reserve(&child.row_room, frame.size * words * sizeof(uint64_t))
-        reserve_items(child, frame.size)
-        for other in range(item + 1, frame.size):
-            shared = intersect(covers + end * words, cover, frame.covers + other * words, words)
-            child.counts[end] = shared
-            child.ranks[end] = perfect_items[perfect] = frame.ranks[other]
-            perfect += shared == count
-            end += shared - min_count < count - min_count
-        spend(&self.spent, frame.size * (8 + words) // 4)
+        cdef size_t other, at, size = frame.size, first = item, end = item, perfect = 0
+        spend(&self.spent, size * (8 + words) // 4)
+
+        for other in range(item + 1, size):
+            shared[other] = count_common(cover, covers + other * words, words)
+        end += pick(shared, item + 1, size, min_count, count, picked + item)
+        perfect = pick(shared, item + 1, size, count, count + 1, perfect_items)
+        for at in range(perfect):
+            perfect_items[at] = frame.ranks[perfect_items[at]]
 
         cdef const uint64_t* core = NULL
+        cdef uint32_t most = 0, enough = min_count if self.target == MAXIMAL and end == item else count
         if self.target != ALL and item:
-            if self.target == CLOSED:
-                core = self.common_rows(cover, covers + item * words, end - item, words)
-            for other in reversed(range(item)):
-                if core != NULL and not is_subset(core, frame.covers + other * words, words):
-                    continue
-                shared = intersect(covers + (first - 1) * words, cover, frame.covers + other * words, words)
-                if shared == count:
-                    return BLOCKED
-                child.counts[first - 1] = shared
-                first -= shared >= min_count
-                if self.target == MAXIMAL and end == item and first < item:
-                    return BLOCKED
+            if words > LANE_WORDS and self.target == CLOSED:
+                core = self.common_rows(frame, item, picked + item, end - item)
+            for other in range(item):
+                if core == NULL or is_subset(core, covers + other * words, words):
+                    shared[other] = count_common(cover, covers + other * words, words)
+                else:
+                    shared[other] = 0
+                most = max(most, shared[other])
+            if most >= enough:
+                return BLOCKED
+            if end > item:
+                first -= pick(shared, 0, item, min_count, count, self.blocking.data())
+                memcpy(picked + first, self.blocking.data(), (item - first) * sizeof(uint32_t))
+        if end == item:
+            return perfect
 
-        child.size = end - first
-        child.blockers = item - first
-        child.ranks += first
-        child.counts += first
-        child.covers = covers + first * words
-        child.words = words
-        repack_if_worthwhile(child, cover, count)
+        child.size, child.blockers, child.words = end - first, item - first, words
+        reserve_items(child, child.size)
+        for at in range(end - first):
+            child.counts[at] = shared[picked[first + at]]
+            child.ranks[at] = frame.ranks[picked[first + at]]
+        if child.size > 1 or self.target == MAXIMAL:
+            fill_covers(child, covers, words, item, count, picked + first)
         return perfect
 
-    cdef inline const uint64_t* common_rows(
-        self, const uint64_t* cover, const uint64_t* tail, size_t size, size_t words
+    cdef const uint64_t* common_rows(
+        self, const Frame* frame, size_t item, const uint32_t* tail, size_t size
     ) except? NULL nogil:
-        """The rows that every itemset below this one keeps, or NULL if none. A blocker must hold them all."""
+        """The rows that every itemset from this one down keeps, or NULL if none. A blocker must hold them all."""
+        cdef size_t at, words = frame.words
         cdef uint64_t* core = <uint64_t*>reserve(&self.cover_room, words * sizeof(uint64_t))
-        cdef size_t item
-        if size == 0:
-            return cover
-        cover = tail
-        for item in range(1, size):
-            if not intersect(core, cover, tail + item * words, words):
+        cdef const uint64_t* rows = frame.covers + item * words
+        for at in range(size):
+            if not intersect(core, rows, frame.covers + tail[at] * words, words):
                 return NULL
-            cover = core
-        return cover
+            rows = core
+        return rows
 
     cdef int64_t settle_pivot(self, Frame* frame) except -1 nogil:
         """Grows one itemset greedily as far as it goes, reports it if maximal, and moves its items last.
@@ -204,12 +218,12 @@ cdef class Searcher:
 
     cdef int64_t gather(self, const Frame* frame, size_t item) except -1 nogil:
         """Copies the rows of `item` side by side, so that the passes over them have no row loop to mispredict."""
-        cdef size_t at, size = 0, stop = frame.starts[item + 1], room = self.gathered.size() - ID_LANES
+        cdef size_t at, size = 0, last = frame.starts[frame.size] - 1, room = self.gathered.size() - 128
         cdef uint32_t* gathered = self.gathered.data()
         cdef const uint32_t* source
         cdef uint32_t ends
-        for at in range(frame.starts[item], stop):
-            source = frame.entries + frame.occurrences[min(at + PREFETCH_ROWS, stop - 1)]
+        for at in range(frame.starts[item], frame.starts[item + 1]):
+            source = frame.entries + frame.occurrences[min(at + PREFETCH_ROWS, last)]
             prefetch(source)
             prefetch(source + 15)
             source = frame.entries + frame.occurrences[at]
@@ -217,7 +231,7 @@ cdef class Searcher:
             while not ends:
                 if size > room:
                     self.gathered.resize(2 * size)
-                    gathered, room = self.gathered.data(), 2 * size - ID_LANES
+                    gathered, room = self.gathered.data(), 2 * size - 128
                 ids_store(gathered + size, ids_load(source))
                 ends = ids_signs(ids_load(source))
                 size += lowest_bit(ends | 1 << (ID_LANES - 1)) + 1
@@ -288,17 +302,23 @@ cdef class Searcher:
         cdef uint64_t* kept = <uint64_t*>reserve(&self.kept_room, (entries + 1) * sizeof(uint64_t))
         cdef const uint32_t* gathered = self.gathered.data()
         cdef const uint32_t* codes = self.codes.data()
-        cdef uint64_t rows = 0
-        cdef uint32_t code
-        cdef size_t at, end = 0
-        for at in range(size):
-            code = codes[gathered[at] & ENTRY_CODE]
-            kept[end] = rows << 32 | code
-            end += code != UINT32_MAX
-            rows += gathered[at] >> 31
+        cdef uint64_t rows = 0, wanted, row_ends
+        cdef uint32_t[64] mapped
+        cdef size_t at, first, end = 0
+        memset(&self.gathered[size], 0, 64 * sizeof(uint32_t))
+        for first in range(0, size, 64):
+            for at in range(64):
+                mapped[at] = codes[gathered[first + at] & ENTRY_CODE]
+            wanted = ~signs_of_64(mapped) & UINT64_MAX >> (64 - min(size - first, <size_t>64))
+            row_ends = signs_of_64(gathered + first)
+            while wanted:
+                kept[end] = (rows + popcount(row_ends & (wanted - 1) & ~wanted)) << 32 | mapped[lowest_bit(wanted)]
+                end += 1
+                wanted &= wanted - 1
+            rows += popcount(row_ends)
 
         if covers_are_cheaper(frame.blockers, frame.size - frame.blockers, rows, entries):
-            frame.words = padded_words(rows)
+            frame.words = cover_words(rows)
             frame.covers = <uint64_t*>reserve(&frame.row_room, frame.size * frame.words * sizeof(uint64_t))
             memset(frame.covers, 0, frame.size * frame.words * sizeof(uint64_t))
             for at in range(entries):

@@ -12,7 +12,7 @@ import numpy as np
 
 
 def build(list blocks, size_t nodes, uint32_t baskets):
-    table = np.zeros((2 * nodes + 2, 3), np.uint32)
+    table = np.zeros((3 * nodes + 2, 3), np.uint32)
     cdef Edges edges = edges_in(table)
     cdef vector[uint32_t] path = vector[uint32_t](1)
     cdef const uint32_t[::1] block

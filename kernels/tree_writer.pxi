@@ -20,7 +20,7 @@ cdef class TreeWriter:
 
     def __cinit__(self, size_t item_count):
         cdef size_t longest_path = (NODE_WORDS + 1) * (item_count + 2)
-        self.path_words.resize(longest_path)
+        self.path_words.resize(longest_path + 16)  # perfect items may be stored a vector at a time
         self.block.resize(BLOCK_WORDS + longest_path)
         self.path.resize(item_count + 2)
         self.path[0] = <Node*>self.path_words.data()

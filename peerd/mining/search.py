@@ -97,7 +97,7 @@ class BasketMiner(Miner):
             )
         codes = np.full(len(names), DROPPED, np.uint32)
         codes[self.positions] = np.arange(items)
-        words = tuned(root_kernel.cover_words)(items, len(rows), entries)
+        words = tuned(root_kernel.words_per_cover)(items, len(rows), entries)
         self._layout = _Covers(rows, codes, items, words) if words else _Lists(rows, codes, items)
 
     def blocks(self, target: Target, max_len: int) -> Generator[Block, None, None]:
