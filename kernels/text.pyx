@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.math cimport isfinite
+from libc.math cimport isfinite, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
@@ -60,10 +60,10 @@ cdef class Phrasebook:
     cdef bytes joined
     cdef vector[Text] items, literals
     cdef size_t separator, longest_item
-    cdef Text not_finite
+    cdef Text infinite, undefined
 
-    def __init__(self, list items, bytes separator, list literals, bytes not_finite):
-        texts = [*(item + separator for item in items), *literals, not_finite]
+    def __init__(self, list items, bytes separator, list literals, bytes infinite, bytes undefined):
+        texts = [*(item + separator for item in items), *literals, infinite, undefined]
         self.joined = b"".join(texts) + bytes(STRIDE)
         self.separator = len(separator)
         self.longest_item = max(map(len, items), default=0) + self.separator
@@ -74,7 +74,7 @@ cdef class Phrasebook:
                 self.items.push_back(text)
             else:
                 self.literals.push_back(text)
-        self.not_finite = text
+        self.infinite, self.undefined = self.literals[len(literals)], text
 
     def lines(self, list columns, size_t rows):
         """The text of `rows` lines. A column is int64s, float64s, or the int32 offsets and ids of item lists."""
@@ -141,8 +141,8 @@ cdef class Phrasebook:
         if column.kind == INTEGERS:
             return to_chars(out, out + NUMBER_BYTES - 1, (<const int64_t*>column.values)[row]).ptr
         cdef double value = (<const double*>column.values)[row]
-        if not isfinite(value) and self.not_finite.length:
-            return put_text(out, self.not_finite)
+        if not isfinite(value):
+            return put_text(out, self.undefined if isnan(value) else self.infinite)
         cdef char* end = to_chars(out, out + NUMBER_BYTES - 3, value).ptr
         cdef char* digit = out
         while digit < end:

@@ -1,7 +1,9 @@
 """The text formats: CSV, JSON Lines and plain lines."""
 
+import io
 import re
 from collections.abc import Sequence
+from csv import writer as csv_writer
 from json.encoder import encode_basestring as quoted
 
 import numpy as np
@@ -25,14 +27,21 @@ class TextFormat:
     header = b""
 
     def __init__(
-        self, fields: Sequence[str], items: list[str], separator: str, literals: list[str], not_finite: str = ""
+        self,
+        fields: Sequence[str],
+        items: list[str],
+        separator: str,
+        literals: list[str],
+        infinite: str = "inf",
+        undefined: str = "",
     ) -> None:
         self._fields = fields
         self._phrases = Phrasebook(
             [item.encode() for item in items],
             separator.encode(),
             [literal.encode() for literal in literals],
-            not_finite.encode(),
+            infinite.encode(),
+            undefined.encode(),
         )
 
     def __call__(self, columns: Columns) -> memoryview:
@@ -52,7 +61,7 @@ def _around(shape: Columns, before: Sequence[str], end: str, opening: str, closi
 
 def json_lines(shape: Columns, names: Sequence[str]) -> TextFormat:
     keys = [f"{', ' if position else '{'}{_json(field)}: " for position, field in enumerate(shape)]
-    return TextFormat(list(shape), list(map(_json, names)), ", ", _around(shape, keys, "}\n", "[", "]"), "null")
+    return TextFormat(list(shape), list(map(_json, names)), ", ", _around(shape, keys, "}\n", "[", "]"), "null", "null")
 
 
 def csv(shape: Columns, names: Sequence[str]) -> TextFormat:
@@ -60,7 +69,9 @@ def csv(shape: Columns, names: Sequence[str]) -> TextFormat:
     commas = ["", *"," * (len(shape) - 1)]
     items = [_json(name).replace('"', '""') for name in names]
     text = TextFormat(list(shape), items, ", ", _around(shape, commas, "\n", '"[', ']"'))
-    text.header = f"{','.join(shape)}\n".encode()
+    header = io.StringIO()
+    csv_writer(header).writerow(shape)
+    text.header = header.getvalue().removesuffix("\r\n").encode() + b"\n"
     return text
 
 
