@@ -1,0 +1,131 @@
+"""Times peerd.mine beside pyfim, rusket and mlxtend, from baskets in memory to a complete result in memory.
+
+python benchmarks/speed.py [--runs 5] [--tiers] [PART OF A CELL'S NAME ...]
+
+Each contender runs in a process of its own, with the garbage collector off. Needs Linux, for the peak memory.
+"""
+
+import argparse
+import gc
+import json
+import math
+import multiprocessing
+import os
+import re
+import signal
+import statistics
+import sys
+import time
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import contenders
+from cells import CELLS, GENERATED, SMALL, Cell, chosen
+from contenders import Contender, Inputs, Totals
+
+_FIRST_TRIAL_SECONDS = 60
+_FASTEST = GENERATED / "fastest-algorithms.json"
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: float
+    totals: Totals
+
+
+def _megabytes(field: str) -> float:
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def _measure(contender: Contender, data: object, runs: int, patience: float, tier: str, pipe: Connection) -> None:
+    gc.disable()
+    os.environ["PEERD_CPU"] = tier
+    call = contender.prepare(data)
+    Path("/proc/self/clear_refs").write_text("5")
+    before, seconds = _megabytes("VmRSS"), []
+    for run in range(runs):
+        signal.setitimer(signal.ITIMER_REAL, patience)
+        started = time.perf_counter()
+        answer = call()
+        seconds.append(time.perf_counter() - started)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        if run == 0:
+            peak, totals = _megabytes("VmHWM") - before, contender.totals(answer)
+        del answer
+    pipe.send(Timing(statistics.median(seconds), peak, totals))
+
+
+def timed(contender: Contender, inputs: Inputs, runs: int, patience: float = 0, tier: str = "") -> Timing | None:
+    """None if a run took longer than `patience`, or the miner crashed."""
+    reader, writer = multiprocessing.Pipe(duplex=False)
+    arguments = contender, getattr(inputs, contender.form), runs, patience, tier, writer
+    child = multiprocessing.get_context("fork").Process(target=_measure, args=arguments)
+    child.start()
+    child.join()
+    return reader.recv() if reader.poll() else None
+
+
+def fastest_of_each_peer(cell: Cell, inputs: Inputs) -> list[Contender]:
+    """Tries every algorithm and input once, and remembers the winners for later runs on this machine."""
+    entrants = list(contenders.peers(cell, inputs, with_mlxtend=cell in SMALL))
+    remembered = json.loads(_FASTEST.read_text()) if _FASTEST.exists() else {}
+    if str(cell) not in remembered:
+        best: dict[str, tuple[float, Contender]] = {}
+        for entrant in entrants:
+            # An entrant gets as long as its own miner's best, or three times the best of all.
+            bounds = [seconds * (1 if miner == entrant.miner else 3) + 0.1 for miner, (seconds, _) in best.items()]
+            patience = _FIRST_TRIAL_SECONDS if cell in SMALL else min(bounds, default=_FIRST_TRIAL_SECONDS)
+            timing = timed(entrant, inputs, 3 if cell in SMALL else 1, patience)
+            if timing and timing.seconds < best.get(entrant.miner, (math.inf,))[0]:
+                best[entrant.miner] = timing.seconds, entrant
+        remembered[str(cell)] = [[winner.miner, winner.algorithm, winner.form] for _, winner in best.values()]
+        _FASTEST.parent.mkdir(parents=True, exist_ok=True)
+        _FASTEST.write_text(json.dumps(remembered))
+    return [
+        entrant for entrant in entrants if [entrant.miner, entrant.algorithm, entrant.form] in remembered[str(cell)]
+    ]
+
+
+def compare(cell: Cell, runs: int, tiers: list[str]) -> float:
+    """Prints the cell's row, and returns how many times faster peerd is than the fastest peer on that peer's input."""
+    inputs = Inputs(cell)
+    peers = {peer.miner: (peer, timed(peer, inputs, runs)) for peer in fastest_of_each_peer(cell, inputs)}
+    rival, theirs = min(peers.values(), key=lambda entry: entry[1].seconds)
+    ours = timed(contenders.peerd(cell, rival.form), inputs, runs)
+    variants = [timed(contenders.peerd(cell, rival.form, threads=1), inputs, runs)]
+    variants += [timed(contenders.peerd(cell, rival.form), inputs, runs, tier=tier) for tier in tiers]
+    pyfim = peers["pyfim"][1]
+    if any(timing.totals != pyfim.totals for timing in (ours, *variants)):
+        sys.exit(f"{cell}: peerd's totals are {ours.totals}, but pyfim's are {pyfim.totals}")
+
+    def peer_cell(miner: str) -> str:
+        if miner not in peers:
+            return "–"
+        peer, timing = peers[miner]
+        return f"{timing.seconds * 1000:,.0f} {peer.algorithm}{'' if timing.totals == ours.totals else ' ≠'}"
+
+    row = [str(cell), f"{ours.totals[0]:,}", *map(peer_cell, ("pyfim", "rusket", "mlxtend"))]
+    row += [f"{ours.seconds * 1000:,.1f}", f"**{theirs.seconds / ours.seconds:.1f}×**"]
+    row += [f"{theirs.seconds / timing.seconds:.1f}×" for timing in variants]
+    print("|", " | ".join([*row, f"{ours.megabytes:,.0f} / {pyfim.megabytes:,.0f}"]), "|", flush=True)
+    return theirs.seconds / ours.seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cells", nargs="*")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--tiers", action="store_const", const=["avx2", "portable"], default=[], help="time these too")
+    options = parser.parse_args()
+    header = ["Cell", "Rows", "pyfim, ms", "rusket, ms", "mlxtend, ms", "peerd, ms", "Ratio", "One thread"]
+    header += [*options.tiers, "MB, peerd / pyfim"]
+    print("|", " | ".join(header), "|\n|" + " --- |" * len(header), flush=True)
+    ratios = [compare(cell, options.runs, options.tiers) for cell in chosen(CELLS, options.cells)]
+    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}×, least {min(ratios):.1f}×.")
+    print("≠: that peer's answer differs from peerd's and pyfim's. –: over three times slower, or it cannot answer.")
+
+
+if __name__ == "__main__":
+    main()
