@@ -24,6 +24,7 @@ from peerd.protocols import lean, registry
 from peerd.protocols.lean.tactics import Tactics
 from peerd.readers.quest import Quest
 from peerd.readers.read import read
+from peerd.results.result import Result
 
 # On data that already lives at its sites, wbdm is fdm.
 PAPERS = ("cd", "fpm", "ddm", "darci", "fdm")
@@ -72,7 +73,7 @@ CELLS = [
 
 
 class FdmTactics(Tactics):
-    """FDM's exchange in lean's coding: all itemsets, the local thresholds, every site a polling site, every level polled.
+    """FDM in lean's coding: all itemsets, the local thresholds, every site a polling site and every level polled.
 
     FDM's distributed pruning saves counting but no nomination, so it and the lists of large sites that feed it are left
     out. That, and a single polling site for level 1, only makes this column smaller.

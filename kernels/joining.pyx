@@ -38,13 +38,17 @@ cdef class Children:
         cdef uint64_t[::1] words = self.storage
         self.families = <Family*>&words[0]
         cdef Py_ssize_t row
-        cdef Family* family
+        cdef Family family
+        cdef uint64_t same
+        family.top = family.first = 0
         with nogil:
+            # Families are short and of any length, so a branch at each one's start would mostly be mispredicted.
             for row in range(items.shape[0]):
-                family = self.families + parents[row]
-                family.first = family.first if family.end else row
+                same = -<uint64_t>(row > 0 and parents[row] == parents[row - 1])
+                family.top = family.top & same | self.bit(items[row])
+                family.first = family.first & same | row & ~same
                 family.end = row + 1
-                family.top |= self.bit(items[row])
+                self.families[parents[row]] = family
 
     cdef inline uint64_t bit(self, uint32_t item) noexcept nogil:
         return <uint64_t>(item >= self.base) << ((item - self.base) & 63)
@@ -75,16 +79,6 @@ cdef class Children:
                 row = self.child(rows[at], items[at]) if items[at] < self.item_count and family.end else UINT32_MAX
                 rows[at] = <int64_t>row if row < family.end and self.items[row] == items[at] else -1
 
-    def later_siblings(self):
-        """How many rows follow each one under the same parent: the most candidates that it can have."""
-        counts = np.empty(self.items.shape[0], np.uint32)
-        cdef uint32_t[::1] out = counts
-        cdef Py_ssize_t row
-        with nogil:
-            for row in range(out.shape[0]):
-                out[row] = self.families[self.parents[row]].end - row - 1
-        return counts
-
     def top_masks(self, const uint8_t[::1] joinable):
         """Each parent's joinable children among the highest ranks."""
         masks = np.zeros(self.parent_count, np.uint64)
@@ -112,17 +106,19 @@ cdef class Children:
 
     def join(
         self, const uint32_t[:, ::1] subsets, const uint8_t[::1] joinable, const uint64_t[::1] masks,
-        uint32_t start, uint32_t stop, uint32_t[::1] lengths, uint32_t[::1] out, int64_t limit,
+        uint32_t start, uint32_t stop, int64_t[::1] offsets, uint32_t[::1] out, int64_t limit,
     ):
-        """Lists, for each row in start..stop, the later siblings with which all its subsets are joinable.
+        """Finds, for each row in start..stop, the later siblings with which all its subsets are joinable.
 
-        Returns how many those are, giving up past `limit`. With no `out` it only counts them.
+        With no `out`, offsets[row + 1] gets their number. With one, they go there from offsets[row] on.
+        Returns how many they are in all, giving up past `limit`.
         """
         cdef vector[uint32_t] sibling_with = vector[uint32_t](self.base), found = vector[uint32_t](self.item_count + 1)
         cdef const uint32_t* items = &self.items[0]
         cdef const uint32_t* own
         cdef Family* family
         cdef Family* other
+        cdef uint32_t* listed
         cdef uint32_t row, at, low_end = 0, marked_from = 0, marked_to = 0
         cdef size_t column, count, last = subsets.shape[1] - 1
         cdef uint64_t top
@@ -130,10 +126,9 @@ cdef class Children:
         cdef bint listing = out is not None
         with nogil:
             for row in range(start, stop):
-                lengths[row] = 0
                 own = &subsets[row, 0]
                 family = self.families + own[last]
-                if not joinable[row] or row + 1 == family.end:
+                if not joinable[row] or row + 1 == family.end or (listing and offsets[row] == offsets[row + 1]):
                     continue
                 count = 0
                 if items[row + 1] < self.base:
@@ -154,14 +149,17 @@ cdef class Children:
                 top = masks[own[last]]
                 for column in range(last):
                     top &= masks[own[column]]
-                while top:
-                    found[count] = family.end - popcount(family.top >> lowest_bit(top))
-                    count += 1
-                    top &= top - 1
                 if listing:
+                    listed = &out[offsets[row]]
                     for at in range(count):
-                        out[total + at] = found[at]
-                lengths[row] = count
+                        listed[at] = found[at]
+                    while top:
+                        listed[count] = family.end - popcount(family.top >> lowest_bit(top))
+                        count += 1
+                        top &= top - 1
+                else:
+                    count += popcount(top)
+                    offsets[row + 1] = count
                 total += count
                 if total > limit:
                     break
@@ -189,6 +187,21 @@ cdef class Children:
                     row[column] = self.child(own[column], item)
                 row[last], row[last + 1] = siblings[at], parents[at]
                 spend(&spent, 10 * last + 10)
+
+
+def all_parents(const int64_t[::1] offsets):
+    """`parents_at` every position."""
+    cdef Py_ssize_t at, size = offsets[offsets.shape[0] - 1]
+    parents = np.zeros(size + 1, np.uint32)
+    cdef uint32_t[::1] out = parents
+    cdef uint32_t parent = 0
+    with nogil:
+        for at in range(offsets.shape[0] - 1):
+            out[offsets[at]] = at
+        for at in range(size):
+            parent = max(parent, out[at])
+            out[at] = parent
+    return parents[:size]
 
 
 def parents_at(const int64_t[::1] offsets, const int64_t[::1] positions):

@@ -69,8 +69,8 @@ class Candidates:
         if not len(positions):
             return finished
         check_all_kept(len(positions) + sum(map(len, self.levels)), self.length)
-        parents, siblings = self.joined(positions)
-        level = Level(parents, self.levels[-1].items[siblings], counts.astype(np.uint32, copy=False))
+        parents, siblings = self.joined(positions) if subsets is None else (subsets[:, -1].copy(), subsets[:, -2])
+        level = Level(parents, self.levels[-1].items.take(siblings), counts.astype(np.uint32, copy=False))
         finished = replace(finished, levels=[*self.levels, level])
         if self.length == self.last_level:
             return finished
@@ -97,6 +97,12 @@ class Candidates:
     def subsets(self, positions: I64) -> U32:
         """Column j holds the row, in the last level, of each candidate without its j-th item."""
         return self._subsets(*self.joined(positions))
+
+    def all_subsets(self) -> U32:
+        check_kept(len(self), self.length)
+        if self.siblings is None:
+            return self.subsets(np.arange(len(self)))
+        return self._subsets(joining.all_parents(self.offsets), self.siblings)
 
     def itemsets(self, positions: I64) -> U32:
         """A row of ascending ranks for each of these candidates."""
@@ -155,26 +161,25 @@ class Candidates:
 
     def _join(self, subsets: U32, joinable: Flags) -> "Candidates":
         children, flags = self._children, joinable.view(np.uint8)
-        masks, lengths = children.top_masks(flags), children.later_siblings()
-        pieces = spans(len(lengths), _ROWS_PER_THREAD, per_thread=2)
-        limit = limits.MAX_CANDIDATES_PER_LEVEL
+        masks, offsets = children.top_masks(flags), np.zeros(len(flags) + 1, np.int64)
 
-        def room() -> I64:
-            return offsets_of(np.array([lengths[start:stop].sum() for start, stop in pieces], np.int64))
+        def join(out: U32 | None) -> int:
+            return sum(
+                map_tasks(
+                    lambda rows: children.join(
+                        subsets, flags, masks, *rows, offsets, out, limits.MAX_CANDIDATES_PER_LEVEL
+                    ),
+                    spans(len(flags), _ROWS_PER_THREAD, per_thread=2),
+                )
+            )
 
-        def join(piece: int, out: U32 | None) -> int:
-            return children.join(subsets, flags, masks, *pieces[piece], lengths, out, limit)
-
-        if room()[-1] > limit:
-            # Counting takes no memory, so a level that is too large is refused before any is taken.
-            check_candidates(sum(map_tasks(lambda piece: join(piece, None), range(len(pieces)))), self.length)
-        starts = room()
-        siblings = np.empty(starts[-1], np.uint32)
-        sizes = map_tasks(lambda piece: join(piece, siblings[starts[piece] :]), range(len(pieces)))
-        end = sizes[0]
-        for start, size in zip(starts[1:-1], sizes[1:], strict=True):
-            siblings[end : end + size] = siblings[start : start + size]
-            end += size
-        joined = replace(self, offsets=offsets_of(lengths), siblings=siblings[:end], parent_subsets=subsets)
+        # Counting takes no memory, so a level that is too large is refused before any is taken.
+        size = join(None)
+        check_candidates(size, self.length)
+        np.cumsum(offsets, out=offsets)
+        siblings = np.empty(size, np.uint32)
+        join(siblings)
+        joined = replace(self, offsets=offsets, siblings=siblings, parent_subsets=subsets)
+        # The index is of the same level, and dear to build.
         vars(joined)["_children"] = children
         return joined

@@ -164,9 +164,21 @@ class LongerCounts(LocalCounts):
         return [run for run in np.split(roots, cuts) if len(run)]
 
     def _count(self, roots: I64, out: U32, first_position: int) -> None:
-        bitmaps, candidates = self._bitmaps, (list(self._levels[1:]), self._offsets, self._siblings, self._row_starts)
-        room = bitmaps.partner_starts, bitmaps.words, bitmaps.kept, bitmaps.places, bitmaps.built
-        bitmaps.occurrences.count(roots, *candidates, *room, out, first_position)
+        bitmaps = self._bitmaps
+        bitmaps.occurrences.count(
+            roots,
+            list(self._levels[1:]),
+            self._offsets,
+            self._siblings,
+            self._row_starts,
+            bitmaps.partner_starts,
+            bitmaps.words,
+            bitmaps.kept,
+            bitmaps.places,
+            bitmaps.built,
+            out,
+            first_position,
+        )
 
 
 def _in_order(positions: I64, count: Callable[[I64], U32]) -> U32:

@@ -60,6 +60,7 @@ def check_every_level(lists, min_count, generators_only):
         assert [[rows[row] for row in subsets] for subsets in candidates.subsets(everything[::-1]).tolist()] == [
             list(combinations(row, len(row) - 1))[::-1] for row in reversed(expected)
         ]
+        assert candidates.all_subsets().tolist() == candidates.subsets(everything).tolist()
         strangers = np.random.default_rng(0).integers(0, len(names) + 2, (300, candidates.length), np.uint32)
         strangers[::2].sort(axis=1)
         place = {row: position for position, row in enumerate(expected)}

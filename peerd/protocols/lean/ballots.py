@@ -100,7 +100,7 @@ class CandidateBallot(Ballot):
         return places * owners + turn
 
     def contexts(self, keys: Keys) -> U8:
-        return self._order.odds(keys) >> 1
+        return (self._order.odds(keys) >> 1).astype(np.uint8, copy=False)
 
     def forecast(self, keys: Keys) -> Forecast:
         return self._order.forecast(keys)

@@ -6,6 +6,7 @@ frequent generator, which include the true ones, and so decides several levels i
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from peerd.protocols.seat import Seat
 
 _UNTOLD = -1
 
+Column = TypeVar("Column", I64, U8)
+
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
@@ -35,7 +38,7 @@ class Sheet:
 
     @staticmethod
     def of(candidates: Candidates, min_count: int) -> "Sheet":
-        subsets = candidates.subsets(np.arange(len(candidates)))
+        subsets = candidates.all_subsets()
         return Sheet(candidates, subsets, Forecast.of(candidates, subsets, min_count))
 
     def guess(self) -> Candidates:
@@ -76,7 +79,7 @@ class Census:
             yield progress
         return candidates
 
-    def _share(self, columns: Sequence[I64 | U8], turn: int) -> I64:
+    def _share(self, columns: Sequence[Column], turn: int) -> Column:
         parts = [column[share_of(len(column), turn, len(self.owners))] for column in columns]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
@@ -122,7 +125,7 @@ class Census:
 
     def _read(self, announced: Mapping[int, I64], payloads: Mapping[int, bytes]) -> list[I64]:
         """By sheet, what `_announce` gave at all the owners."""
-        columns = [np.empty(len(sheet.candidates), np.int64) for sheet in self.sheets]
+        columns: list[I64] = [np.empty(len(sheet.candidates), np.int64) for sheet in self.sheets]
         for turn, owner in enumerate(self.owners):
             shares = [column[share_of(len(column), turn, len(self.owners))] for column in columns]
             if owner in announced:
@@ -145,14 +148,14 @@ class Census:
         first, *guesses = self.sheets
         totals, *guessed_totals = self._totals(self._read(announced, payloads))
         candidates, min_count = first.candidates, self.roster.min_count
-        frequent = np.flatnonzero(totals >= min_count)
+        frequent: I64 = np.flatnonzero(totals >= min_count)
         decided = [(Progress(candidates.length, len(candidates), len(frequent)), frequent)]
         candidates = candidates.following(frequent, totals[frequent], first.subsets.take(frequent, axis=0))
         for sheet, totals in zip(guesses, guessed_totals, strict=True):
             if not len(candidates):
                 break
             everything = np.arange(len(candidates))
-            places, subsets = sheet.candidates.find(candidates.itemsets(everything)), candidates.subsets(everything)
+            places, subsets = sheet.candidates.find(candidates.itemsets(everything)), candidates.all_subsets()
             if (totals[places, None] > candidates.levels[-1].counts[subsets]).any():
                 raise BadMessageError("it announces a count that is above a subset's")
             frequent = np.flatnonzero(totals[places] >= min_count)

@@ -49,7 +49,7 @@ class Election:
     bars: Sequence[int]
     """Each site's least count of a nomination. They must be no higher than the local thresholds."""
 
-    def conclude(self, nominations: Sequence[Supports]) -> Steps[tuple[Keys, I64, U8, U32]]:
+    def conclude(self, nominations: Sequence[Supports]) -> Steps[tuple[Keys, I64, U32]]:
         """Once this site has nominated: the keys that were polled, their totals if frequent, and its own counts."""
         seat, ballot = self.seat, self.ballot
         poll = (yield from self._poll(nominations[0].keys[:0])) if seat.me in ballot.owners else None

@@ -25,7 +25,7 @@ class Forecast:
     anchors: U32
     """The rows of X - x and X - y in the last level, and of X - x - y in the one before."""
     estimates: U32
-    """The count, if x and y were independent."""
+    """The count if x and y were independent; for a triple, if they were as tied as they are overall."""
     ceilings: U32
     """The least count of a subset."""
     pivots: I64
@@ -48,8 +48,14 @@ class Forecast:
         """For the candidates with these `Candidates.subsets`."""
         size, levels = len(subsets), candidates.levels
         shorter = levels[-2].counts if len(levels) > 1 else np.array([candidates.baskets], np.uint32)
-        types = np.uint32, np.uint32, np.int64, np.uint8, np.uint8
-        forecast = Forecast(np.empty((size, 3), np.uint32), *(np.empty(size, dtype) for dtype in types))
+        forecast = Forecast(
+            anchors=np.empty((size, 3), np.uint32),
+            estimates=np.empty(size, np.uint32),
+            ceilings=np.empty(size, np.uint32),
+            pivots=np.empty(size, np.int64),
+            contexts=np.empty(size, np.uint8),
+            odds=np.empty(size, np.uint8),
+        )
         known = candidates.parent_subsets, levels[-1].counts, shorter, candidates.baskets, min_count
         map_tasks(
             lambda part: forecasting.forecast(subsets[part], *known, *vars(forecast[part]).values()),
@@ -72,12 +78,13 @@ class Forecast:
 
 def is_count(contexts: U8) -> Flags:
     """Where the cell that travels is the count itself."""
-    return contexts >> 6 == 0
+    return contexts < 1 << 6
 
 
 def cells_of(counts: U32 | I64, pivots: I64) -> I64:
-    cells = counts - pivots
-    return np.abs(cells, out=cells)
+    cells: I64 = np.subtract(counts, pivots)
+    np.abs(cells, out=cells)
+    return cells
 
 
 def counts_of(cells: I64, pivots: I64, contexts: U8) -> I64:

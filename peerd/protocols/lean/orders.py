@@ -67,12 +67,11 @@ class _ByCommonerItem(Order):
 class _ByOdds(Order):
     def __init__(self, candidates: Candidates, min_count: int) -> None:
         super().__init__(candidates, min_count)
-        everything = np.arange(len(candidates))
-        odds = Forecast.of(candidates, candidates.subsets(everything), min_count).odds
+        odds = Forecast.of(candidates, candidates.all_subsets(), min_count).odds
         self._positions = np.argsort(odds, kind="stable")
         self._odds = odds[self._positions]
-        self._keys = np.empty_like(everything)
-        self._keys[self._positions] = everything
+        self._keys = np.empty_like(self._positions)
+        self._keys[self._positions] = np.arange(len(odds))
 
     def positions(self, keys: I64) -> I64:
         return self._positions[keys]
