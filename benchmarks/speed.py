@@ -67,10 +67,14 @@ def timed(contender: Contender, inputs: Inputs, runs: int, patience: float = 0, 
     return reader.recv() if reader.poll() else None
 
 
+def _remembered() -> dict[str, list[list[str]]]:
+    return json.loads(_FASTEST.read_text()) if _FASTEST.exists() else {}
+
+
 def fastest_of_each_peer(cell: Cell, inputs: Inputs) -> list[Contender]:
     """Tries every algorithm and input once, and remembers the winners for later runs on this machine."""
     entrants = list(contenders.peers(cell, inputs, with_mlxtend=cell in SMALL))
-    remembered = json.loads(_FASTEST.read_text()) if _FASTEST.exists() else {}
+    remembered = _remembered()
     if str(cell) not in remembered:
         best: dict[str, tuple[float, Contender]] = {}
         for entrant in entrants:
@@ -86,6 +90,12 @@ def fastest_of_each_peer(cell: Cell, inputs: Inputs) -> list[Contender]:
     return [
         entrant for entrant in entrants if [entrant.miner, entrant.algorithm, entrant.form] in remembered[str(cell)]
     ]
+
+
+def remembered_algorithm(cell: Cell, miner: str) -> str:
+    if str(cell) not in _remembered():
+        fastest_of_each_peer(cell, Inputs(cell))
+    return next(algorithm for name, algorithm, _ in _remembered()[str(cell)] if name == miner)
 
 
 def compare(cell: Cell, runs: int, tiers: list[str]) -> float:
