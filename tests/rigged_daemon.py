@@ -35,7 +35,7 @@ def _rigged(advance, folder):
     def rigged_advance(self):
         for step in advance(self):
             if isinstance(step, Send) and step.message.kind is not Kind.ROSTER:
-                while order() == "hold":
+                while order() in ("hold", f"hold at step {step.message.step}"):
                     (folder / "held").touch()
                     checkpoint()
                     time.sleep(0.02)

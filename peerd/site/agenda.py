@@ -1,7 +1,6 @@
 """The rounds at this site: those queued here, those running, and how the latest ones ended."""
 
 import asyncio
-import gc
 import secrets
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
@@ -12,6 +11,7 @@ from peerd.errors import InputError, LimitError, PeerdError
 from peerd.site import caps
 from peerd.site.driver import Driver, OnProgress
 from peerd.site.logs import log
+from peerd.site.memory import release_memory
 from peerd.site.premises import Premises
 from peerd.site.seating import Terms
 from peerd.site.threads import in_thread
@@ -163,8 +163,8 @@ class Agenda:
             del self._running[driver.id], self._tasks[driver.id]
         self._account(driver, about)
         if driver.failure:
-            # Its arrays hang from tracebacks, which only the cycle collector frees, and an idle daemon never runs that.
-            asyncio.get_running_loop().call_later(1, gc.collect)
+            # By then the calls that followed the round have let go of it too.
+            asyncio.get_running_loop().call_later(1, release_memory)
         if self._site.database.is_untidy():
             await in_thread(self._site.database.tidy)
 

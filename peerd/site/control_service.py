@@ -15,6 +15,7 @@ from peerd.site import caps
 from peerd.site.agenda import Agenda
 from peerd.site.door import Call, Role, Routes
 from peerd.site.logs import log
+from peerd.site.memory import release_memory
 from peerd.site.names import check_name
 from peerd.site.premises import Premises
 from peerd.site.status import survey
@@ -133,6 +134,7 @@ class ControlService:
         finally:
             await self._forget_old_snapshots()
         if not request.dry_run:
+            await in_thread(release_memory)
             log.info(
                 "dropped", extra={"dataset": request.dataset, "baskets": dropped.baskets, "rounds": dropped.rounds}
             )

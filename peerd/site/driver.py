@@ -160,16 +160,17 @@ class Driver:
         self._spawn(self._carry(site, rpc, request, patience))
 
     async def _carry(self, site: str, rpc: str, request: _Request, patience: float) -> None:
-        """Repeats the call until it is answered. It has no deadline, since a large message may take long."""
+        """Repeats the call until it is answered. A message has no deadline, since a large one takes long."""
         give_up, pause = None, _FIRST_RETRY_SECONDS
         timeout = self._patience if rpc == "StartRound" else None
         while True:
             began = time.monotonic()
             try:
-                receipt = Receipt.FromString(await self._site.links.call(site, rpc, request(), timeout))
+                receipt = await self._site.links.call(site, rpc, request(), Receipt, timeout)
                 break
             except SilenceError as error:
-                give_up = give_up or (began if timeout else time.monotonic()) + patience
+                # A site that has the round is being watched, so a long call to it was no silence.
+                give_up = give_up or (time.monotonic() if site in self._joined else began) + patience
                 if time.monotonic() >= give_up:
                     raise RoundError(site, f"{error.cause.removesuffix('.')}. {way_out(site)}") from None
             self._site.metrics.add("retries", site)
@@ -207,7 +208,7 @@ class Driver:
 
         async def tell(site: str) -> None:
             with suppress(RoundError):
-                await self._site.links.call(site, "AbortRound", request, _ABORT_SECONDS)
+                await self._site.links.call(site, "AbortRound", request, Receipt, _ABORT_SECONDS)
 
         invited = list(self._in_flight)
         await asyncio.gather(*map(tell, invited if self._starts else [self.terms.starter]))

@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
+from google.protobuf.message import DecodeError, Message
 
 from peerd.errors import RoundError
 from peerd.site import tls
 from peerd.site.cards import Card
 from peerd.site.directory import Directory
 from peerd.wire.v1.peer_pb2 import DESCRIPTOR
+
+Reply = TypeVar("Reply", bound=Message)
 
 _SERVICE = DESCRIPTOR.services_by_name["Peer"].full_name
 _LASTING = (grpc.StatusCode.PERMISSION_DENIED, grpc.StatusCode.UNIMPLEMENTED)
@@ -48,13 +51,16 @@ class Links:
         self._lines: dict[str, _Line] = {}
         self._retired: list[_Line] = []
 
-    async def call(self, site: str, rpc: str, request: bytes | Iterator[bytes], timeout: float | None = None) -> bytes:
-        """One attempt, with serialised messages. A `RoundError` that is no `SilenceError` will not pass by itself."""
+    async def call(
+        self, site: str, rpc: str, request: bytes | Iterator[bytes], reply: type[Reply], timeout: float | None
+    ) -> Reply:
+        """One attempt, with the request already serialised. Only after a `SilenceError` is another worth making."""
         line = self._line(site)
         line.calls += 1
         try:
-            reply: bytes = await line.method(rpc, isinstance(request, bytes))(request, timeout=timeout)
-            return reply
+            return reply.FromString(await line.method(rpc, isinstance(request, bytes))(request, timeout=timeout))
+        except DecodeError:
+            raise RoundError(site, f"its answer to {rpc} does not decode") from None
         except grpc.aio.AioRpcError as error:
             code = error.code()
             if code == grpc.StatusCode.NOT_FOUND:

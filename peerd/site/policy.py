@@ -1,5 +1,7 @@
 """What a site agrees to. Each refusal names the setting behind it and the way out."""
 
+import json
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,11 +14,14 @@ PRIVATE = "private"
 
 class RefusalError(PeerdError):
     def __init__(self, cause: str, way_out: str, assignment: str) -> None:
-        super().__init__(f"its policy {cause}. {way_out}, or have its operator run `peerd set policy.{assignment}`.")
+        command = shlex.join(["peerd", "set", f"policy.{assignment}"])
+        super().__init__(f"its policy {cause}. {way_out}, or have its operator run `{command}`.")
 
 
 def _listed(names: Sequence[str] | frozenset[str]) -> str:
-    return ",".join(sorted(names))
+    """As `peerd set` reads a list."""
+    plain = all(name.isidentifier() for name in names)
+    return ",".join(sorted(names)) if plain else json.dumps(sorted(names), ensure_ascii=False)
 
 
 @dataclass(frozen=True)

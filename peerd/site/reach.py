@@ -1,5 +1,6 @@
 """Opens a connection to the daemon that a folder stands for: its own, or the one that an analyst asks."""
 
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,7 +43,8 @@ def reach(home: Home, wait_seconds: float = STARTING_SECONDS) -> Iterator[grpc.C
                 if time.monotonic() < give_up:
                     time.sleep(_RETRY_SECONDS)
                     continue
-                advice = f" Start it with `peerd serve --home {home.folder}`." if own.address else ""
+                start = shlex.join(["peerd", "serve", "--home", str(home.folder)])
+                advice = f" Start it with `{start}`." if own.address else ""
                 silence = tls.silence(error.code(), error.details(), dialled, own)
                 raise PeerdError(f"the daemon of {dialled.name} {silence}.{advice}") from None
             try:

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from google.protobuf.message import DecodeError
-
 from peerd import __version__
 from peerd.errors import InputError, PeerdError, RoundError
 from peerd.site.agenda import Agenda
@@ -59,12 +57,10 @@ async def survey(site: Premises, agenda: Agenda) -> MeshStatus:
             if card is circle.own:
                 entry.description.CopyFrom(await describe(site, agenda, site.name))
             else:
-                reply = await site.links.call(card.name, "Describe", b"", _ANSWER_SECONDS)
-                entry.description.CopyFrom(Description.FromString(reply))
+                reply = await site.links.call(card.name, "Describe", b"", Description, _ANSWER_SECONDS)
+                entry.description.CopyFrom(reply)
         except RoundError as error:
             entry.silence = error.cause
-        except DecodeError:
-            entry.silence = "its answer makes no sense"
         return entry
 
     sites = await asyncio.gather(*map(ask, circle.sites.values()))

@@ -4,6 +4,7 @@ The starter checks on every site, and the others on the starter and on whoever t
 """
 
 import asyncio
+import shlex
 import time
 from collections.abc import Callable, Mapping
 
@@ -16,7 +17,7 @@ _ANSWER_SECONDS = 5
 
 
 def way_out(site: str) -> str:
-    return f"Mine again when it is back, or with --without {site}."
+    return f"Mine again when it is back, or with --without {shlex.quote(site)}."
 
 
 async def watch_site(
@@ -30,7 +31,7 @@ async def watch_site(
         timeout = min(_ANSWER_SECONDS, max(patience - silent, CHECK_SECONDS))
         try:
             if due():
-                heard(Pulse.FromString(await links.call(site, "CheckRound", request, timeout)))
+                heard(await links.call(site, "CheckRound", request, Pulse, timeout))
             silent = 0
         except UnknownRoundError:
             raise

@@ -1,9 +1,11 @@
 """Baskets as the batches that Control.Ingest carries and the store keeps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64
@@ -17,8 +19,21 @@ _BATCH_BASKETS = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    rows: Rows
+    """Lengths and items are as narrow as they travelled."""
+
+    lengths: NDArray[Any]
+    items: NDArray[Any]
     times: I64 | None
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+
+def rows_of(batches: Sequence[Batch]) -> Rows:
+    if not batches:
+        return Rows.of([])
+    lengths = np.concatenate([batch.lengths for batch in batches])
+    return Rows(offsets_of(lengths), np.concatenate([batch.items for batch in batches], dtype=np.uint32))
 
 
 def pack_batches(baskets: Baskets) -> Iterator[bytes]:
@@ -41,7 +56,6 @@ def unpack_batch(packed: bytes) -> Batch:
     lengths, items, *times = arrays
     if max(lengths.itemsize, items.itemsize) > 4:
         raise BadMessageError("a batch's lengths and items must fit 32 bits")
-    offsets = offsets_of(lengths)
-    if not len(lengths) or offsets[-1] != len(items) or (times and len(times[0]) != len(lengths)):
+    if not len(lengths) or lengths.sum(dtype=np.int64) != len(items) or (times and len(times[0]) != len(lengths)):
         raise BadMessageError("a batch's lengths, items and times do not agree")
-    return Batch(Rows(offsets, items.astype(np.uint32)), times[0].astype(np.int64) if times else None)
+    return Batch(lengths, items, times[0].astype(np.int64) if times else None)

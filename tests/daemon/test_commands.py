@@ -10,6 +10,8 @@ from meshes import pooled
 from real_mesh import RealMesh, RealSite, free_port, peerd, shops
 
 from peerd.errors import InputError
+from peerd.mesh.partition import deal
+from peerd.readers.read import read
 from peerd.site.home import Home
 from peerd.site.names import Address
 from peerd.site.settings import read_assignment, read_settings
@@ -64,6 +66,21 @@ def test_from_init_to_results(tmp_path):
         mesh.kill()
     assert [line["event"] for line in south.log()] == ["serving", "ingested", "round started", "round done", "stopped"]
     assert "bread" not in south.log_path.read_text()
+
+
+def test_three_daemons_write_the_itemsets_and_rules_of_the_pooled_file(shared_data, tmp_path):
+    def written(*arguments):
+        files = [tmp_path / "itemsets.csv", tmp_path / "rules.csv"]
+        assert peerd(*arguments, "--itemsets", files[0], "--rules", files[1]).returncode == 0
+        return [sorted(file.read_text().splitlines()) for file in files]
+
+    retail = shared_data / "retail.dat"
+    right = written("mine", retail, "--min-count", 88)
+    assert [len(rows) - 1 for rows in right] == [7712, 6299]
+    with RealMesh(tmp_path, "abc", {}) as mesh:
+        mesh.ingest(dict(zip(mesh, deal(read(retail).baskets, 3, "contiguous").values(), strict=True)))
+        assert written("mine", "--home", mesh["b"].home.folder, "--min-count", 88, "--protocol", "darci") == right
+        assert written("results", "--home", mesh["c"].home.folder) == right
 
 
 def test_metrics_are_served_only_when_configured(tmp_path):

@@ -3,12 +3,13 @@
 import signal
 import subprocess
 import time
+from dataclasses import replace
 
 import brute
 import pytest
 import rigged_daemon
 from meshes import pooled
-from real_mesh import NO_POLICY, PEERD, RealMesh, found, in_background, shops, wait_until
+from real_mesh import NO_POLICY, PEERD, RealMesh, found, in_background, query, shops, wait_until
 from relay import Relay
 from rigged_daemon import is_held, rig
 
@@ -126,6 +127,24 @@ def test_cancelled_rounds_leave_no_thread(mesh):
     assert "ZeroDivisionError" in next(line for line in mesh["c"].log() if "traceback" in line)["traceback"]
 
 
+def test_a_cancelled_round_gives_its_memory_back(mesh):
+    """At level 2, `cd` holds 12 million counts and their message."""
+    mesh.ingest(
+        {name: [[str(item) for item in range(first, first + 5)] for first in range(5000)] for name in mesh}, "wide"
+    )
+    mesh["a"].mine(3, "wide", max_len=1)
+    before = mesh["b"].resident_bytes()
+    rig(mesh["c"], "hold at step 2")
+
+    def cancel_when_large(_):
+        wait_until(lambda: mesh["b"].resident_bytes() > before + (10 << 20))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        mesh["a"].client.mine(query(3, protocol="cd"), "wide", cancel_when_large)
+    wait_until(lambda: not mesh["b"].running() and mesh["b"].resident_bytes() < before + (10 << 20))
+
+
 def test_a_garbled_message_fails_the_round_in_its_senders_name(mesh):
     rig(mesh["c"], "garble")
     with pytest.raises(RoundError, match="at site c: it sent a bad message"):
@@ -191,6 +210,14 @@ def test_dropped_connections_are_ridden_out(mesh, relay):
     for relay.drop_after_bytes in range(6000, 7000, 200):
         assert found(mine(mesh["a"])) == found(mine(mesh["c"])) == RIGHT
     assert relay.dropped >= 5
+
+
+def test_two_sites_that_lose_each_other_but_not_the_starter_fail_the_round(mesh, relay):
+    mesh.change_settings({"patience_seconds": SHORT_PATIENCE})
+    mesh["a"].home.trust([replace(mesh["c"].home.card(), address=mesh["c"].address)])
+    relay.flowing.clear()
+    with pytest.raises(RoundError, match=r"at site c: it does not answer.*So says b"):
+        mine(mesh["a"])
 
 
 def test_a_short_partition_is_ridden_out(mesh, relay):

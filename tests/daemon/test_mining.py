@@ -93,11 +93,11 @@ def test_no_baskets_at_all_is_bad_input(mesh):
 
 
 def test_without_leaves_a_site_out_and_says_so(mesh):
-    before = mesh["c"].last_round().round
+    before = mesh["c"].client.audit()
     result = peerd.connect(mesh["a"].home.folder).mine(min_count=24, without="c")
     assert itemsets_of(result) == brute.itemsets(SHOPS["a"] + SHOPS["b"], 24)
     assert result.stats["left_out"] == peerd.connect(mesh["b"].home.folder).results().stats["left_out"] == ["c"]
-    assert mesh["c"].last_round().round == before
+    assert mesh["c"].client.audit() == before
     assert found(mesh["a"].mine(12, without=["b", "c"])) == brute.itemsets(SHOPS["a"], 12)
     for name, words in [("a", "cannot leave itself out"), ("z", "the members are a, b, c")]:
         with pytest.raises(InputError, match=words):

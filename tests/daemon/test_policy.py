@@ -1,6 +1,7 @@
 """What a real site refuses by default, and how its operator changes that."""
 
 import json
+import shlex
 from dataclasses import replace
 
 import brute
@@ -34,7 +35,7 @@ def mesh(started):
 
 def follow_advice(site, refusal):
     """Runs the command that the refusal names."""
-    assert site.run(*refusal.value.cause.split("`")[1].split()[1:]).returncode == 0
+    assert site.run(*shlex.split(refusal.value.cause.split("`")[1])[1:]).returncode == 0
 
 
 def test_a_threshold_under_five_is_refused_before_any_item_leaves(mesh):
@@ -63,13 +64,13 @@ def test_protocols_that_send_everything_are_refused(mesh, protocol):
 
 
 def test_a_data_set_that_is_not_offered_is_neither_mined_nor_shown(mesh):
-    mesh.ingest(SHOPS, "secret")
+    mesh.ingest(SHOPS, "a secret, $(too)")
     mesh["b"].home.change_settings({"policy.datasets": ["default"]})
-    with pytest.raises(RoundError, match="at site b: its policy does not offer the data set 'secret'") as refusal:
-        mesh["a"].mine(36, "secret")
+    with pytest.raises(RoundError, match="at site b: its policy does not offer the data set 'a secret") as refusal:
+        mesh["a"].mine(36, "a secret, $(too)")
     assert [dataset.name for dataset in mesh["a"].client.status().sites[1].description.datasets] == ["default"]
     follow_advice(mesh["b"], refusal)
-    assert found(mesh["a"].mine(36, "secret")) == RIGHT
+    assert found(mesh["a"].mine(36, "a secret, $(too)")) == RIGHT
 
 
 def test_per_site_figures_can_be_withheld(mesh):

@@ -92,7 +92,7 @@ def test_baskets_survive_in_several_batches(monkeypatch):
     times = np.array([-5, NO_TIME, 0, 2**60, 1, 2, 3])
     back = [batches.unpack_batch(packed) for packed in batches.pack_batches(Baskets(Rows.of(lists), [], times))]
     assert len(back) > 1
-    assert Rows.concatenate([batch.rows for batch in back]).tolist() == lists
+    assert batches.rows_of(back).tolist() == lists
     assert np.concatenate([batch.times for batch in back]).tolist() == times.tolist()
 
 
@@ -101,8 +101,9 @@ def test_any_bytes_are_a_sound_batch_or_are_refused(given):
     packed = given if isinstance(given, bytes) else pack_arrays(np.array(one, np.uint8) for one in given)
     with suppress(BadMessageError):
         batch = batches.unpack_batch(packed)
-        assert batch.rows.offsets[-1] == len(batch.rows.values)
-        assert batch.times is None or len(batch.times) == len(batch.rows)
+        rows = batches.rows_of([batch])
+        assert rows.offsets[-1] == len(rows.values)
+        assert batch.times is None or len(batch.times) == len(rows)
 
 
 def test_an_outcome_survives_and_one_that_points_outside_itself_is_refused():

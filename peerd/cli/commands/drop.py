@@ -31,6 +31,7 @@ def command(
     yes: bool,
 ) -> None:
     """Delete baskets or rounds from a site, leaving no trace of them in its file."""
+    from peerd.readers.reading import counted
     from peerd.readers.times import read_time
     from peerd.wire.codec import DEFAULT_DATASET, read_round
     from peerd.wire.v1.control_pb2 import DropRequest
@@ -55,7 +56,9 @@ def command(
     def count(*, dry_run: bool) -> str:
         request.dry_run = dry_run
         dropped = client.drop(request)
-        return f"{dropped.rounds:,} rounds" if of_rounds else f"{dropped.baskets:,} baskets of {request.dataset!r}"
+        if of_rounds:
+            return counted(dropped.rounds, "round")
+        return f"{counted(dropped.baskets, 'basket')} of {request.dataset!r}"
 
     if scrub:
         client.drop(request)

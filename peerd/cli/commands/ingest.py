@@ -6,6 +6,7 @@ from peerd.cli.input_options import input_options, read_input
 from peerd.cli.site_options import client_at, home_option
 from peerd.errors import InputError
 from peerd.readers.options import ReadOptions
+from peerd.readers.reading import counted
 
 
 @click.command("ingest")
@@ -34,4 +35,6 @@ def command(
     sources = [(describe(source), read_input(source, read_options).baskets) for source in inputs]
     stored = client.ingest(sources, dataset, replace=replace, again=again)
     added = sum(len(baskets) for _, baskets in sources)
-    click.echo(f"Stored {added:,} baskets. {dataset!r} now holds {stored.baskets:,} (snapshot {stored.snapshot}).")
+    click.echo(
+        f"Stored {counted(added, 'basket')}. {dataset!r} now holds {stored.baskets:,} (snapshot {stored.snapshot})."
+    )

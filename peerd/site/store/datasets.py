@@ -10,9 +10,8 @@ import numpy as np
 from peerd.errors import PeerdError
 from peerd.kernels.parallel import checkpoint, map_tasks
 from peerd.mining.baskets import NO_TIME, Baskets
-from peerd.mining.rows import Rows
 from peerd.site.store.database import DamageError, checksum, verified
-from peerd.wire.batches import unpack_batch
+from peerd.wire.batches import rows_of, unpack_batch
 from peerd.wire.v1.control_pb2 import DatasetRecord, Vocabulary
 
 _LABELS, _NAMES = -2, -1
@@ -113,12 +112,12 @@ def load_ingest(connection: Connection, ingest: DatasetRecord.Ingest) -> Baskets
     what = f"a batch of ingest {ingest.number}"
     packed = [verified(data, expected, what, ingest.number, at) for at, (data, expected) in enumerate(rows)]
     batches = map_tasks(lambda batch: unpack_batch(_decompress(batch)), packed)
-    if sum(len(batch.rows) for batch in batches) != ingest.baskets:
+    if sum(map(len, batches)) != ingest.baskets:
         raise DamageError(f"ingest {ingest.number} lacks some of its baskets")
     times = None
     if any(batch.times is not None for batch in batches):
-        times = np.concatenate([np.full(len(b.rows), NO_TIME) if b.times is None else b.times for b in batches])
-    return Baskets(Rows.concatenate([batch.rows for batch in batches]), names, times)
+        times = np.concatenate([np.full(len(b), NO_TIME) if b.times is None else b.times for b in batches])
+    return Baskets(rows_of(batches), names, times)
 
 
 def labels_of(connection: Connection, ingest: int) -> Mapping[str, str]:

@@ -17,7 +17,7 @@ from peerd.site.names import check_name
 from peerd.site.store import datasets
 from peerd.site.store.database import Database, note_drop, now
 from peerd.site.store.prints import hash_names
-from peerd.wire.batches import unpack_batch
+from peerd.wire.batches import rows_of, unpack_batch
 from peerd.wire.v1.control_pb2 import DatasetRecord, IngestPlan, Vocabulary
 
 _IN_MEMORY_BYTES = 128 << 20
@@ -109,9 +109,10 @@ class Intake:
 
     def _add_batch(self, source: _Source, packed: bytes) -> None:
         batch = unpack_batch(packed)
-        if source.baskets + len(batch.rows) > source.due:
+        if source.baskets + len(batch) > source.due:
             raise BadMessageError("a source has more baskets than the plan says")
-        hashes = hash_baskets(batch.rows.offsets, batch.rows.values, source.name_hashes).view(np.int64)
+        rows = rows_of([batch])
+        hashes = hash_baskets(rows.offsets, rows.values, source.name_hashes).view(np.int64)
         times = np.full(len(hashes), NO_TIME) if batch.times is None else batch.times
         self._note_prints(source, hashes, times)
         known = times[times != NO_TIME]
