@@ -116,18 +116,6 @@ def rows_end(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separat
     return start + (found - first)
 
 
-cdef inline const uint8_t* fetch_slots(const WordTable* table, const uint8_t* at, const uint8_t* stop) noexcept nogil:
-    """Asks the memory for the slots of the short words from `at` to about `stop`. Returns where it got to."""
-    cdef uint64_t found
-    cdef size_t length
-    while at < stop:
-        found = bytes_below(load_word(at), SPACE + 1)
-        length = lowest_bit(found) >> 3 if found else 7
-        prefetch(table.slots + home_of(table, short_key(at, length, 0)))
-        at += length + 1
-    return at
-
-
 def split_on_blanks(
     const uint8_t[::1] text, size_t start, size_t stop, Vocabulary names, uint32_t[::1] lengths, uint32_t[::1] values
 ):
@@ -138,13 +126,17 @@ def split_on_blanks(
     cdef const uint8_t* word
     cdef uint32_t* out = &values[0]
     cdef uint32_t row = names.rows
-    cdef size_t baskets = 0, used = 0, first
+    cdef size_t baskets = 0, used = 0, first, length
     cdef uint64_t found
     cdef Slot* slot
     with nogil:
         while at < cursor.end:
-            if names.table.mask > CACHED_SLOTS:
-                fetched = fetch_slots(&names.table, max(fetched, at), at + min(256, cursor.end - at))
+            # Asks for the slots of the coming words. As a function this would be optimised away.
+            while names.table.mask > CACHED_SLOTS and fetched < cursor.end and fetched - at < 256:
+                found = bytes_below(load_word(fetched), SPACE + 1)
+                length = lowest_bit(found) >> 3 if found else 7
+                prefetch(names.table.slots + home_of(&names.table, short_key(fetched, length, 0)))
+                fetched += length + 1
             row += 1
             first = used
             while True:

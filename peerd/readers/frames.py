@@ -65,6 +65,11 @@ def _is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and value != value)
 
 
+def _is_span(dtype: Any) -> bool:
+    """Arrow would give these as numbers, where people know them as (0, 5] or 2024-01."""
+    return bool(dtype.name.startswith(("interval", "period")))
+
+
 def _array_of(column: Any, holds_lists: bool) -> Any:
     if hasattr(column.dtype, "fill_value"):
         column = column.sparse.to_dense()
@@ -73,6 +78,10 @@ def _array_of(column: Any, holds_lists: bool) -> Any:
         baskets = baskets_of_lists([() if gap else row for row, gap in zip(column.tolist(), missing, strict=True)])
         items = pa.DictionaryArray.from_arrays(arrow_numbers(baskets.rows.values), arrow_texts(Texts.of(baskets.names)))
         return pa.LargeListArray.from_arrays(arrow_numbers(baskets.rows.offsets), items, mask=arrow_numbers(missing))
+    if column.dtype.name == "category" and _is_span(column.dtype.categories.dtype):
+        column = column.cat.rename_categories(str)
+    elif _is_span(column.dtype):
+        return array_of_objects(column.tolist())
     try:
         array = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):

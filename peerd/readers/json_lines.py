@@ -19,10 +19,11 @@ from peerd.kernels.parallel import map_tasks
 from peerd.readers import sql
 from peerd.readers.arrow_tables import ArrowBatch
 from peerd.readers.arrow_values import arrow_numbers, arrow_texts, numpy_numbers, numpy_texts
+from peerd.readers.header import fold
 from peerd.readers.lines import BLANKS, Lines
 from peerd.readers.names import clean
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import OnProgress, shown
+from peerd.readers.reading import OnProgress, listed, shown
 from peerd.readers.streams import as_utf8, open_input
 from peerd.readers.tables import Batch, Table
 from peerd.readers.texts import ENCODING_ADVICE, Texts
@@ -46,6 +47,9 @@ def json_table(path: Path, options: ReadOptions, on_progress: OnProgress | None)
             _learn(shape, first_line + line, kinds, forms)
     keys = list(kinds)
     columns = list(map(clean, keys))
+    for name in options.named_columns:
+        if len(spellings := [key for key in keys if fold(key) == fold(name)]) > 1:
+            raise InputError(f"the lines spell one key in several ways: {listed(spellings)}")
 
     def batches(wanted: Sequence[int]) -> Iterator[Batch]:
         if nested := [keys[column] for column in wanted if kinds[keys[column]] == "nested values"]:
@@ -74,6 +78,8 @@ def _shapes(rows: duckdb.DuckDBPyRelation) -> list[tuple[int, Any]]:
 def _learn(shape: Any, line: int, kinds: dict[str, str], forms: dict[type, int]) -> None:
     if not isinstance(shape, dict | list):
         raise InputError(f"line {line} is not a whole JSON object or list. JSON Lines has one on each line.")
+    if isinstance(shape, list) and shape and isinstance(shape[0], dict):
+        raise InputError(f"line {line} is a list of objects. JSON Lines has one object on each line.")
     forms.setdefault(type(shape), line)
     if len(forms) > 1:
         raise InputError(f"line {forms[dict]} is a JSON object and line {forms[list]} is a list. Use one form.")

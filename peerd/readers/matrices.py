@@ -80,7 +80,9 @@ def baskets_of_matrix(matrix: Any, item_names: Sequence[object] | None, any_quan
         rows = _rows_of_sparse(matrix.tocsr())
     elif hasattr(matrix, "iloc") and hasattr(matrix.dtypes.iloc[0], "fill_value"):
         rows = transposed(_columns_of_sparse_frame(matrix, flags_only), height)
-    elif (dense := np.asarray(matrix)).flags.f_contiguous and height > 1:
+    elif (
+        dense := np.asarray(matrix.filled(0) if type(matrix).__name__ == "MaskedArray" else matrix)
+    ).flags.f_contiguous and height > 1:
         rows = transposed(positive_places(dense.T, flags_only), height)
     else:
         rows = positive_places(dense, flags_only)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from io import IOBase
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +94,11 @@ def _open_object(source: Any, options: ReadOptions) -> Reading | Table:
         from peerd.readers.frames import frame_table
 
         return frame_table(source, options.named_columns)
-    if isinstance(source, bytes | Mapping) or hasattr(source, "tocsr") or not isinstance(source, Baskets | Iterable):
+    if (
+        isinstance(source, bytes | Mapping | IOBase)
+        or hasattr(source, "tocsr")
+        or not isinstance(source, Baskets | Iterable)
+    ):
         raise InputError(f"a {type(source).__name__} cannot be read this way. Pass a path, a frame or lists of items.")
     if options.needs_columns:
         raise InputError("these are baskets already, and have no columns for the options to name. Pass a frame.")

@@ -103,7 +103,7 @@ def open_input(name: str, stated_format: str | None, on_progress: OnProgress | N
 def _open_file(path: Path, stack: ExitStack) -> tuple[Any, int | None]:
     try:
         file = stack.enter_context(path.open("rb"))
-    except FileNotFoundError:
+    except (FileNotFoundError, ValueError):
         raise InputError("no such file") from None
     except IsADirectoryError:
         raise InputError("this is a folder. Name the files in it.") from None

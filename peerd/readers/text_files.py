@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def read_text(opened: Opened, options: ReadOptions) -> Reading | Table:
         return text_table(lines, separator, options.named_columns)
     if options.layout == "baskets" or separator == BLANKS:
         return _basket_file(lines, separator, options.header)[0]
-    grid = _grid(lines.sample(separator, _SAMPLE_ROWS)[0])
+    grid = _grid(_first_rows(lines, separator)[0])
     header = find_header(grid, ())
     if header is not None and looks_wide(grid, header):
         return text_table(lines, separator, ())
@@ -62,6 +63,16 @@ def _basket_file(lines: Lines, separator: int, has_header: bool) -> tuple[Readin
     notes = ["the first line is a header"] if has_header else []
     reading = replace(reading, notes=notes, warnings=reading.warnings or title_warnings(reading.baskets))
     return reading, bool(widths) and max(widths.values()) >= _REGULAR_SHARE * widths.total()
+
+
+def _first_rows(lines: Lines, separator: int) -> tuple[list[SampleRow], InputError | None]:
+    """Passes over samples that hold nothing but empty rows."""
+    while True:
+        rows, fault = lines.sample(separator, _SAMPLE_ROWS)
+        empty = list(takewhile(lambda row: not any(row.fields), rows))
+        if not empty or len(empty) < min(len(rows), 10):
+            return rows, fault
+        lines.skip_through(empty[-1])
 
 
 def _grid(rows: list[SampleRow]) -> Grid:
@@ -95,7 +106,7 @@ def _is_titled_table(grid: Grid, header: int) -> bool:
 
 
 def text_table(lines: Lines, separator: int, named: Sequence[str]) -> Table:
-    rows, fault = lines.sample(separator, _SAMPLE_ROWS)
+    rows, fault = _first_rows(lines, separator)
     header = find_header(_grid(rows), named)
     if header is None:
         if fault:

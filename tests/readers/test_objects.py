@@ -123,6 +123,15 @@ def test_where_over_categories_and_zones():
         assert read_sets(data, **LONG, where="kind = 'x' AND \"at\" < '1970-01-01 12:00'") == [{"a"}]
 
 
+def test_bins_and_periods_read_as_pandas_shows_them():
+    frame = pd.DataFrame({"age": pd.cut([20, 70], [0, 50]), "month": pd.period_range("2024-01", periods=2, freq="M")})
+    assert read_sets(frame, layout="table") == [{"age=(0, 50]", "month=2024-01"}, {"month=2024-02"}]
+
+
+def test_a_masked_cell_is_absent():
+    assert read_sets(np.ma.array([[1, 1]], mask=[[0, 1]])) == [{"0"}]
+
+
 def test_ids_that_pandas_made_floats_or_left_mixed():
     frame = pd.DataFrame({"id": [536365000000.0, 2.0, 2.0, np.nan], "item": [7, "7", 8.0, None]})
     assert read_sets(frame, **LONG) == [{"7"}, {"7", "8"}]

@@ -107,6 +107,7 @@ def test_an_item_without_a_basket_names_its_line(tmp_path, suffix, place):
 @pytest.mark.parametrize(
     "text",
     [
+        "\n" * 250 + "id,item,qty\n1,a,1\n2,b,1\n1,c,2\n",
         "Sales, March\n\nid,item,qty\n1,a,1\n2,b,1\n1,c,2\n",
         "Exported:;today\nBy:;Ann\n\nQTY;ITEM ;Id;\n1,5;a;1;\n;;;\n1;b;2;\n1.000;c;1;\n(1);d;1;\n2-;d;2\n−1;d;2\n",
         "id,item,qty\n,,pcs\n1,a,1\nid,item,qty\n2,b,1\n1,c,1e0\nTotal,,3\n",
@@ -204,6 +205,9 @@ def test_json_lines(tmp_path):
     text = '\ufeff{"n": 1, "items": [7, "7", 90071992547409920001, null]}\r\n\r\n{"items": []}\n{}\n{"items": ["a"]}'
     assert read_sets(saved(tmp_path, "b [1].jsonl", text)) == [{"7", "90071992547409920001"}, {"a"}]
     assert read_sets(saved(tmp_path, "b.jsonl", '["a", 1]\n["b"]\n')) == [{"a", "1"}, {"b"}]
+    assert "several ways" in refusal(
+        saved(tmp_path, "k.jsonl", '{"id": 1, "item": "a"}\n{"id": 1, "Item": "b"}'), **LONG
+    )
     late_key = '{"a": 1}\n' * 1000 + '{"it\'s": true}\n'
     assert read_sets(saved(tmp_path, "w.jsonl", late_key))[-2:] == [{"a"}, {"it's"}]
 
@@ -216,6 +220,7 @@ def test_json_lines(tmp_path):
         (b'{"items": [{"sku": 1}]}\n', "nested"),
         (b'{"items": ["a", ["b"]]}\n', "nested"),
         (b'{"items": ["\xe4"]}\n', "--encoding"),
+        (b'[{"id": 1}, {"id": 2}]', "list of objects"),
         (b'{"a": ["x"], "b": ["y"]}\n', "--item-column"),
     ],
 )
