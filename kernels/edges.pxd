@@ -42,3 +42,10 @@ cdef inline uint32_t walk(Edges edges, uint32_t node, const uint32_t* ranks, con
         node = step(edges, node, ranks[0])
         ranks += 1
     return node
+
+
+cdef inline void step_each(Edges edges, uint32_t* nodes, size_t size, uint32_t rank) noexcept nogil:
+    """Walks that go in step overlap their cache misses."""
+    cdef size_t at
+    for at in range(size):
+        nodes[at] = step(edges, nodes[at], rank)

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
-from edges cimport Edges, edges_in, step
+from edges cimport Edges, edges_in, step, step_each
 from runtime cimport spend
 
 import numpy as np
@@ -64,16 +64,14 @@ cdef class Splitter:
         A longer consequent never has a higher confidence, so one that fails is not extended.
         """
         cdef Edges edges = self.edges
-        cdef size_t at, skipped, length = self.length
+        cdef size_t at, length = self.length
         cdef uint32_t antecedent_count, longer, rank
         if self.nodes.size() < 2 * (size + 1) * length:
             self.nodes.resize(2 * (size + 1) * length)
-        # The walks that each skip one item go in step, so that their cache misses overlap.
         cdef uint32_t* walked = &self.nodes[2 * size * length]
         for at in range(first, length):
             rank = self.ranks[at]
-            for skipped in range(first, at):
-                walked[skipped] = step(edges, walked[skipped], rank)
+            step_each(edges, walked + first, at - first, rank)
             walked[at] = walked[length + at] = before
             if at + 1 < length:
                 before = step(edges, before, rank)

@@ -7,7 +7,9 @@ from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
 
 from bits cimport LANE_WORDS, count_common, intersect, is_subset, lowest_bit, popcount, prefetch, set_bit
-from frames cimport ENTRY_CODE, Frame, Room, cover_words, covers_are_cheaper, deliver, fill_covers, reserve, reserve_items
+from frames cimport (
+    ENTRY_CODE, Frame, Room, cover_words, covers_are_cheaper, deliver, fill_covers, reserve, reserve_items,
+)
 from ids cimport ID_LANES, ids_load, ids_signs, ids_store, pick, signs_of_64
 from runtime cimport spend
 
@@ -111,7 +113,9 @@ cdef class Searcher:
             return self.narrow_covers(frame, item, child, frame.words)
         return self.narrow_lists(frame, item, child)
 
-    cdef inline int64_t narrow_covers(self, const Frame* frame, size_t item, Frame* child, size_t words) except -1 nogil:
+    cdef inline int64_t narrow_covers(
+        self, const Frame* frame, size_t item, Frame* child, size_t words
+    ) except -1 nogil:
         cdef uint32_t count = frame.counts[item], min_count = self.min_count
         cdef const uint64_t* covers = frame.covers
         cdef const uint64_t* cover = covers + item * words

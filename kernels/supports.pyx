@@ -4,7 +4,7 @@ from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t
 from libcpp.algorithm cimport upper_bound
 from libcpp.vector cimport vector
 
-from edges cimport Edge, Edges, edges_in, slot_for, step, walk
+from edges cimport Edge, Edges, edges_in, slot_for, step, step_each, walk
 from runtime cimport spend
 from tree cimport Node, depth_of, is_silent, node_after, perfect_of
 
@@ -54,30 +54,42 @@ def mark_covered(const uint32_t[:, ::1] table, const uint32_t[::1] block, bint s
     """
     cdef Edges edges = edges_in(table)
     cdef const Node* node = <const Node*>&block[0]
-    cdef vector[const Node*] path
     cdef vector[uint32_t] slots = vector[uint32_t](1)
-    cdef vector[uint32_t] later
-    cdef const Node* dropped
+    # By depth: the nodes of the itemset up to that node's item, less each path item; and its perfect items after that.
+    cdef vector[vector[uint32_t]] subsets = vector[vector[uint32_t]](1)
+    cdef vector[vector[uint32_t]] later = vector[vector[uint32_t]](1)
+    cdef vector[uint32_t] whole_subsets
     cdef uint32_t subset, item
     cdef size_t depth, at
     cdef int64_t spent = 0
     with nogil:
         while node < <const Node*>(&block[0] + block.shape[0]):
-            slots.resize(depth_of(node))
+            depth = depth_of(node)
+            if depth == subsets.size():
+                subsets.resize(depth + 1)
+                later.resize(depth + 1)
+            subsets[depth] = subsets[depth - 1]
+            later[depth].clear()
+            for item in later[depth - 1]:
+                if item < node.item:
+                    step_each(edges, subsets[depth].data(), depth - 1, item)
+                else:
+                    later[depth].push_back(item)
+            step_each(edges, subsets[depth].data(), depth - 1, node.item)
+            slots.resize(depth)
+            subsets[depth].push_back(slots.back())
             slots.push_back(step(edges, slots.back(), node.item))
-            path.resize(depth_of(node) - 1)
-            path.push_back(node)
-            later.clear()
-            for depth in reversed(range(0 if is_silent(node) else path.size())):
-                dropped = path[depth]
-                for at in range(dropped.perfect_items):
-                    item = perfect_of(dropped)[at]
-                    later.insert(upper_bound(later.begin(), later.end(), item), item)
-                subset = walk(edges, slots[depth], later.data(), later.data() + later.size())
+            for at in range(node.perfect_items):
+                item = perfect_of(node)[at]
+                later[depth].insert(upper_bound(later[depth].begin(), later[depth].end(), item), item)
+
+            whole_subsets = subsets[depth]
+            for item in later[depth]:
+                step_each(edges, whole_subsets.data(), depth, item)
+            for subset in whole_subsets:
                 if edges.slots[subset].count == node.count or not same_count_only:
                     covered[subset] = True
-                later.insert(later.begin(), dropped.item)
-                spend(&spent, 10 * later.size())
+            spend(&spent, 5 * depth * (later[depth].size() + 1))
             node = node_after(node)
 
 

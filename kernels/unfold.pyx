@@ -41,7 +41,9 @@ cdef class States:
         found = lower_bound(items + self.first_shortcut[state], end, item)
         return self.shortcut_states[found - items] if found != end and found[0] == item else UINT32_MAX
 
-    def link(self, size_t start, size_t stop, size_t level_start, const uint32_t[:, ::1] subsets, uint32_t[:, ::1] longer):
+    def link(
+        self, size_t start, size_t stop, size_t level_start, const uint32_t[:, ::1] subsets, uint32_t[:, ::1] longer
+    ):
         """Works out where each item leads from the generators in rows start..stop, which are of one level.
 
         `subsets` has the rows of each one's subsets; `longer` gets the same for the next level. Returns the shortcuts.
