@@ -14,6 +14,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from tables import print_table
+
 from peerd.errors import LimitError
 from peerd.mesh.partition import deal
 from peerd.mesh.simulator import simulate
@@ -135,12 +137,6 @@ def fingerprint(outcome):
     return len(table), table["count"].to_numpy().sum(dtype="int64").item()
 
 
-def print_table(title, header, rows):
-    print(f"\n{title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", nargs="?", type=Path, default=os.environ.get("PEERD_DATA"), help="default: $PEERD_DATA")
@@ -155,7 +151,7 @@ def main():
         ours, best = figures["lean"], min(figures[name].kilobytes for name in PAPERS if name in figures)
         sizes = [f"{figures[name].kilobytes:,.1f}" if name in figures else "limit" for name in protocols]
         seconds = [f"{figures[name].seconds:.2f}" if name in figures else "limit" for name in protocols]
-        traffic.append([*cell.columns(), *sizes, f"{ours.kilobytes / best:.2f}"])
+        traffic.append([*cell.columns(), *sizes, f"{ours.kilobytes / best:.2g}"])
         times.append([*cell.columns(), *seconds, f"{ours.round_trips:g}", f"{ours.messages:.0f}"])
     header = ["Data", "Sites", "Support", *protocols]
     print_table("Kilobytes sent per site", [*header, "lean / best of the papers"], traffic)

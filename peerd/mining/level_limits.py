@@ -4,10 +4,6 @@ from peerd import limits
 from peerd.errors import LimitError
 
 
-def most_kept() -> int:
-    return limits.MAX_CANDIDATES_PER_LEVEL // 25
-
-
 def check_candidates(size: int, length: int) -> None:
     if size > limits.MAX_CANDIDATES_PER_LEVEL:
         raise _too_many(f"{limits.MAX_CANDIDATES_PER_LEVEL:,} candidates of {length} items")
@@ -15,8 +11,8 @@ def check_candidates(size: int, length: int) -> None:
 
 def check_kept(size: int, length: int) -> None:
     """For itemsets that are frequent, at one site or overall. Each takes far more memory than a candidate."""
-    if size > most_kept():
-        raise _too_many(f"{most_kept():,} itemsets of {length} items that may be frequent")
+    if size > limits.MAX_ITEMSETS_PER_LEVEL:
+        raise _too_many(f"{limits.MAX_ITEMSETS_PER_LEVEL:,} itemsets of {length} items that may be frequent")
 
 
 def check_all_kept(size: int, length: int) -> None:

@@ -7,12 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from peerd import limits
 from peerd.kernels import counting, joining
 from peerd.kernels.arrays import I64, U32, U64
 from peerd.kernels.parallel import map_tasks, spans
 from peerd.mining.candidates import Candidates
 from peerd.mining.lattice import Level
-from peerd.mining.level_limits import check_candidates, check_kept, most_kept
+from peerd.mining.level_limits import check_candidates, check_kept
 from peerd.mining.rows import offsets_of
 
 _STEPS_PER_TASK = 200_000
@@ -80,7 +81,7 @@ class PairCounts(LocalCounts):
 
     def at_least(self, least: int) -> tuple[I64, U32]:
         def among(roots: tuple[int, int]) -> tuple[I64, U32]:
-            return self.occurrences.pairs_at_least(self.pairs.offsets, *roots, least, most_kept())
+            return self.occurrences.pairs_at_least(self.pairs.offsets, *roots, least, limits.MAX_ITEMSETS_PER_LEVEL)
 
         return _gathered(among, self._root_spans(), 2)
 

@@ -186,11 +186,11 @@ def test_fifty_thousand_frequent_items_and_a_basket_of_ten_thousand():
     assert totals(Result.of_round(outcome, 0.0)) == (75_000, 6 * 75_000 + 15_000, 100_000)
 
 
-@pytest.mark.parametrize("limit", ["MAX_CANDIDATES_PER_LEVEL", "MAX_ITEMSETS_IN_MEMORY"])
+@pytest.mark.parametrize("limit", ["MAX_CANDIDATES_PER_LEVEL", "MAX_ITEMSETS_PER_LEVEL", "MAX_ITEMSETS_IN_MEMORY"])
 def test_a_question_that_explodes_is_stopped_with_advice(limit, monkeypatch):
     monkeypatch.setattr(limits, limit, 100_000)
     all_but_one = [[str(item) for item in range(60) if item != missing] for missing in range(60)]
-    with pytest.raises(LimitError, match=r"more than [\d,]+ .* Raise the support"):
+    with pytest.raises(LimitError, match=r"more than 100,000 .* Raise the support"):
         simulate(as_sites({"a": all_but_one[:30], "b": all_but_one[30:]}), Query(Threshold(2)))
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from peerd import limits
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import U8, U32
 from peerd.kernels.entropy import Decoder, Encoder
 from peerd.mining.counter import LocalCounts
-from peerd.mining.level_limits import most_kept
 from peerd.protocols.lean.coding import read_positions, read_sorted_names, write_names, write_positions
 from peerd.protocols.lean.forecast import Forecast
 from peerd.protocols.lean.orders import Order
@@ -95,7 +95,7 @@ class CandidateBallot(Ballot):
     def read(self, decoder: Decoder, turn: int, known: Keys) -> Keys:
         owners = len(self.owners)
         share = len(range(turn, len(self._order.candidates), owners))
-        places = read_positions(decoder, share - len(known), most_kept())
+        places = read_positions(decoder, share - len(known), limits.MAX_ITEMSETS_PER_LEVEL)
         places += np.searchsorted(known // owners - np.arange(len(known)), places, side="right")
         return places * owners + turn
 

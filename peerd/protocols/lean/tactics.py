@@ -5,8 +5,8 @@ from math import isqrt
 
 import numpy as np
 
+from peerd import limits
 from peerd.mining.candidates import Candidates
-from peerd.mining.level_limits import most_kept
 from peerd.protocols.lean.census import Sheet
 from peerd.protocols.lean.forecast import Forecast
 from peerd.protocols.lean.owners import Rota
@@ -25,7 +25,7 @@ class Tactics:
     def sheets(self, candidates: Candidates, min_count: int) -> list[Sheet]:
         """What a census of this level would count, or nothing if an election costs less."""
         few = len(candidates) <= 2 * len(candidates.levels[-1]) + _FEW
-        if len(candidates) > most_kept() or not (few or _many_are_likely(candidates, min_count)):
+        if len(candidates) > limits.MAX_ITEMSETS_PER_LEVEL or not (few or _many_are_likely(candidates, min_count)):
             return []
         sheets, size = [Sheet.of(candidates, min_count)], len(candidates)
         # Guesses may all be in vain, so they are held to the size of what the round has counted without them.
