@@ -13,7 +13,7 @@ GENERATED = Path(__file__).parents[1] / "build" / "generated"
 @dataclass(frozen=True)
 class Cell:
     data: str
-    """A file of the public data sets, or the name of a Quest data set to generate."""
+    """A file of the public data sets, or the name of a Quest data set to generate (N: its items, if not 1,000)."""
     min_count: int
     target: str = "all"
     """all, closed, maximal, or rules (confidence 0.5, one-item consequents)."""
@@ -28,7 +28,9 @@ class Cell:
         path = GENERATED / f"{self.data}.dat"
         if not path.exists():
             GENERATED.mkdir(parents=True, exist_ok=True)
-            subprocess.run([sys.executable, "-m", "peerd", "generate", self.data, "--out", path], check=True)
+            name, _, items = self.data.partition("N")
+            generate = ["generate", name, "--items", items or "1000", "--out", path]
+            subprocess.run([sys.executable, "-m", "peerd", *generate], check=True)
         return path
 
 
@@ -71,6 +73,7 @@ OTHERS = [
     Cell("T30I8D200K", 400),
     Cell("T30I8D200K", 400, "closed"),
     Cell("T5I2D2M", 20),
+    Cell("T15I8D200KN40", 2000),
 ]
 CELLS = [*TABLE, *RULES, *MAXIMAL, *SMALL, *OTHERS]
 

@@ -21,6 +21,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import contenders
+import rusket  # noqa: F401  (once here, not in each contender's process)
 from cells import CELLS, GENERATED, SMALL, Cell, chosen
 from contenders import Contender, Inputs, Totals
 
@@ -78,8 +79,8 @@ def fastest_of_each_peer(cell: Cell, inputs: Inputs) -> list[Contender]:
     if str(cell) not in remembered:
         best: dict[str, tuple[float, Contender]] = {}
         for entrant in entrants:
-            # An entrant gets as long as its own miner's best, or three times the best of all.
-            bounds = [seconds * (1 if miner == entrant.miner else 3) + 0.1 for miner, (seconds, _) in best.items()]
+            # An entrant gets as long as its own miner's best, or twice the best of all.
+            bounds = [seconds * (1 if miner == entrant.miner else 2) + 0.1 for miner, (seconds, _) in best.items()]
             patience = _FIRST_TRIAL_SECONDS if cell in SMALL else min(bounds, default=_FIRST_TRIAL_SECONDS)
             timing = timed(entrant, inputs, 3 if cell in SMALL else 1, patience)
             if timing and timing.seconds < best.get(entrant.miner, (math.inf,))[0]:
@@ -134,7 +135,9 @@ def main() -> None:
     print("|", " | ".join(header), "|\n|" + " --- |" * len(header), flush=True)
     ratios = [compare(cell, options.runs, options.tiers) for cell in chosen(CELLS, options.cells)]
     print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}×, least {min(ratios):.1f}×.")
-    print("≠: that peer's answer differs from peerd's and pyfim's. –: over three times slower, or it cannot answer.")
+    print(
+        "≠: that peer's answer differs from peerd's and pyfim's. –: more than twice as slow as the fastest peer, or it cannot answer."
+    )
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from libcpp.vector cimport vector
 
 from edges cimport Edge, Edges, edges_in, slot_for, step, step_each, walk
 from runtime cimport spend
-from tree cimport Node, depth_of, is_silent, node_after, perfect_of
+from tree cimport Node, depth_of, node_after, perfect_of
 
 import numpy as np
 
