@@ -135,9 +135,8 @@ def main() -> None:
     print("|", " | ".join(header), "|\n|" + " --- |" * len(header), flush=True)
     ratios = [compare(cell, options.runs, options.tiers) for cell in chosen(CELLS, options.cells)]
     print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}×, least {min(ratios):.1f}×.")
-    print(
-        "≠: that peer's answer differs from peerd's and pyfim's. –: more than twice as slow as the fastest peer, or it cannot answer."
-    )
+    print("≠: that peer's answer differs from peerd's and pyfim's.")
+    print("–: more than twice as slow as the fastest peer, or it cannot answer.")
 
 
 if __name__ == "__main__":
