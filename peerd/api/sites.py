@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from peerd import limits
 from peerd.errors import InputError, LimitError
@@ -46,6 +47,12 @@ class Dealing:
         from peerd.mesh.partition import deal
 
         return deal(Baskets.concatenate(list(sites.values())), self.sites, self.split or "stratified", self.seed)
+
+
+def pooled(sites: Mapping[str, Baskets]) -> Callable[[Query], Result]:
+    """Answers without a round, since the baskets are all in this process anyway."""
+    together = cache(lambda: {"all": Baskets.concatenate(list(sites.values()))})
+    return lambda query: mine_sites(together(), replace(query, protocol=Query.protocol))
 
 
 def mine_sites(

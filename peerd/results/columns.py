@@ -2,18 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from peerd.kernels import measures as kernel
 from peerd.kernels.arrays import F64, I64
-from peerd.kernels.tiers import tuned
 from peerd.mining.listing import ItemLists, ItemsetBatch
 from peerd.mining.rules import RuleBatch
 
 Columns = dict[str, ItemLists | I64 | F64]
-
-MEASURES = kernel.NAMES
 
 _NO_ITEMS = ItemLists(np.zeros(1, np.int32), np.empty(0, np.int32))
 NO_ITEMSETS = ItemsetBatch(_NO_ITEMS, np.empty(0, np.int64), np.empty(0))
@@ -24,13 +22,20 @@ def itemset_columns(batch: ItemsetBatch) -> Columns:
     return {"items": batch.items, "count": batch.counts, "support": batch.supports}
 
 
-def rule_columns(batch: RuleBatch, baskets: int, measures: Sequence[str]) -> Columns:
-    values = np.empty((len(measures), len(batch)))
-    compute = tuned(kernel.compute)
-    for name, column in zip(measures, values, strict=True):
-        compute(name, batch.counts, baskets, column)
+def rule_columns(batch: RuleBatch, figures: Mapping[str, I64 | F64]) -> Columns:
     sides: Columns = {"antecedents": batch.antecedents, "consequents": batch.consequents}
-    return {**sides, "count": batch.counts[0].astype(np.int64), **dict(zip(measures, values, strict=True))}
+    return {**sides, "count": batch.counts[0].astype(np.int64), **figures}
+
+
+def as_rows(columns: Columns, names: Sequence[str]) -> list[dict[str, Any]]:
+    """Python values, for the few rows that a person will read."""
+
+    def named(lists: ItemLists) -> list[list[str]]:
+        items = [names[item] for item in lists.ids.tolist()]
+        return [items[start:stop] for start, stop in pairwise(lists.offsets.tolist())]
+
+    lists = [named(each) if isinstance(each, ItemLists) else each.tolist() for each in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
 def shown_names(names: Sequence[str], labels: Mapping[str, str]) -> list[str]:

@@ -7,10 +7,17 @@ from pathlib import Path
 
 from peerd.errors import InputError
 from peerd.files import check_writable, whole_file
-from peerd.results.result import Result
+from peerd.results.result import PathLike, Result
 from peerd.results.writers import check_table_path
 
-PathLike = str | os.PathLike[str]
+
+def _check_path(option: str, path: Path) -> None:
+    if option == "report":
+        from peerd.results.report import check_report_path
+
+        check_report_path(path)
+    else:
+        (check_writable if option == "stats" else check_table_path)(path)
 
 
 @dataclass(frozen=True)
@@ -20,31 +27,38 @@ class OutputFiles:
     itemsets: PathLike | None = None
     rules: PathLike | None = None
     stats: PathLike | None = None
+    report: PathLike | None = None
 
     def __post_init__(self) -> None:
         for option, path in self.paths.items():
-            (check_table_path if option in ("itemsets", "rules") else check_writable)(path)
+            _check_path(option, path)
         if len({path.resolve() for path in self.paths.values()}) < len(self.paths):
             raise InputError("two outputs name the same file: give each its own")
 
     @property
     def paths(self) -> dict[str, Path]:
         given = {field.name: getattr(self, field.name) for field in fields(self)}
+        for option, path in given.items():
+            if not isinstance(path, str | os.PathLike | None):
+                raise InputError(f"{option} is the path of a file to write, not {path!r}")
         return {option: Path(path) for option, path in given.items() if path is not None}
 
-    def check_apart_from(self, source: object) -> None:
-        if isinstance(source, str | os.PathLike) and os.path.isfile(source):  # noqa: PTH113
-            for option, path in self.paths.items():
-                if path.exists() and path.samefile(source):
-                    raise InputError(f"--{option} would overwrite the input {path}: choose another name")
+    def check_apart_from(self, *sources: object) -> None:
+        for source in sources:
+            if isinstance(source, str | os.PathLike) and os.path.isfile(source):  # noqa: PTH113
+                for option, path in self.paths.items():
+                    if path.exists() and path.samefile(source):
+                        raise InputError(f"--{option} would overwrite the input {path}: choose another name")
 
-    def write(self, result: Result) -> None:
-        if self.rules is not None:
-            result.answer.keep()
+    def write(self, result: Result) -> int | None:
+        """Returns the number of rules saved, if they were. Rules come first, as the likeliest to be refused."""
+        rules = None if self.rules is None else result.write_rules(self.rules)
+        if self.report is not None:
+            result.write_report(self.report)
         if self.itemsets is not None:
             result.write_itemsets(self.itemsets)
-        if self.rules is not None:
-            result.write_rules(self.rules)
         if self.stats is not None:
+            text = json.dumps(result.stats, indent=2)
             with whole_file(self.stats) as file:
-                file.write(f"{json.dumps(result.stats, indent=2)}\n".encode())
+                file.write(f"{text}\n".encode())
+        return rules

@@ -1,19 +1,29 @@
 """The answer to a question, as users hold it."""
 
 import os
-from collections.abc import Callable, Generator, Mapping
-from contextlib import closing
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from peerd import limits
-from peerd.errors import LimitError
+from peerd.errors import InputError
+from peerd.kernels.parallel import using_threads
 from peerd.mining.answer import Answer
+from peerd.mining.query import Target
+from peerd.mining.rule_set import RuleSet
+from peerd.mining.rules import RuleBatch
+from peerd.mining.thresholds import Share
 from peerd.protocols.outcome import Outcome
 from peerd.results.columns import NO_ITEMSETS, NO_RULES, Columns, itemset_columns, rule_columns, shown_names
-from peerd.results.rule_query import RuleQuery
+from peerd.results.item_names import ItemNames, read_items
+from peerd.results.measures import Measurer
+from peerd.results.narrowing import check_named_items
+from peerd.results.rule_query import Items, RuleQuery
+from peerd.results.rule_search import RuleSearch
 from peerd.results.stats import RoundFacts
 from peerd.results.writers import write_table
 
@@ -22,8 +32,12 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from peerd.results.arrow import ArrowBatches
+    from peerd.results.by_site import SiteCounts
 
 Piece = TypeVar("Piece")
+PathLike = str | os.PathLike[str]
+
+_MLXTEND_FIRST = ("antecedents", "consequents", "antecedent support", "consequent support")
 
 
 class Result:
@@ -34,86 +48,190 @@ class Result:
         self.facts = facts
         self.names = shown_names(answer.miner.sorted_names, labels or {})
         """The frequent items, as they are shown."""
+        self.items = ItemNames(answer.miner.sorted_names, self.names)
         self.rule_query = RuleQuery()
         """What `rules` does unless told otherwise."""
+        self.threads: int | None = None
+        self.site_counts: SiteCounts | None = None
+        self._search_is_timed = False
+        self._offers: tuple[RuleQuery, RuleSet] | None = None
 
     @staticmethod
     def of_round(outcome: Outcome, seconds: float, labels: Mapping[str, str] | None = None) -> "Result":
         from peerd.mining.unfold import LatticeMiner
 
-        answer = Answer(LatticeMiner(outcome.lattice), outcome.query.target, outcome.query.max_len)
-        return Result(answer, RoundFacts.of(outcome, seconds), labels)
+        miner = LatticeMiner(outcome.lattice)
+        answer = Answer(miner, outcome.query.target, outcome.query.max_len)
+        result = Result(answer, RoundFacts.of(outcome, seconds), labels)
+        result._search_is_timed = True
+        if outcome.site_counts is not None:
+            from peerd.results.by_site import SiteCounts
+
+            result.site_counts = SiteCounts(miner, outcome.sites, outcome.site_counts)
+        return result
 
     def __len__(self) -> int:
-        return self.answer.count()
+        with self._searching():
+            return self.answer.count()
+
+    def __repr__(self) -> str:
+        from peerd.results.glance import headline
+
+        return f"<peerd result: {headline(self)}>"
+
+    def _repr_html_(self) -> str:
+        from peerd.results.notebook import notebook_html
+
+        with using_threads(self.threads):
+            return notebook_html(self)
 
     @property
     def stats(self) -> dict[str, Any]:
-        return self.facts.stats(len(self))
+        itemsets = len(self)
+        return self.facts.stats(itemsets)
 
     @cached_property
     def itemsets(self) -> "pa.Table":
         """Columns: items, count, support."""
-        return self._table(self._itemset_columns())
+        return self._table(self._itemset_columns(self.kept()))
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """The itemsets as mlxtend has them. Columns: support, itemsets."""
+    def to_pandas(self, target: Target | None = None) -> "pd.DataFrame":
+        """The itemsets as mlxtend has them. Columns: support, itemsets.
+
+        mlxtend's `association_rules` needs every frequent itemset: of a closed or maximal result, ask for "all".
+        """
         from peerd.results.frames import frame_of
 
-        batches = [{"support": batch["support"], "itemsets": batch["items"]} for batch in self._itemset_columns()]
-        return frame_of(batches, self.names)
+        answer = self.kept() if target in (None, self.answer.target) else self._answer_for(target)
+        batches = self._itemset_columns(answer)
+        return frame_of([{"support": batch["support"], "itemsets": batch["items"]} for batch in batches], self.names)
 
-    def rules(self, min_confidence: Any = None, **options: Any) -> "pa.Table":
-        """Columns: antecedents, consequents, count, and the measures. The options are `RuleQuery`'s fields."""
-        query = self._rule_query(min_confidence, options)
-        batches = list(self.map_rules(query, lambda columns: columns, limits.MAX_RULES_IN_MEMORY))
-        return self._table(batches or [self._no_rules(query)])
+    def rules(self, min_confidence: Share | None = None, **options: Any) -> "pa.Table":
+        """Columns: antecedents, consequents, count, the measures and, after a `by_site` round, each site's figures.
 
-    def write_itemsets(self, path: str | os.PathLike[str]) -> None:
-        write_table(
-            Path(path),
-            itemset_columns(NO_ITEMSETS),
-            self.names,
-            lambda convert: self.answer.map_itemsets(lambda batch: convert(itemset_columns(batch))),
-        )
+        The options are those of `peerd mine`, such as min_lift=2, require_consequent="milk", sort="lift" or top=10.
+        """
+        return self._table(self._rule_batches(self.checked_query(options, min_confidence)))
 
-    def write_rules(self, path: str | os.PathLike[str], min_confidence: Any = None, **options: Any) -> None:
-        query = self._rule_query(min_confidence, options)
-        write_table(
-            Path(path),
-            self._no_rules(query),
-            self.names,
-            lambda convert: self.map_rules(query, convert, limits.MAX_RULES_IN_FILE),
-        )
+    def rules_to_pandas(self, min_confidence: Share | None = None, **options: Any) -> "pd.DataFrame":
+        """`rules` as mlxtend's `association_rules` gives them, with peerd's own columns last."""
+        from peerd.results.frames import frame_of
 
-    def map_rules(
-        self, query: RuleQuery, convert: Callable[[Columns], Piece], limit: int
-    ) -> Generator[Piece, None, None]:
-        pieces = self.answer.map_rules(
-            query.confidence,
-            query.max_consequent,
-            lambda batch: (len(batch), convert(rule_columns(batch, self.facts.baskets, query.measures))),
-        )
-        total = 0
-        with closing(pieces):
-            for rules, piece in pieces:
-                total += rules
-                if total > limit:
-                    raise LimitError(
-                        f"there are more than {limit:,} rules. "
-                        "Raise the support or the confidence, or set --max-consequent or --max-len."
-                    )
-                yield piece
+        batches = self._rule_batches(self.checked_query(options, min_confidence))
+        order = sorted(batches[0], key=lambda name: (name not in _MLXTEND_FIRST, name == "count"))
+        return frame_of([{name: batch[name] for name in order} for batch in batches], self.names)
 
-    def _rule_query(self, min_confidence: Any, options: Mapping[str, Any]) -> RuleQuery:
+    def recommend(self, cart: Items, top: int | None = 10, **options: Any) -> "pa.Table":
+        """The items to offer with `cart`, best first. Columns: item, because, count, support, confidence, lift.
+
+        Each item comes with its most confident rule whose antecedents, `because`, are in the cart and whose lift is at
+        least 1. The options are those of `rules`.
+        """
+        import pyarrow as pa
+
+        from peerd.results.recommend import best_offers
+
+        usual = RuleQuery(0, 1, ("support", "confidence", "lift"), min_lift=1, sort="confidence")
+        query = usual.changed({**options, "top": top, "max_consequent": 1})
+        check_named_items(query, self.items, self.facts.min_count)
+        chosen = replace(query, top=None, sort=None, measures=())
+        with using_threads(self.threads):
+            offers = self._offers
+            if offers is None or offers[0] != chosen:
+                answer = self.kept() if self.answer.target == "all" else self._answer_for("all")
+                offers = self._offers = chosen, RuleSearch(answer, self.items, chosen).all()
+        in_cart = self.items.marks(read_items(cart))
+        best = best_offers(offers[1], in_cart, self._measurer, query.sort or "confidence", query.top).batch()
+        table = self._table([rule_columns(best, self._measurer.columns(best, query.measures))])
+        items = table["consequents"].chunk(0).values.cast(pa.string())
+        return table.drop_columns("consequents").rename_columns({"antecedents": "because"}).add_column(0, "item", items)
+
+    def diff(self, later: "Result", min_change: Share | None = None, **options: Any) -> "pa.Table":
+        """The rules that appeared, vanished or moved from this result to `later`. The options are those of `rules`."""
+        from peerd.results.arrow import ArrowBatches
+        from peerd.results.diff import Diff
+
+        with using_threads(self.threads):
+            diff = Diff.of_results(self, later, self.rule_query.changed(options), min_change)
+            return _table(ArrowBatches(diff.names), list(diff.batches()))
+
+    def write_itemsets(self, path: PathLike) -> None:
+        with self._searching():
+            write_table(
+                Path(path),
+                itemset_columns(NO_ITEMSETS),
+                self.names,
+                lambda convert: self.answer.map_itemsets(lambda batch: convert(itemset_columns(batch))),
+            )
+
+    def write_rules(self, path: PathLike, min_confidence: Share | None = None, **options: Any) -> int:
+        """Returns the number of rules."""
+        query = self.checked_query(options, min_confidence)
+        with using_threads(self.threads):
+            search = RuleSearch(self.kept(), self.items, query)
+            shape = self.rule_columns(self.answer, query.measures)(NO_RULES)
+            write_table(
+                Path(path), shape, self.names, lambda convert: self._map(search, convert, limits.MAX_RULES_IN_FILE)
+            )
+        return min(search.found, query.top or search.found)
+
+    def write_report(self, path: PathLike) -> None:
+        """One HTML file that works offline."""
+        from peerd.results.report import write_report
+
+        with using_threads(self.threads):
+            write_report(self, Path(path))
+
+    def kept(self) -> Answer:
+        """The answer, once its itemsets are in memory."""
+        with self._searching():
+            self.answer.keep()
+        return self.answer
+
+    def checked_query(self, options: Mapping[str, Any], min_confidence: Share | None = None) -> RuleQuery:
         given = {} if min_confidence is None else {"min_confidence": min_confidence}
-        return replace(self.rule_query, **given, **options)
+        query = self.rule_query.changed({**given, **options})
+        check_named_items(query, self.items, self.facts.min_count)
+        return query
 
-    def _no_rules(self, query: RuleQuery) -> Columns:
-        return rule_columns(NO_RULES, self.facts.baskets, query.measures)
+    def rule_columns(self, answer: Answer, measures: Sequence[str]) -> Callable[[RuleBatch], Columns]:
+        """What turns a batch of that answer's rules into columns."""
+        at_sites = self.site_counts.figures(answer.max_len) if self.site_counts else lambda _: {}
+        return lambda batch: rule_columns(batch, {**self._measurer.columns(batch, measures), **at_sites(batch)})
 
-    def _itemset_columns(self) -> list[Columns]:
-        return list(map(itemset_columns, self.answer.itemsets() or [NO_ITEMSETS]))
+    @contextmanager
+    def _searching(self) -> Iterator[None]:
+        """One site searches its baskets when the itemsets are first needed. That is part of the result's seconds."""
+        started = time.perf_counter()
+        with using_threads(self.threads):
+            yield
+        if not self._search_is_timed:
+            self._search_is_timed = True
+            self.facts = replace(self.facts, seconds=self.facts.seconds + time.perf_counter() - started)
+
+    @property
+    def _measurer(self) -> Measurer:
+        return Measurer(self.facts.baskets, len(self.names))
+
+    def _answer_for(self, target: Target | None) -> Answer:
+        query = replace(self.facts.query, target=target or "all")
+        if query.target != "all" and query.max_len and self.answer.target == "all":
+            raise InputError(f"with max_len, {query.target} itemsets need a search of their own: mine with that target")
+        return Answer(self.answer.miner, query.target, query.max_len)
+
+    def _map(self, search: RuleSearch, convert: Callable[[Columns], Piece], limit: int) -> Generator[Piece, None, None]:
+        columns_of = self.rule_columns(search.answer, search.query.measures)
+        return search.map(lambda batch: convert(columns_of(batch)), limit, len(columns_of(NO_RULES)))
+
+    def _rule_batches(self, query: RuleQuery) -> list[Columns]:
+        with using_threads(self.threads):
+            search = RuleSearch(self.kept(), self.items, query)
+            batches = list(self._map(search, lambda columns: columns, limits.MAX_RULES_IN_MEMORY))
+            return batches or [self.rule_columns(self.answer, query.measures)(NO_RULES)]
+
+    def _itemset_columns(self, answer: Answer) -> list[Columns]:
+        with using_threads(self.threads):
+            return list(map(itemset_columns, answer.itemsets() or [NO_ITEMSETS]))
 
     @cached_property
     def _arrow(self) -> "ArrowBatches":
@@ -122,6 +240,10 @@ class Result:
         return ArrowBatches(self.names)
 
     def _table(self, batches: list[Columns]) -> "pa.Table":
-        import pyarrow as pa
+        return _table(self._arrow, batches)
 
-        return pa.Table.from_batches(list(map(self._arrow, batches)))
+
+def _table(convert: "ArrowBatches", batches: list[Columns]) -> "pa.Table":
+    import pyarrow as pa
+
+    return pa.Table.from_batches(list(map(convert, batches)))

@@ -1,0 +1,3 @@
+from peerd.kernels.arrays import F64, U32
+
+def log_p_values(counts: U32, baskets: int) -> F64: ...

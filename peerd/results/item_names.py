@@ -1,0 +1,50 @@
+"""Finds the items that a user names."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from peerd.kernels.arrays import U8
+
+_SUGGESTIONS = 4
+_MOST_NAMES_TO_COMPARE = 20_000
+
+
+def read_items(given: object) -> tuple[str, ...]:
+    """One item or several, spelled as the readers spell them."""
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [] if given is None else [given]
+    return tuple(dict.fromkeys(unicodedata.normalize("NFC", str(item).strip()) for item in several))
+
+
+class ItemNames:
+    """The frequent items, by id. An item answers to the name that is shown and to its own."""
+
+    def __init__(self, own: Sequence[str], shown: list[str]) -> None:
+        self.own = own
+        self.shown = shown
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {name: item for names in (self.own, self.shown) for item, name in enumerate(names)}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._ids
+
+    def marks(self, names: Iterable[str]) -> U8:
+        """1 for each id that is named. Other names are passed over."""
+        marks = np.zeros(len(self.own), np.uint8)
+        marks[[self._ids[name] for name in names if name in self]] = 1
+        return marks
+
+    def advice(self, unknown: str) -> str:
+        from difflib import get_close_matches
+
+        folded = {name.casefold(): name for name in self._ids}
+        wanted = unknown.casefold()
+        near = sorted((name for name in folded if wanted in name), key=lambda name: (len(name), name))
+        near = near or get_close_matches(wanted, list(folded)[-_MOST_NAMES_TO_COMPARE:], _SUGGESTIONS, 0.7)
+        if not near:
+            return "Check its spelling, or lower the support."
+        return f"Did you mean {' or '.join(repr(folded[name]) for name in near[:_SUGGESTIONS])}? Or lower the support."

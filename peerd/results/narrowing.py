@@ -1,0 +1,56 @@
+"""Keeps the rules that meet a query's conditions."""
+
+from collections.abc import Callable
+from functools import partial
+from math import log
+
+import numpy as np
+
+from peerd.errors import InputError
+from peerd.kernels import sifting
+from peerd.kernels.arrays import U8, Flags
+from peerd.mining.answer import Answer
+from peerd.mining.rule_set import RuleSet
+from peerd.results.item_names import ItemNames
+from peerd.results.measures import Measurer
+from peerd.results.rule_query import RuleQuery, flag
+from peerd.results.warning import warn
+
+Condition = Callable[[RuleSet], Flags]
+
+
+def check_named_items(query: RuleQuery, items: ItemNames, min_count: int) -> None:
+    """No rule can have an item that is not frequent: requiring one is a mistake, and excluding one may be."""
+    for option, names in query.named_items.items():
+        for name in names:
+            if name not in items:
+                message = f"{flag(option)}: no item {name!r} is in {min_count:,} baskets or more. {items.advice(name)}"
+                if option.startswith("require"):
+                    raise InputError(message)
+                warn(message)
+
+
+def conditions_of(query: RuleQuery, answer: Answer, items: ItemNames, measurer: Measurer) -> list[Condition]:
+    """The cheapest come first, so that the others see fewer rules."""
+    conditions: list[Condition] = []
+    if (lift := query.lift) is not None:
+        bound = measurer.baskets, lift.numerator, lift.denominator
+        conditions.append(lambda rules: sifting.reach_lift(rules.counts, *bound))
+    for option, names in query.named_items.items():
+        marks = items.marks(names)
+        wanted = int(marks.sum()) + sum(name not in items for name in names) if option.startswith("require") else 0
+        conditions.append(partial(_has_marked, option, marks, wanted))
+    if query.non_redundant:
+        table, ranks = answer.supports.table, np.argsort(answer.miner.ids_by_rank).astype(np.int32)
+        conditions.append(lambda rules: sifting.improve(rules, table, ranks))
+    if (significance := query.significance) is not None:
+        conditions.append(lambda rules: measurer.sort_keys(rules, "p_adjusted") <= log(significance))
+    return conditions
+
+
+def _has_marked(option: str, marks: U8, wanted: int, rules: RuleSet) -> Flags:
+    marked = np.zeros(len(rules), np.uint32)
+    for side, other in (rules.antecedents, "consequent"), (rules.consequents, "antecedent"):
+        if not option.endswith(other):
+            marked += sifting.count_marked(side.offsets, side.values, marks)
+    return np.equal(marked, wanted)

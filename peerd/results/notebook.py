@@ -1,0 +1,39 @@
+"""A result as a notebook shows it."""
+
+from html import escape
+from typing import TYPE_CHECKING
+
+from peerd.errors import LimitError
+from peerd.results.glance import cautions, conditions, glance_at, headline, percent
+
+if TYPE_CHECKING:
+    from peerd.results.result import Result
+
+_SHOWN_RULES = 10
+
+
+def _row(tag: str, texts: list[str], numbers: list[str]) -> str:
+    cells = [f'<{tag} style="text-align: left">{escape(text)}</{tag}>' for text in texts]
+    return f"<tr>{''.join(cells)}{''.join(f'<{tag}>{number}</{tag}>' for number in numbers)}</tr>"
+
+
+def notebook_html(result: "Result") -> str:
+    try:
+        glance = glance_at(result, _SHOWN_RULES)
+    except LimitError as error:
+        return f"<p>{escape(repr(result))}</p><p>No rules to show: {escape(str(error))}</p>"
+    notes = [f"Mined without: {', '.join(result.facts.left_out)}."] if result.facts.left_out else []
+    notes += [glance.advice or f"{glance.title} ({conditions(result.rule_query)}).", glance.narrowed]
+    flags = ["flags"] if result.site_counts else []
+    rows = [_row("th", ["antecedents", "consequents", *flags], ["count", "support", "confidence", "lift"])]
+    for rule in glance.rows:
+        texts = [", ".join(rule["antecedents"]), ", ".join(rule["consequents"])]
+        texts += ["; ".join(cautions(rule, result))] * len(flags)
+        figures = [f"{rule['count']:,}", percent(rule["support"]), percent(rule["confidence"]), f"{rule['lift']:.2f}"]
+        rows.append(_row("td", texts, figures))
+    table = f"<table>{''.join(rows)}</table>" if len(glance) else ""
+    # The classes keep MathJax from reading the text between two dollar signs as a formula.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(headline(result))}</b></p>'
+        f"<p>{escape(' '.join(notes))}</p>{table}</div>"
+    )

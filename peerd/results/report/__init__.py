@@ -1,0 +1,100 @@
+"""The report: one HTML file that works offline."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.util import find_spec
+from math import isnan
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from peerd import __version__
+from peerd.errors import InputError
+from peerd.files import check_writable, whole_file
+from peerd.results.by_site import LIFT_WITHIN, ONE_SITE, REVERSES, at_site
+from peerd.results.glance import Glance, cautions, conditions, glance_at, headline, percent
+from peerd.results.measures import SIGNIFICANCE
+
+if TYPE_CHECKING:
+    from peerd.results.result import Result
+
+_FOLDER = Path(__file__).parent
+_SCRIPTS = ("common.js", "table.js", "scatter.js", "graph.js", "sites.js", "page.js")
+_MOST_RULES = 5_000
+_MOST_SITE_FIGURES = 200_000
+_WORK = 50_000_000
+
+
+def check_report_path(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"the report is a web page: end the name {path} in .html")
+    if not (find_spec("plotly") and find_spec("jinja2")):
+        raise InputError("the report needs Plotly and Jinja2: pip install 'peerd[report]'")
+    check_writable(path)
+
+
+def write_report(result: "Result", path: Path) -> None:
+    check_report_path(path)
+    from importlib.resources import files
+
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    facts = result.facts
+    sites = result.site_counts.names if result.site_counts else []
+    glance = glance_at(result, min(_MOST_RULES, max(100, _MOST_SITE_FIGURES // max(len(sites), 1))), _WORK)
+    scripts = [
+        (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+        "\n".join((_FOLDER / name).read_text("utf-8") for name in _SCRIPTS),
+    ]
+    templates = Environment(loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined)
+    templates.filters |= {"number": lambda value: "–" if value is None else f"{value:,}", "percent": percent}
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    page = templates.get_template("page.html").render(
+        facts=facts,
+        window=[_moment(time) for time in (facts.query.since, facts.query.until)],
+        headline=headline(result),
+        itemsets=len(result),
+        conditions=conditions(result.rule_query),
+        glance=glance,
+        by_site=bool(sites),
+        flagged={flag: sum(rule[flag] for rule in glance.rows) for flag in (REVERSES, ONE_SITE) if sites},
+        significance=SIGNIFICANCE,
+        data=_data(result, glance, sites),
+        scripts=scripts,
+        script_hashes=[b64encode(sha256(script.encode()).digest()).decode() for script in scripts],
+        version=__version__,
+    )
+    with whole_file(path) as file:
+        file.write(page.encode())
+
+
+def _moment(microseconds: int | None) -> str | None:
+    return (
+        None
+        if microseconds is None
+        else f"{np.datetime64(microseconds, 'us').astype('M8[s]')} UTC".replace("T", " ", 1)
+    )
+
+
+def _data(result: "Result", glance: Glance, sites: list[str]) -> dict[str, Any]:
+    """Each name stands once, and a rule's sides are positions among the names."""
+    ids: dict[str, int] = {}
+
+    def entry(rule: dict[str, Any]) -> dict[str, Any]:
+        sides = {
+            side: [ids.setdefault(name, len(ids)) for name in rule[side]] for side in ("antecedents", "consequents")
+        }
+        figures = {name: rule[name] for name in ("count", "support", "confidence", "lift", "p_adjusted")}
+        if not sites:
+            return {**sides, **figures}
+        at_sites = [[_short(rule[at_site(name, site)]) for name in ("count", "confidence", "lift")] for site in sites]
+        return {**sides, **figures, "cautions": cautions(rule, result), "within": rule[LIFT_WITHIN], "sites": at_sites}
+
+    rules = list(map(entry, glance.rows))
+    own = [{"name": site.name, "baskets": site.baskets} for site in result.facts.sites] if sites else []
+    return {"names": list(ids), "rules": rules, "sites": own, "sort": glance.sort, "significance": SIGNIFICANCE}
+
+
+def _short(value: float) -> float | None:
+    return None if isnan(value) else round(value, 4)

@@ -1,0 +1,137 @@
+"""Finds the rules of a query: as a stream, in order, or only the best."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from functools import cached_property
+from math import inf
+from typing import TypeVar
+
+from peerd import limits
+from peerd.errors import LimitError
+from peerd.kernels.parallel import thread_count
+from peerd.kernels.streaming import stream_tasks
+from peerd.mining.answer import Answer
+from peerd.mining.rule_set import RuleSet
+from peerd.mining.rules import RuleBatch
+from peerd.results.item_names import ItemNames
+from peerd.results.measures import MEASURES, Measurer
+from peerd.results.narrowing import Condition, conditions_of
+from peerd.results.rule_query import RuleQuery
+
+Piece = TypeVar("Piece")
+
+DEFAULT_SORT = "lift"
+
+_USUAL_COLUMNS = 3 + len(MEASURES)
+_CELLS_PER_PIECE = 1 << 19
+# Past this many cells a stream is counted to its end before it goes on, so that a refusal comes before a full disk.
+_UNCOUNTED_CELLS = 50_000_000
+
+
+class TooManyRulesError(LimitError):
+    def __init__(self, limit: int, what: str) -> None:
+        super().__init__(
+            f"there are more than {limit:,} rules{what}. "
+            "Raise the support or the confidence, or set --max-consequent 1 or --max-len."
+        )
+
+
+class RuleSearch:
+    """`most_searched` bounds the rules that reach the confidence, before any is narrowed away."""
+
+    def __init__(self, answer: Answer, items: ItemNames, query: RuleQuery, most_searched: int | None = None) -> None:
+        self.answer = answer
+        self.items = items
+        self.query = query
+        self.measurer = Measurer(answer.miner.baskets, len(items.own))
+        self._most_searched = most_searched or limits.MAX_RULES_IN_FILE
+        self.searched = 0
+        self.found = 0
+        """With `searched`, the rules of the last pass that ran to its end."""
+
+    def map(self, convert: Callable[[RuleBatch], Piece], limit: int, columns: int) -> Generator[Piece, None, None]:
+        """Converts each batch on a worker thread. A table with more than the usual `columns` may have fewer rows."""
+        limit = limit * _USUAL_COLUMNS // max(columns, _USUAL_COLUMNS)
+        if self.query.sort or self.query.top:
+            ordered = self.best(self.query.top, self.query.sort or DEFAULT_SORT, limit)
+            yield from self._in_pieces(iter([ordered]), convert, columns)
+        elif columns > _USUAL_COLUMNS:
+            with closing(self._limited(RuleSet.of, limit, columns)) as parts:
+                yield from self._in_pieces(parts, convert, columns)
+        else:
+            yield from self._limited(convert, limit, columns)
+
+    def all(self, limit: int | None = None) -> RuleSet:
+        limit = min(limit or limits.MAX_RULES_IN_MEMORY, limits.MAX_RULES_IN_MEMORY)
+        return RuleSet.concatenate(list(self._limited(RuleSet.of, limit, columns=5)))
+
+    def best(self, most: int | None, sort: str, limit: int | None = None) -> RuleSet:
+        """The first `most` in order, found in memory that grows with `most` alone."""
+        if most is None or most > min(limit or inf, limits.MAX_RULES_IN_MEMORY):
+            rules = self.all(limit)
+            return rules.take(rules.order(self.measurer.sort_keys(rules, sort)))
+        worst = inf, 0
+
+        def contenders(batch: RuleBatch) -> RuleSet:
+            rules, (key, count) = RuleSet.of(batch), worst
+            keys = self.measurer.sort_keys(rules, sort)
+            return rules.where((keys < key) | ((keys == key) & (rules.counts[0] >= count)))
+
+        def winners(parts: list[RuleSet]) -> RuleSet:
+            rules = RuleSet.concatenate(parts)
+            return rules.take(rules.order(self.measurer.sort_keys(rules, sort), most))
+
+        held, size = [], 0
+        with closing(self._pass(contenders)) as stream:
+            for _, rules in stream:
+                if len(rules):
+                    held.append(rules)
+                    size += len(rules)
+                if size >= 2 * most:
+                    held, size = [winners(held)], most
+                    worst = self.measurer.sort_keys(held[0], sort)[-1], held[0].counts[0, -1]
+        return winners(held)
+
+    @cached_property
+    def _conditions(self) -> list[Condition]:
+        return conditions_of(self.query, self.answer, self.items, self.measurer)
+
+    def _pass(self, convert: Callable[[RuleBatch], Piece]) -> Generator[tuple[int, Piece], None, None]:
+        conditions = self._conditions
+
+        def narrowed(batch: RuleBatch) -> tuple[int, int, Piece]:
+            kept = batch
+            if conditions:
+                rules = RuleSet.of(batch)
+                for condition in conditions:
+                    rules = rules.where(condition(rules))
+                kept = rules.batch()
+            return len(batch), len(kept), convert(kept)
+
+        searched = found = 0
+        with closing(self.answer.map_rules(self.query.confidence, self.query.max_consequent, narrowed)) as pieces:
+            for before, after, piece in pieces:
+                searched, found = searched + before, found + after
+                if searched > self._most_searched:
+                    raise TooManyRulesError(self._most_searched, " to go through")
+                if after:
+                    yield found, piece
+        self.searched, self.found = searched, found
+
+    def _limited(self, convert: Callable[[RuleBatch], Piece], limit: int, columns: int) -> Generator[Piece, None, None]:
+        known_to_fit = self.query.max_consequent == 1 and sum(b.total_length for b in self.answer.keep()) <= limit
+        with closing(self._pass(convert)) as pieces:
+            for found, piece in pieces:
+                if not known_to_fit and (found > limit or found * columns > _UNCOUNTED_CELLS):
+                    with closing(self._pass(len)) as counted:
+                        if any(so_far > limit for so_far, _ in counted):
+                            raise TooManyRulesError(limit, ", too many to list. --top K keeps the best")
+                    known_to_fit = True
+                yield piece
+
+    @staticmethod
+    def _in_pieces(
+        parts: Iterator[RuleSet], convert: Callable[[RuleBatch], Piece], columns: int
+    ) -> Generator[Piece, None, None]:
+        pieces = (piece for part in parts for piece in part.pieces(max(_CELLS_PER_PIECE // columns, 1024)))
+        return stream_tasks(lambda piece, emit: emit(convert(piece.batch())), pieces, 2 * thread_count())
