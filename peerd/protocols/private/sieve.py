@@ -1,0 +1,131 @@
+"""Finds the frequent keys among those that sites hold, when there are far too many possible keys to list.
+
+Sketches come first: each key adds its count to one cell, and the keys of a cell that stays under σ are rare for
+certain. The keys that pass every sketch go into an invertible table, from which the owner reads their exact totals.
+All sizes follow from the totals, never from what one site holds.
+"""
+
+from dataclasses import dataclass, replace
+from math import log
+
+import numpy as np
+
+from peerd import limits
+from peerd.errors import BadMessageError, LimitError
+from peerd.kernels.arrays import I64, U32, U64, Flags
+from peerd.kernels.entropy import Decoder, Encoder
+from peerd.protocols.lean.coding import read_positions, write_positions
+from peerd.protocols.messages import Steps
+from peerd.protocols.private import pieces, table
+from peerd.protocols.private.sums import Sums
+
+MOST_MASS = 2 ** (64 - pieces.FIELD_BITS) - 1
+
+_FEWEST_CELLS = 64
+_FIRST_CELLS = 4096
+_GROWTH = 8
+_MOST_SKETCH_CELLS = 1 << 26
+# Each table is twice the last, and nearly all decode at the first try.
+_MOST_TABLES = 10
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What to sum next."""
+
+    is_table: bool
+    cells: int
+    mass: int
+    """Bounds the sum of all sites' counts of the keys that are still in."""
+
+
+@dataclass(frozen=True)
+class Sieve:
+    sums: Sums
+    owner: int
+    min_count: int
+    key_end: int
+    """Every key is below this, which is at most 2**60."""
+
+    def frequent(self, keys: U64, counts: U32, mass: int) -> Steps[tuple[I64, I64]]:
+        """The frequent keys in ascending order, and their totals. All sites' counts sum to at most `mass`."""
+        plan = _Plan(False, min(self._enough_cells(mass), _FIRST_CELLS), mass)
+        while plan.mass >= self.min_count and not plan.is_table:
+            passed, plan = yield from self._sketch(keys, counts, plan)
+            keys, counts = keys[passed], counts[passed]
+        if plan.mass < self.min_count:
+            return np.empty(0, np.int64), np.empty(0, np.int64)
+        for _ in range(_MOST_TABLES):
+            if found := (yield from self._tabulate(keys, counts, plan)):
+                return found
+            plan = replace(plan, cells=2 * plan.cells)
+        with self.sums.seat.blaming(self.owner):
+            raise BadMessageError("it decodes none of the tables that it sums")
+
+    def _enough_cells(self, mass: int) -> int:
+        """At most a quarter of this many cells can reach σ."""
+        return max(4 * mass // self.min_count, _FEWEST_CELLS)
+
+    def _sketch(self, keys: U64, counts: U32, plan: _Plan) -> Steps[tuple[Flags, _Plan]]:
+        _check_size(plan.cells, _MOST_SKETCH_CELLS)
+        places, cells = table.scatter(keys, self.sums.step, plan.cells)[0], np.zeros(plan.cells, np.uint64)
+        np.add.at(cells, places, counts.astype(np.uint64))
+
+        def judge(totals: U64, encoder: Encoder) -> None:
+            if totals.sum() > plan.mass:
+                raise BadMessageError("the sites' sketches do not add up")
+            passing = totals >= self.min_count
+            following = self._after(totals, passing)
+            encoder.flags(passing)
+            for number in (following.is_table, following.cells - 1, following.mass):
+                encoder.size(number)
+
+        def read(decoder: Decoder) -> tuple[Flags, _Plan]:
+            passing, is_table = decoder.flags(plan.cells), bool(decoder.size(1))
+            following = _Plan(is_table, 1 + decoder.size(_GROWTH * plan.cells), decoder.size(plan.mass))
+            if is_table and following.cells % table.QUARTERS:
+                raise BadMessageError("it asks for a table that has no quarters")
+            return passing[places], following
+
+        return (yield from self.sums.ask(self.owner, cells, plan.mass.bit_length(), judge, read))
+
+    def _after(self, totals: U64, passing: Flags) -> _Plan:
+        size, used, passed = len(totals), int(np.count_nonzero(totals)), int(np.count_nonzero(passing))
+        mass = int(totals[passing].sum())
+        if 2 * used > size:
+            return _Plan(False, min(_GROWTH * size, max(size, self._enough_cells(mass))), mass)
+        if 2 * passed < used and used > _FEWEST_CELLS:
+            # So many keys fell that most of those left may have passed by sharing a cell.
+            return _Plan(False, max(_GROWTH * passed, _FEWEST_CELLS), mass)
+        # The share of empty cells tells how many keys went in.
+        return _Plan(True, table.cells_for(-size * log(1 - used / size)), mass)
+
+    def _tabulate(self, keys: U64, counts: U32, plan: _Plan) -> Steps[tuple[I64, I64] | None]:
+        _check_size(plan.cells, limits.MAX_ITEMSETS_PER_LEVEL)
+        step = self.sums.step
+
+        def judge(totals: U64, encoder: Encoder) -> int:
+            peeled = table.peel(totals, step)
+            encoder.size(peeled is not None)
+            if peeled is None:
+                return 0
+            frequent = peeled[1] >= self.min_count
+            if (peeled[0] >= self.key_end).any() or (peeled[1] > plan.mass).any():
+                raise BadMessageError("the sites' tables hold a key or a count that cannot be")
+            write_positions(encoder, peeled[0][frequent].astype(np.int64))
+            encoder.numbers(peeled[1][frequent].astype(np.int64) - self.min_count)
+            return int(np.count_nonzero(frequent))
+
+        def read(decoder: Decoder) -> tuple[I64, I64] | None:
+            if not decoder.size(1):
+                return None
+            found = read_positions(decoder, self.key_end, plan.cells)
+            return found, decoder.numbers(len(found), plan.mass - self.min_count) + self.min_count
+
+        mine = table.build(keys, counts, step, plan.cells)
+        return (yield from self.sums.ask(self.owner, mine, table.widths_of(plan.mass), judge, read))
+
+
+def _check_size(cells: int, most: int) -> None:
+    if cells > most:
+        raise LimitError("too many items or pairs may be frequent for a private round. Raise the support.")
