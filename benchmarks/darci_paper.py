@@ -10,6 +10,7 @@ import json
 import sys
 import time
 from collections import defaultdict
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from unittest.mock import patch
@@ -35,6 +36,9 @@ DATA = {"DS1": "T10.I4", "DS2": "T20.I6"}
 SITES = (20, 40, 60, 80, 100)
 SUPPORTS = ("2%", "1.5%", "1%", "0.5%")
 BASKETS_A_SITE = 100_000
+# To show how much rests on the generator's draw: (patterns, seed), for DS2 at 1%.
+DRAWS = list(product((2000, 1000, 500), range(3)))
+DRAW_SITES = 10
 
 # As printed in the paper. Table 4's rows are level 1, the LFCI, and levels 2 to 10.
 TABLE_4_ROWS = ["1", "LFCI", *map(str, range(2, 11))]
@@ -55,8 +59,8 @@ TABLE_5 = {
 }
 
 
-def generate(data, sites):
-    baskets = Quest.named(f"{DATA[data]}.D{sites * BASKETS_A_SITE}").baskets()
+def generate(data, sites, **settings):
+    baskets = Quest.named(f"{DATA[data]}.D{sites * BASKETS_A_SITE}", **settings).baskets()
     starts = range(0, len(baskets), BASKETS_A_SITE)
     return [Counter(baskets.slice(start, start + BASKETS_A_SITE)) for start in starts]
 
@@ -100,18 +104,25 @@ def measure(counters, support):
 
 
 def measure_all(store, seconds):
+    """Returns a function from the parts of a cell's name to its figures."""
     cells, stop = json.loads(store.read_text()) if store.exists() else {}, time.monotonic() + seconds
-    for data in DATA:
-        left = [(n, s) for n, s in product(SITES, SUPPORTS) if f"{data} {n} {s}" not in cells]
-        counters = generate(data, SITES[-1]) if left else []
-        for sites, support in left:
-            if time.monotonic() > stop:
-                sys.exit(f"{len(cells)} of {len(DATA) * len(SITES) * len(SUPPORTS)} cells are done: run it again")
-            print(f"{data}, {sites} sites, {support}", file=sys.stderr)
-            cells[f"{data} {sites} {support}"] = measure(counters[:sites], support)
-            store.parent.mkdir(exist_ok=True)
-            store.write_text(json.dumps(cells))
-    return lambda data, sites, support: cells[f"{data} {sites} {support}"]
+    generated = lru_cache(1)(generate)
+
+    def fill(name, data, sites, support, most_sites, **settings):
+        if name in cells:
+            return
+        if time.monotonic() > stop:
+            sys.exit(f"{len(cells)} cells are done: run it again for the rest")
+        print(name, file=sys.stderr)
+        cells[name] = measure(generated(data, most_sites, **settings)[:sites], support)
+        store.parent.mkdir(exist_ok=True)
+        store.write_text(json.dumps(cells))
+
+    for data, sites, support in product(DATA, SITES, SUPPORTS):
+        fill(f"{data} {sites} {support}", data, sites, support, SITES[-1])
+    for patterns, seed in DRAWS:
+        fill(f"draw {patterns} {seed}", "DS2", DRAW_SITES, "1%", DRAW_SITES, patterns=patterns, seed=seed)
+    return lambda *name: cells[" ".join(map(str, name))]
 
 
 def total(cell, protocol):
@@ -138,6 +149,14 @@ def print_tables(cell):
         rows.append([data, support, ours["frequent"], *counts, *shares, *kilobytes])
     header = ["Data", "Support", "Frequent itemsets", "DARCI", "DDM", "Batched DDM", "DARCI / DDM", "DARCI / batched"]
     print_table("100 sites", [*header, "DARCI, KB", "Batched DDM, KB"], rows)
+    rows = []
+    for patterns, seed in DRAWS:
+        ours = cell("draw", patterns, seed)
+        counts = [total(ours, "darci"), total(ours, "ddm")]
+        parts = [ours["darci"]["1"], ours["frequent"], ours["darci"]["LFCI"]]
+        rows.append([patterns, seed, *parts, *counts, f"{counts[0] / counts[1]:.0%}"])
+    header = ["Patterns", "Seed", "Level 1", "Frequent itemsets", "LFCI", "DARCI", "DDM", "DARCI / DDM"]
+    print_table(f"Other draws of DS2, at {DRAW_SITES} sites and 1%", header, rows)
 
 
 def draw(cell, folder):

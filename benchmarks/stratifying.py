@@ -20,7 +20,7 @@ from peerd.mining.thresholds import Threshold
 from peerd.readers.options import ReadOptions
 from peerd.readers.read import read
 
-PROTOCOLS = ("fdm", "darci", "ddm", "fpm", "cd", "lean")
+PROTOCOLS = ("fdm", "darci", "ddm", "fpm", "cd")
 REPEATS = 5
 
 

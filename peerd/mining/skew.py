@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from peerd.errors import LimitError
 from peerd.kernels.arrays import F64, I64, U32
 from peerd.mining.candidates import Candidates
 from peerd.mining.counter import Counter
@@ -26,10 +27,9 @@ class Spread:
 
 def spread_of_counts(blocks: Iterable[U32 | I64]) -> Spread:
     """Each block has a row per site and a column per frequent itemset. Itemsets weigh as much as their support."""
-    workloads, weighted_entropy, itemsets = np.zeros(1), 0.0, 0
+    workloads, weighted_entropy = np.zeros(1), 0.0
     for counts in blocks:
-        itemsets += counts.shape[1]
-        if len(counts) < 2 or itemsets > MOST_ITEMSETS:
+        if len(counts) < 2:
             return Spread()
         workloads = workloads + counts.sum(axis=1)
         # With c a site's count and C their sum, C · H(c / C) = C log C − Σ c log c.
@@ -47,7 +47,10 @@ def spread(sites: Sequence[Counter], threshold: Threshold | None = None, max_len
     """Over the frequent itemsets of up to `max_len` items; with no threshold, over all single items."""
     if threshold is None:
         threshold, max_len = Threshold(1), 1
-    return spread_of_counts(_counts_by_level(sites, threshold, max_len))
+    try:
+        return spread_of_counts(_counts_by_level(sites, threshold, max_len))
+    except LimitError:
+        return Spread()
 
 
 def _sum_x_log_x(values: F64 | I64 | U32) -> float:
@@ -64,11 +67,16 @@ def _counts_by_level(sites: Sequence[Counter], threshold: Threshold, max_len: in
     order = ranked(names, counts.sum(axis=0), min_count)
     yield counts[:, order]
     views = [site.ranked([names[position] for position in order]) for site in sites]
-    candidates = Candidates.pairs(counts.sum(axis=0)[order], baskets, max_len)
+    candidates, itemsets = Candidates.pairs(counts.sum(axis=0)[order], baskets, max_len), 0
     while len(candidates):
+        itemsets += len(candidates.levels[-1])
+        # Most candidates past the pairs turn out frequent when there are this many.
+        if itemsets + (candidates.length > 2) * len(candidates) > MOST_ITEMSETS:
+            raise LimitError("the frequent itemsets are too many to go through")
         local = [view.count(candidates) for view in views]
         large = [site.at_least(least)[0] for site, least in zip(local, leasts, strict=True)]
-        positions = np.unique(np.concatenate(large))
+        positions = np.sort(np.concatenate(large))
+        positions = positions[np.diff(positions, prepend=-1) > 0]
         counts = np.array([site.at(positions) for site in local])
         totals = counts.sum(axis=0)
         frequent = totals >= min_count
