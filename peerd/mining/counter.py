@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
 from peerd import limits
 from peerd.errors import LimitError
 from peerd.kernels import counting
-from peerd.kernels.arrays import I64, U32
+from peerd.kernels.arrays import U32
 from peerd.kernels.tiers import tuned
 from peerd.mining.baskets import Baskets
 from peerd.mining.candidates import Candidates
@@ -33,24 +34,27 @@ class Counter:
         """How many baskets hold each of `baskets.names`."""
         return self.baskets.item_counts()
 
+    def names_at_least(self, least: int) -> tuple[list[str], U32]:
+        """The sorted names that are in at least that many baskets, with their counts."""
+        names = self.baskets.names
+        held = sorted(np.flatnonzero(self.item_counts >= least).tolist(), key=names.__getitem__)
+        return [names[position] for position in held], self.item_counts[held]
+
     def counts_of(self, names: Sequence[str]) -> U32:
-        """How many baskets hold each of these names, which this site need not know."""
-        return np.append(self.item_counts, np.uint32(0))[self._positions_of(names)]
+        """How many baskets hold each of these distinct names, which this site need not know."""
+        counts, codes = np.zeros(len(names), np.uint32), self._codes(names)
+        known = codes != DROPPED
+        counts[codes[known]] = self.item_counts[known]
+        return counts
 
     def ranked(self, names: Sequence[str]) -> "RankedBaskets":
         """The baskets as one round sees them: an item is its position in `names`."""
-        codes = np.full(len(self.baskets.names) + 1, DROPPED, np.uint32)
-        codes[self._positions_of(names)] = np.arange(len(names))
-        return RankedBaskets(self.baskets.rows, codes, len(names))
+        return RankedBaskets(self.baskets.rows, self._codes(names), len(names))
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: position for position, name in enumerate(self.baskets.names)}
-
-    def _positions_of(self, names: Sequence[str]) -> I64:
-        """-1 for a name that this site lacks."""
-        known = self._positions
-        return np.fromiter((known.get(name, -1) for name in names), np.int64, len(names))
+    def _codes(self, names: Sequence[str]) -> U32:
+        """Where in `names` each of this site's names is. A table of its own would be far larger, and slower to make."""
+        own, positions = self.baskets.names, {name: position for position, name in enumerate(names)}
+        return np.fromiter(map(positions.get, own, repeat(DROPPED)), np.uint32, len(own))
 
 
 class RankedBaskets:

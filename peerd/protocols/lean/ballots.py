@@ -51,9 +51,8 @@ class NameBallot(Ballot):
         self._counter, self._baskets = seat.counter, baskets
 
     def nominations(self, least: int) -> list[Supports]:
-        names, counts = self._counter.baskets.names, self._counter.item_counts
-        held = sorted(np.flatnonzero(counts >= least).tolist(), key=names.__getitem__)
-        return [Supports(np.array([names[position] for position in held], object), counts[held])]
+        names, counts = self._counter.names_at_least(least)
+        return [Supports(np.array(names, object), counts)]
 
     def counts_at(self, keys: Keys) -> U32:
         return self._counter.counts_of(keys.tolist())
