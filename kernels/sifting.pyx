@@ -67,6 +67,33 @@ def count_marked(const int64_t[::1] offsets, const uint32_t[::1] ids, const uint
     return found
 
 
+def certain_rules(
+    const int32_t[::1] offsets, const int32_t[::1] ids, const int64_t[::1] counts, const int64_t[::1] needed,
+    int64_t max_consequent,
+):
+    """A lower bound on the rules of these itemsets, found without making any.
+
+    An itemset with the count that one of its items `needed` to be a confident antecedent alone gives a rule for each
+    split that has this item on the left.
+    """
+    cdef double rules = 0, splits, doubtful
+    cdef int64_t row, at, length, enough, size
+    with nogil:
+        for row in range(counts.shape[0]):
+            length, enough = offsets[row + 1] - offsets[row], 0
+            for at in range(offsets[row], offsets[row + 1]):
+                enough += counts[row] >= needed[ids[at]]
+            splits = doubtful = 1
+            for size in range(1, min(length, max_consequent + 1) if enough else 0):
+                splits = splits * (length - size + 1) / size
+                if size > enough:
+                    doubtful = doubtful * (length - size + 1) / (size - enough)
+                rules += splits - (doubtful if size >= enough else 0)
+                if rules > 1e18:
+                    break
+    return rules
+
+
 def reach_lift(const uint32_t[:, :] counts, uint64_t baskets, uint64_t numerator, uint64_t denominator):
     found = np.empty(counts.shape[1], np.uint8)
     cdef uint8_t[::1] out = found

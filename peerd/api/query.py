@@ -73,6 +73,10 @@ class Request:
     finds_threshold: bool = False
     """Whether `top` decides the threshold, in place of the one in `query`."""
 
+    def __post_init__(self) -> None:
+        if self.query.by_site and str(self.files.rules).lower().endswith(".txt"):
+            raise InputError(".txt has no room for --by-site's figures: save the rules as .csv, .jsonl or .parquet")
+
     @staticmethod
     def read(keywords: dict[str, Any]) -> "Request":
         """Refuses keywords that are not a request's."""

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from numbers import Integral
 
 from peerd import limits
 from peerd.errors import InputError, LimitError
@@ -20,6 +21,8 @@ from peerd.results.stats import RoundFacts
 
 MOST_DAEMONS = 16
 
+_UNCHECKED_ITEMSETS = 300_000
+
 
 @dataclass(frozen=True)
 class Dealing:
@@ -30,6 +33,8 @@ class Dealing:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        if not isinstance(self.seed, int | Integral) or self.seed < 0:
+            raise InputError(f"--seed must be a whole number, 0 or more, not {self.seed!r}")
         if self.sites is not None:
             read_positive(self.sites, "--sites")
         elif self.split is not None:
@@ -55,6 +60,23 @@ def pooled(sites: Mapping[str, Baskets]) -> Callable[[Query], Result]:
     return lambda query: mine_sites(together(), replace(query, protocol=Query.protocol))
 
 
+def _stopping_early(
+    sites: Mapping[str, Baskets], query: Query, on_progress: Callable[[Progress], None] | None
+) -> Callable[[Progress], None]:
+    """A round takes gigabytes to reach its own limits. Once it grows large, a count of the answer tells sooner."""
+    found = 0
+
+    def watch(progress: Progress) -> None:
+        nonlocal found
+        if on_progress:
+            on_progress(progress)
+        before, found = found, found + progress.frequent
+        if query.target == "all" and before <= _UNCHECKED_ITEMSETS < found:
+            len(pooled(sites)(replace(query, by_site=False)))
+
+    return watch
+
+
 def mine_sites(
     sites: Mapping[str, Baskets], query: Query, on_progress: Callable[[Progress], None] | None = None
 ) -> Result:
@@ -76,6 +98,7 @@ def mine_sites(
         facts = RoundFacts(query, total, miner.min_count, time.perf_counter() - started, [figures])
         return Result(Answer(miner, query.target, query.max_len), facts, labels)
 
+    on_progress = _stopping_early(sites, query, on_progress)
     if 1 < len(sites) <= MOST_DAEMONS:
         from peerd.mesh.local import mine_on_daemons
 

@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
+
 from peerd.errors import LimitError, RoundError
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
-from peerd.results.glance import counted
+from peerd.results.narrowing import check_named_items
 from peerd.results.result import Result
 from peerd.results.rule_query import RuleQuery
 from peerd.results.rule_search import RuleSearch
 from peerd.results.warning import warn
+from peerd.results.wording import counted
 
 Ask = Callable[[Query], Result]
 
@@ -22,40 +25,59 @@ _POLICY_FLOOR = "policy.least_threshold"
 
 
 def find_threshold(ask: Ask, query: Query, rule_query: RuleQuery, top: int) -> Threshold:
-    """Asks at falling thresholds, so that no site reveals much more than the answer needs."""
+    """Asks at falling thresholds, so that no site reveals much more than the answer needs.
+
+    Until the items that a rule would need are frequent, it asks for single items only.
+    """
     query = replace(query, by_site=False)
-    common = ask(replace(query, threshold=Threshold(Fraction(1, 2)), target="all", max_len=1))
-    counts = sorted(count for batch in common.answer.itemsets() for count in batch.counts.tolist())
-    # No rule is in more baskets than the second commonest item.
-    count = counts[-2] if len(counts) > 1 else common.facts.min_count
-    answered = failed = found = itemsets = 0
-    obstacle = ""
+    singles = replace(query, target="all", max_len=1)
+    result = ask(replace(singles, threshold=Threshold(Fraction(1, 2))))
+    answered, failed, found, obstacle = result.facts.min_count, 0, 0, ""
+    ceiling = _ceiling(result, rule_query)
+    count = ceiling or _lowered(answered, result)
     while True:
         try:
-            result = ask(replace(query, threshold=Threshold(count)))
-            rules = RuleSearch(result.kept(), result.items, rule_query).best(top, "count")
+            tried = ask(replace(query if ceiling else singles, threshold=Threshold(count)))
+            rules = RuleSearch(tried.kept(), tried.items, rule_query).best(top, "count")
         except (LimitError, RoundError) as error:
-            if not answered or (isinstance(error, RoundError) and _POLICY_FLOOR not in error.cause):
+            if count >= answered or (isinstance(error, RoundError) and _POLICY_FLOOR not in error.cause):
                 raise
             failed = count
             obstacle = f"the policy of {error.site} forbids" if isinstance(error, RoundError) else "the limits forbid"
         else:
             if len(rules) == top:
                 return Threshold(int(rules.counts[0, -1]))
-            answered, found, itemsets = count, len(rules), len(result)
-        if itemsets > _MOST_ITEMSETS or answered - failed <= max(1, answered // 50):
+            if not ceiling and (ceiling := _ceiling(tried, rule_query)):
+                count = ceiling
+                continue
+            result, answered, found = tried, count, len(rules)
+        if len(result) > _MOST_ITEMSETS:
+            obstacle = f"its {len(result):,} itemsets are too many to try"
             break
-        count = (answered + failed) // 2 if failed else _lowered(answered, common.facts.baskets, itemsets)
+        if answered - failed <= max(1, answered // 50):
+            break
+        count = (answered + failed) // 2 if failed else _lowered(answered, result)
 
-    if itemsets > _MOST_ITEMSETS:
-        obstacle = f"its {itemsets:,} itemsets are too many to try"
+    check_named_items(rule_query, result.items, answered)
     why = f", and {obstacle} a lower one" if obstacle else ""
     warn(f"--top {top} found only {counted(found, 'rule')}, down to a count of {answered:,}{why}.")
     return Threshold(answered)
 
 
-def _lowered(count: int, baskets: int, itemsets: int) -> int:
+def _ceiling(singles: Result, rule_query: RuleQuery) -> int:
+    """The highest count that a rule could have, or 0 if that is below the threshold of `singles`."""
+    counts = np.zeros(len(singles.names), np.int64)
+    for batch in singles.answer.itemsets():
+        counts[batch.items.ids] = batch.counts
+    required = [name for option, names in rule_query.named_items.items() if "require" in option for name in names]
+    if len(counts) < 2 or not all(name in singles.items for name in required):
+        return 0
+    return int(counts[singles.items.marks(required) > 0].min(initial=np.sort(counts)[-2]))
+
+
+def _lowered(count: int, result: Result) -> int:
     """Scales the odds of the support: the steps are small near 100%, where dense data changes fast."""
-    odds = Fraction(count, baskets + 1 - count) * (Fraction(4, 5) if itemsets > _MANY_ITEMSETS else Fraction(1, 2))
+    baskets = result.facts.baskets
+    odds = Fraction(count, baskets + 1 - count) * (Fraction(4, 5) if len(result) > _MANY_ITEMSETS else Fraction(1, 2))
     odds = min(odds, Fraction(50))
     return max(1, min(count - 1, int(baskets * odds / (1 + odds))))

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from peerd.results.glance import SHOWN_MEASURES, Glance, cautions, conditions, counted, glance_at, headline, percent
+from peerd.results.glance import SHOWN_MEASURES, Glance, cautions, conditions, glance_at, headline
 from peerd.results.measures import SIGNIFICANCE
 from peerd.results.result import Result
+from peerd.results.wording import counted, percent
 
 _SHOWN_RULES = 15
 _SHOWN_SITES = 4

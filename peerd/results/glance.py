@@ -3,7 +3,6 @@
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from math import floor, log10
 from typing import TYPE_CHECKING, Any
 
 from peerd.mining.answer import Answer
@@ -14,6 +13,7 @@ from peerd.results.columns import as_rows
 from peerd.results.measures import measure
 from peerd.results.rule_query import RuleQuery
 from peerd.results.rule_search import DEFAULT_SORT, RuleSearch, TooManyRulesError
+from peerd.results.wording import counted, percent
 
 if TYPE_CHECKING:
     from peerd.results.result import Result
@@ -45,17 +45,6 @@ class Glance:
         return f"{shown}{counted(self.total, 'rule')}, by {self.sort}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def percent(share: float) -> str:
-    """Three digits, rounded down near 100% so that it means every basket."""
-    if share in (0, 1):
-        return f"{100 * int(share)}%"
-    return f"{min(100 * share, 99.9):.{max(1, -floor(log10(share)))}f}%"
-
-
 def _plain_percent(share: Fraction) -> str:
     return f"{100 * float(share):g}%"
 
@@ -65,9 +54,10 @@ def headline(result: "Result") -> str:
     kind = "frequent" if facts.query.target == "all" else facts.query.target
     length = f" of at most {counted(facts.query.max_len, 'item')}" if facts.query.max_len else ""
     sites = f" at {len(facts.sites):,} sites" if len(facts.sites) > 1 else ""
+    share = f" ({percent(facts.min_count / facts.baskets)})" if facts.min_count <= facts.baskets else ""
     return (
         f"{counted(len(result), f'{kind} itemset')}{length} in {counted(facts.baskets, 'basket')}{sites}, "
-        f"with a count of at least {facts.min_count:,} ({percent(facts.min_count / facts.baskets)})"
+        f"with a count of at least {facts.min_count:,}{share}"
     )
 
 

@@ -15,6 +15,7 @@ from peerd.results.item_names import ItemNames
 from peerd.results.measures import Measurer
 from peerd.results.rule_query import RuleQuery, flag
 from peerd.results.warning import warn
+from peerd.results.wording import counted
 
 Condition = Callable[[RuleSet], Flags]
 
@@ -24,7 +25,8 @@ def check_named_items(query: RuleQuery, items: ItemNames, min_count: int) -> Non
     for option, names in query.named_items.items():
         for name in names:
             if name not in items:
-                message = f"{flag(option)}: no item {name!r} is in {min_count:,} baskets or more. {items.advice(name)}"
+                absence = f"no item {name!r} is in {counted(min_count, 'basket')} or more"
+                message = f"{flag(option)}: {absence}. {items.advice(name)}"
                 if option.startswith("require"):
                     raise InputError(message)
                 warn(message)

@@ -4,7 +4,8 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from peerd.errors import LimitError
-from peerd.results.glance import cautions, conditions, glance_at, headline, percent
+from peerd.results.glance import cautions, conditions, glance_at, headline
+from peerd.results.wording import percent
 
 if TYPE_CHECKING:
     from peerd.results.result import Result

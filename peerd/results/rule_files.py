@@ -52,4 +52,4 @@ def _table(path: Path) -> Any:
     # DuckDB takes a path for a pattern, in which brackets make a character plain.
     pattern = "".join(f"[{each}]" if each in "*?[" else each for each in str(path.resolve()))
     with duckdb.connect(config={"autoinstall_known_extensions": False, "arrow_large_buffer_size": True}) as database:
-        return pa.table(database.execute(f"SELECT {columns} FROM {_READERS[path.suffix.lower()]}", [pattern]).arrow())
+        return database.sql(f"SELECT {columns} FROM {_READERS[path.suffix.lower()]}", params=[pattern]).to_arrow_table()

@@ -3,14 +3,19 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import cached_property
-from math import inf
+from math import ceil, inf
 from typing import TypeVar
+
+import numpy as np
 
 from peerd import limits
 from peerd.errors import LimitError
+from peerd.kernels import sifting
 from peerd.kernels.parallel import thread_count
 from peerd.kernels.streaming import stream_tasks
 from peerd.mining.answer import Answer
+from peerd.mining.listing import ItemsetBatch
+from peerd.mining.rows import Rows
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.rules import RuleBatch
 from peerd.results.item_names import ItemNames
@@ -26,6 +31,7 @@ _USUAL_COLUMNS = 3 + len(MEASURES)
 _CELLS_PER_PIECE = 1 << 19
 # Past this many cells a stream is counted to its end before it goes on, so that a refusal comes before a full disk.
 _UNCOUNTED_CELLS = 50_000_000
+_RULES_BEFORE_A_FORECAST = 1_000_000
 
 
 class TooManyRulesError(LimitError):
@@ -96,6 +102,25 @@ class RuleSearch:
     def _conditions(self) -> list[Condition]:
         return conditions_of(self.query, self.answer, self.items, self.measurer)
 
+    @cached_property
+    def _certain(self) -> float:
+        """At least this many rules reach the confidence. It is much quicker to tell than their number."""
+        confidence, longest = self.query.confidence, min(self.query.max_consequent or inf, self.answer.max_len)
+        if longest == 1:
+            return 0
+        ranks = np.argsort(self.answer.miner.ids_by_rank).astype(np.uint32)
+        counts = self.answer.supports.counts(Rows(np.arange(len(ranks) + 1), ranks))
+        needed = np.array([ceil(confidence * count) for count in counts.tolist()], np.int64)
+
+        def certain(batch: ItemsetBatch) -> float:
+            return sifting.certain_rules(batch.items.offsets, batch.items.ids, batch.counts, needed, int(longest))
+
+        rules = 0.0
+        with closing(self.answer.map_itemsets(certain)) as batches:
+            while rules <= self._most_searched and (more := next(batches, None)) is not None:
+                rules += more
+        return rules
+
     def _pass(self, convert: Callable[[RuleBatch], Piece]) -> Generator[tuple[int, Piece], None, None]:
         conditions = self._conditions
 
@@ -112,7 +137,7 @@ class RuleSearch:
         with closing(self.answer.map_rules(self.query.confidence, self.query.max_consequent, narrowed)) as pieces:
             for before, after, piece in pieces:
                 searched, found = searched + before, found + after
-                if searched > self._most_searched:
+                if max(searched, self._certain if searched > _RULES_BEFORE_A_FORECAST else 0) > self._most_searched:
                     raise TooManyRulesError(self._most_searched, " to go through")
                 if after:
                     yield found, piece
@@ -123,11 +148,16 @@ class RuleSearch:
         with closing(self._pass(convert)) as pieces:
             for found, piece in pieces:
                 if not known_to_fit and (found > limit or found * columns > _UNCOUNTED_CELLS):
-                    with closing(self._pass(len)) as counted:
-                        if any(so_far > limit for so_far, _ in counted):
-                            raise TooManyRulesError(limit, ", too many to list. --top K keeps the best")
+                    if self._exceeds(limit):
+                        raise TooManyRulesError(limit, ", too many to list. --top K keeps the best")
                     known_to_fit = True
                 yield piece
+
+    def _exceeds(self, limit: int) -> bool:
+        if not self._conditions and self._certain > limit:
+            return True
+        with closing(self._pass(len)) as counted:
+            return any(found > limit for found, _ in counted)
 
     @staticmethod
     def _in_pieces(

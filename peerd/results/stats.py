@@ -21,6 +21,11 @@ class RoundFacts:
     dataset: str | None = None
     left_out: Sequence[str] = ()
 
+    def __post_init__(self) -> None:
+        # The miners cap a count that no itemset can reach. Users are shown the one they asked for.
+        if isinstance(self.query.threshold.least, int):
+            object.__setattr__(self, "min_count", self.query.threshold.least)
+
     @staticmethod
     def of(outcome: Outcome, seconds: float) -> "RoundFacts":
         sizes = outcome.lattice.baskets, outcome.lattice.min_count

@@ -16,9 +16,9 @@ from peerd.cli.summary import print_rows, rule_text
 from peerd.errors import InputError
 from peerd.results.columns import as_rows
 from peerd.results.diff import COMPARED, DEFAULT_MIN_CHANGE, Diff, read_min_change
-from peerd.results.glance import counted, percent
 from peerd.results.outputs import OutputFiles
 from peerd.results.rule_query import RuleQuery
+from peerd.results.wording import counted, percent
 from peerd.results.writers import write_table
 
 _SHOWN_RULES = 10
