@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# The tests start hundreds of Python processes, which should not each compile peerd anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo build test lint bench fuzz docker-demo clean
 

@@ -35,8 +35,7 @@ def mine_with_ray(
     if dealing.sites is not None and dealing.sites > len(sources):
         raise InputError(f"with --ray each site needs a file: cut the data into {dealing.sites} with `peerd partition`")
     paths = {name: _path_for_nodes(source) for name, source in sources.items()}
-    lookups = {field: getattr(options, field) for field in ("products", "aliases")}
-    options = replace(options, **{field: _path_for_nodes(table) for field, table in lookups.items() if _is_file(table)})
+    options = replace(options, products=_table_for_nodes(options.products), aliases=_table_for_nodes(options.aliases))
     if not find_spec("ray"):
         raise InputError("--ray needs an extra: pip install 'peerd[ray]'")
     from peerd.mesh.ray_cluster import joined, mine_on_ray
@@ -62,6 +61,10 @@ def _path_for_nodes(source: Any) -> str:
     if not _is_file(source):
         raise InputError(f"with --ray the nodes read the input, so it must be files, not {describe(source)}")
     return str(Path(source).expanduser().absolute())
+
+
+def _table_for_nodes(table: Any) -> Any:
+    return _path_for_nodes(table) if _is_file(table) else table
 
 
 def _files_by_site(paths: Mapping[str, str], sites: int) -> dict[str, list[str]]:

@@ -49,7 +49,7 @@ def _join(address: str) -> None:
             # Ray itself would keep trying for minutes.
             socket.create_connection((head.host, head.port), _CONNECTING_SECONDS).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, RayError) as error:
         raise PeerdError(f"cannot join a Ray cluster at {address}: {error}") from None
 
 
