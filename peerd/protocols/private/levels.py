@@ -47,8 +47,9 @@ class Levels:
         (owner,) = self._rota.take_exactly(1)
         lengths = self._baskets.rows.lengths()
         mass = yield from total_of(self._sums, owner, int((lengths * (lengths - 1) // 2).sum()))
+        pays = mass * _CANDIDATES_PER_OCCURRENCE < len(pairs) or len(pairs) > limits.MAX_CANDIDATES_PER_LEVEL
         # Judged by the total, since a site that stopped at a limit on its own pairs would give their number away.
-        if mass > limits.MAX_ITEMSETS_PER_LEVEL or mass * _CANDIDATES_PER_OCCURRENCE > len(pairs):
+        if not pays or mass > limits.MAX_ITEMSETS_PER_LEVEL:
             return None
         positions, counts = self._baskets.count(pairs).at_least(1)
         sieve = Sieve(self._sums, owner, self._min_count, len(pairs))

@@ -46,7 +46,7 @@ def frequent_items(sums: Sums, roster: Roster, owner: int) -> Steps[tuple[list[s
     salt = seat.read_each((yield Receive([owner], Kind.SEED, 1)), lambda _, reader: reader.take(_SALT_BYTES))[owner]
     for attempt in range(_MOST_SALTS):
         hashes = hash_names(names, blake2b(bytes([attempt]), digest_size=_SALT_BYTES, key=salt).digest())
-        keys = hashes[:, 0] >> 64 - _KEY_BITS
+        keys = hashes[:, 0] >> np.uint64(64 - _KEY_BITS)
         found, totals = yield from Sieve(sums, owner, roster.min_count, 1 << _KEY_BITS).frequent(keys, counts, mass)
         if not len(found):
             return [], totals
