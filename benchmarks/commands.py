@@ -4,6 +4,7 @@ python benchmarks/commands.py [--runs 3] [PART OF A CELL'S NAME ...]
 """
 
 import argparse
+import compileall
 import os
 import statistics
 import subprocess
@@ -83,6 +84,8 @@ def main() -> None:
     parser.add_argument("cells", nargs="*")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
+    # As pip does on installing, which an editable install leaves out.
+    compileall.compile_dir(Path(__file__).parents[1] / "peerd", quiet=1)
     print("| Cell | File, MB | pyfim script, s | peerd, s | Ratio | MB, peerd / pyfim |\n|" + " --- |" * 6)
     with tempfile.TemporaryDirectory() as folder:
         for cell in chosen(TABLE, options.cells):

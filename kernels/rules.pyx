@@ -12,9 +12,9 @@ import numpy as np
 
 @cython.final
 cdef class Splitter:
-    """Gathers rules in its arrays, and calls `when_full(rules)` to have them taken away."""
+    """Gathers rules in its arrays, and calls `when_full(rules, offsets, ids, counts)` to have them taken away."""
 
-    cdef readonly object offsets, values, counts
+    cdef object offsets, values, counts
     cdef int32_t[:, ::1] side_offsets, side_values
     cdef uint32_t[:, ::1] side_counts
     cdef object table, when_full
@@ -54,7 +54,7 @@ cdef class Splitter:
 
     cpdef int flush(self) except -1:
         if self.rules:
-            self.when_full(self.rules)
+            self.when_full(self.rules, self.offsets, self.values, self.counts)
             self.rules = 0
         return 0
 

@@ -1,5 +1,7 @@
 """The `peerd` command: finds the subcommand, and turns failures into a short message and an exit status."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -22,7 +24,12 @@ class LazyCommands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        return cast(click.Command, import_module(f"peerd.cli.commands.{cmd_name}").command)
+        # What imports make lives until the end, so looking for garbage in it, now or at exit, is time lost.
+        gc.disable()
+        module = import_module(f"peerd.cli.commands.{cmd_name}")
+        gc.freeze()
+        gc.enable()
+        return cast(click.Command, module.command)
 
 
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -35,6 +42,7 @@ def run() -> None:
     # peerd does no linear algebra, and NumPy's BLAS would start a thread per core on import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)
     try:
         peerd(prog_name="peerd")
     except PeerdError as error:

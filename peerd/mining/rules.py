@@ -49,12 +49,12 @@ def split_into_rules(
     """Calls `use` on each batch of the rules of this block's itemsets."""
     narrow = id_type(len(ids_by_rank))
 
-    def take(rules: int) -> None:
+    def take(rules: int, side_offsets: I32, side_ids: I32, counts: U32) -> None:
         antecedents, consequents = (
             ItemLists(offsets[: rules + 1].copy(), ids[: offsets[rules]].astype(narrow))
-            for offsets, ids in zip(splitter.offsets, splitter.values, strict=True)
+            for offsets, ids in zip(side_offsets, side_ids, strict=True)
         )
-        use(RuleBatch(antecedents, consequents, splitter.counts[:, :rules].copy()))
+        use(RuleBatch(antecedents, consequents, counts[:, :rules].copy()))
 
     def split(batch: ItemsetBatch) -> None:
         splitter.split(batch.items.offsets, batch.items.ids.view(np.uint32), batch.counts)
