@@ -1,11 +1,15 @@
-# Steps through separated text, a field at a time. The text ends with a line end and 8 spare bytes.
+# Steps through separated text, a field at a time. The text ends with a line end and 64 spare bytes.
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memchr
 from libcpp.vector cimport vector
 
-from bits cimport lowest_bit
+from bits cimport lowest_bit, popcount
 from wordtable cimport load_word
+
+
+cdef extern from "marks.h" nogil:
+    uint64_t marks64(const uint8_t* at, uint8_t byte)
 
 
 cdef enum:
@@ -124,3 +128,24 @@ cdef inline int take_field(Cursor* cursor, vector[uint8_t]* unquoted) except -1 
         return 1
     pass_line_end(cursor)
     return 0
+
+
+cdef inline size_t scan_plain_row(const Cursor* cursor, const uint8_t** ends, size_t wanted) noexcept nogil:
+    """Counts the fields of a row without quotes, 64 bytes at a time; 0 if it has a quote.
+
+    Sets `ends` to where the first `wanted` fields end, and ends[wanted] to where the row does.
+    """
+    cdef const uint8_t* at = cursor.at
+    cdef uint64_t separators, stops = 0
+    cdef size_t fields = 0
+    while not stops:
+        stops = marks64(at, LF) | marks64(at, CR) | marks64(at, QUOTE)
+        separators = marks64(at, cursor.separator) & (stops - 1) & ~stops
+        while separators and fields < wanted:
+            ends[fields] = at + lowest_bit(separators)
+            separators &= separators - 1
+            fields += 1
+        fields += popcount(separators)
+        at += lowest_bit(stops) if stops else 64
+    ends[wanted] = ends[min(fields, wanted)] = at
+    return 0 if at[0] == QUOTE else fields + 1

@@ -1,4 +1,4 @@
-"""Turns lines of text into codes. A piece of text ends with a line end, and 8 spare bytes follow it."""
+"""Turns lines of text into codes. A piece of text ends with a line end, and 64 spare bytes follow it."""
 
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy
@@ -7,12 +7,14 @@ from libcpp.vector cimport vector
 from bits cimport lowest_bit, prefetch
 from fields cimport (
     CR, EXTRA_FIELD, LF, NO_FAULT, QUOTE, SPACE, Cursor, bytes_below, closing_quote, ends_line, field_end,
-    is_padding, pass_line_end, take_field,
+    is_padding, pass_line_end, scan_plain_row, take_field,
 )
 from runtime cimport spend, to_array
 from wordtable cimport Slot, WordTable, close_table, find_word, home_of, load_word, open_table, short_key
 
 import numpy as np
+
+ctypedef const uint8_t* text_pointer
 
 cdef enum:
     CACHED_SLOTS = 1 << 17
@@ -84,8 +86,8 @@ def decode(const int64_t[::1] offsets, const uint8_t[::1] data):
 
 
 cdef Cursor cursor_over(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator) except *:
-    if stop + 8 > text.shape[0] or start > stop or (start < stop and not ends_line(text[stop - 1])):
-        raise ValueError("a piece must end with a line end and 8 spare bytes")
+    if stop + 64 > text.shape[0] or start > stop or (start < stop and not ends_line(text[stop - 1])):
+        raise ValueError("a piece must end with a line end and 64 spare bytes")
     return Cursor(&text[start], &text[stop], separator, 0, NO_FAULT, NULL, 0)
 
 
@@ -195,6 +197,14 @@ def split_on_separator(
     return baskets, used, cursor.line, cursor.fault
 
 
+cdef inline uint32_t code_of(WordTable* table, const uint8_t* start, const uint8_t* stop) noexcept nogil:
+    while start < stop and start[0] <= SPACE:
+        start += 1
+    while start < stop and (stop - 1)[0] <= SPACE:
+        stop -= 1
+    return find_word(table, start, stop - start, 0).code
+
+
 def split_columns(
     const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator, const int32_t[::1] places, size_t kept,
     Vocabulary texts,
@@ -209,7 +219,8 @@ def split_columns(
     cdef vector[int64_t] lines
     cdef const uint8_t* row_start
     cdef uint32_t* row
-    cdef size_t width
+    cdef size_t width, field, wanted = np.flatnonzero(np.asarray(places) >= 0).max(initial=-1) + 1
+    cdef vector[text_pointer] ends = vector[text_pointer](wanted + 1)
     cdef int64_t line, spent = 0
     cdef bint more
     with nogil:
@@ -221,10 +232,20 @@ def split_columns(
                 cursor.at = row_start
                 pass_line_end(&cursor)
                 continue
-            line, width, more = cursor.line, 0, True
+            line, width = cursor.line, scan_plain_row(&cursor, ends.data(), wanted)
             if cells.size() < (lines.size() + 1) * kept:
                 cells.resize(2 * (lines.size() + 1) * kept)
             row = cells.data() + lines.size() * kept
+            more = not 0 < width <= places.shape[0]
+            if more:
+                width = 0
+            else:
+                for field in range(min(width, wanted)):
+                    if places[field] >= 0:
+                        row[places[field]] = code_of(&texts.table, cursor.at, ends[field])
+                    cursor.at = ends[field] + 1
+                cursor.at = ends[wanted]
+                pass_line_end(&cursor)
             while more:
                 more = take_field(&cursor, &unquoted)
                 if cursor.length and width >= places.shape[0]:

@@ -10,18 +10,18 @@ from peerd.kernels.arrays import U32
 from peerd.kernels.parallel import map_tasks, thread_count
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows, offsets_of
-from peerd.readers.lines import BLANKS, Lines
+from peerd.readers.lines import BLANKS, Lines, Piece
 from peerd.readers.names import clean_names, renamed, without_empty
 from peerd.readers.reading import Reading, shown
 from peerd.readers.texts import Texts
 
 
 @dataclass(eq=False)
-class _Piece:
+class _Parsed:
     lane: int
     lengths: U32
     values: U32
-    widths: U32
+    widths: dict[int, int]
     lines: int
     fault: int
 
@@ -30,16 +30,13 @@ def read_basket_lines(lines: Lines, separator: int) -> tuple[Reading, Counter[in
     """Also counts the baskets by their number of fields, unless blanks separate the items."""
     # Each thread numbers names by itself, and the numberings are joined once, at the end.
     vocabularies = [parse.Vocabulary() for _ in range(thread_count())]
-    pieces: list[_Piece] = []
+    pieces: list[_Parsed] = []
     widths: Counter[int] = Counter()
     first_line = lines.line
-    for block in lines.blocks(separator):
-        for piece in map_tasks(lambda task: _split(lines, separator, vocabularies, *task), enumerate(block)):
-            lines.passed(piece.lines, piece.fault)
-            tally = np.bincount(piece.widths)
-            widths.update({int(width): int(tally[width]) for width in np.flatnonzero(tally)})
-            piece.widths = np.empty(0, np.uint32)
-            pieces.append(piece)
+    for piece in lines.map_pieces(separator, lambda text: _split(text, separator, vocabularies[text.lane])):
+        lines.passed(piece.lines, piece.fault)
+        widths.update(piece.widths)
+        pieces.append(piece)
     rows = _joined(pieces, vocabularies)
     raw = Texts.known_to(vocabularies[0]).tolist()[1:]
     names = clean_names(raw)
@@ -52,24 +49,22 @@ def read_basket_lines(lines: Lines, separator: int) -> tuple[Reading, Counter[in
     return Reading(Baskets(rows, names), "baskets", skipped=skipped, warnings=warnings), widths
 
 
-def _split(
-    lines: Lines, separator: int, vocabularies: list[parse.Vocabulary], lane: int, span: tuple[int, int]
-) -> _Piece:
-    most = (span[1] - span[0]) // 2 + 2
+def _split(text: Piece, separator: int, names: parse.Vocabulary) -> _Parsed:
+    most = (text.stop - text.start) // 2 + 2
     lengths, values = np.empty(most, np.uint32), np.empty(most, np.uint32)
     if separator == BLANKS:
-        baskets, used, passed = parse.split_on_blanks(lines.text, *span, vocabularies[lane], lengths, values)
-        widths, fault = np.empty(0, np.uint32), 0
+        baskets, used, passed = parse.split_on_blanks(*text.span, names, lengths, values)
+        widths, fault = {}, 0
     else:
-        widths = np.empty(most, np.uint32)
-        baskets, used, passed, fault = parse.split_on_separator(
-            lines.text, *span, separator, vocabularies[lane], lengths, values, widths
-        )
+        fields = np.empty(most, np.uint32)
+        baskets, used, passed, fault = parse.split_on_separator(*text.span, separator, names, lengths, values, fields)
+        tally = np.bincount(fields[:baskets])
+        widths = {int(width): int(tally[width]) for width in np.flatnonzero(tally)}
     values.resize(used, refcheck=False)
-    return _Piece(lane, lengths[:baskets].copy(), values, widths[:baskets], passed, fault)
+    return _Parsed(text.lane, lengths[:baskets].copy(), values, widths, passed, fault)
 
 
-def _joined(pieces: list[_Piece], vocabularies: list[parse.Vocabulary]) -> Rows:
+def _joined(pieces: list[_Parsed], vocabularies: list[parse.Vocabulary]) -> Rows:
     """The pieces' rows in the first vocabulary's codes, less one: its code 0 is the empty text."""
     one = np.uint32(1)
     codes = [np.arange(len(vocabularies[0]), dtype=np.uint32) - one]

@@ -15,12 +15,11 @@ import pyarrow as pa
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64
-from peerd.kernels.parallel import map_tasks
 from peerd.readers import sql
 from peerd.readers.arrow_tables import ArrowBatch
 from peerd.readers.arrow_values import arrow_numbers, arrow_texts, numpy_numbers, numpy_texts
 from peerd.readers.header import fold
-from peerd.readers.lines import BLANKS, Lines
+from peerd.readers.lines import BLANKS, Lines, Piece
 from peerd.readers.names import clean
 from peerd.readers.options import ReadOptions
 from peerd.readers.reading import OnProgress, listed, shown
@@ -103,16 +102,15 @@ def _scan(
         while lines.line < options.skip_lines and lines.skip_line():
             pass
 
-        def on_piece(span: tuple[int, int]) -> tuple[int, Found]:
-            count, arrays = _split(lines.text, *span)
+        def on_piece(piece: Piece) -> tuple[int, Found]:
+            count, arrays = _split(*piece.span)
             with connection.cursor() as cursor:
                 return count, work(sql.relation(cursor, arrays))
 
         try:
-            for block in lines.blocks(BLANKS):
-                for count, found in map_tasks(on_piece, block):
-                    yield lines.line + 1, found
-                    lines.passed(count, 0)
+            for count, found in lines.map_pieces(BLANKS, on_piece):
+                yield lines.line + 1, found
+                lines.passed(count, 0)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise InputError(f"the JSON cannot be read: {str(error).splitlines()[0]}") from None
 

@@ -2,20 +2,24 @@
 
 import codecs
 import io
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from peerd.errors import InputError
 from peerd.kernels import parse
-from peerd.kernels.parallel import checkpoint, spans, thread_count
+from peerd.kernels.parallel import checkpoint, map_tasks, thread_count
 from peerd.readers.texts import ENCODING_ADVICE
+
+Done = TypeVar("Done")
 
 BLANKS = 0
 """The separator of a file whose items have blanks between them."""
 FIRST_BYTES = 1 << 18
 PIECE_BYTES = 1 << 21
-_LEAST_PIECE_BYTES = 1 << 16
-_SPARE_BYTES = 16
+_PIECES_PER_THREAD = 8
+_SPARE_BYTES = 72
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _FAULTS = {
     1: 'a quote opens and never closes. Close it, or write a quote inside a quoted name as "".',
@@ -32,6 +36,20 @@ class SampleRow:
     """Lines from the reading position to the row's end."""
 
 
+@dataclass(frozen=True)
+class Piece:
+    """Whole rows, in `text[start:stop]`. No two pieces of one `lane` are worked on at once."""
+
+    text: bytearray
+    start: int
+    stop: int
+    lane: int
+
+    @property
+    def span(self) -> tuple[bytearray, int, int]:
+        return self.text, self.start, self.stop
+
+
 class Lines:
     """`text[start:stop]` is read and not yet parsed. `line` lines came before it."""
 
@@ -45,10 +63,11 @@ class Lines:
         if self.text.startswith(codecs.BOM_UTF8):
             self.start = len(codecs.BOM_UTF8)
 
-    def _read_on(self, size: int) -> None:
+    def _read_on(self, size: int, buffer: bytearray | None = None) -> None:
         left = self.text[self.start : self.stop]
         # Doubling keeps a row that is longer than the buffer from costing quadratic time.
         size = max(size, 2 * len(left))
+        self.text = self.text if buffer is None else buffer
         if len(self.text) < size + _SPARE_BYTES:
             self.text = bytearray(size + _SPARE_BYTES)
         self.text[: len(left)] = left
@@ -72,8 +91,7 @@ class Lines:
 
     def rows(self, separator: int) -> Iterator[SampleRow]:
         """Every row, with `lines` counted from the file's start. This makes Python objects: it is for small files."""
-        for block in self.blocks(separator):
-            rows, lines, fault = parse.first_rows(self.text, block[0][0], block[-1][1], separator, len(self.text))
+        for rows, lines, fault in self.map_pieces(separator, lambda p: parse.first_rows(*p.span, separator, p.stop)):
             yield from (SampleRow(fields, end, self.line + passed) for fields, end, passed in rows)
             self.passed(lines, fault)
 
@@ -95,22 +113,41 @@ class Lines:
         end = self.text.find(b"\n", self.start, stop) + 1 or stop
         return b"".join(bytes(self.text[self.start : end]).splitlines(keepends=True)[:1])
 
-    def blocks(self, separator: int) -> Iterator[list[tuple[int, int]]]:
-        """Spans of `text`, valid until the next block. Pass each one's outcome to `passed`, in order."""
-        while True:
-            checkpoint()
-            pieces, first, stop = [], self.start, self._rows_end(separator)
-            for _, length in spans(stop - first, _LEAST_PIECE_BYTES):
-                end = first + length
-                end = stop if end == stop else parse.rows_end(self.text, self.start, end, separator)
-                if end > self.start:
-                    pieces.append((self.start, end))
-                    self.start = end
-            if pieces:
-                yield pieces
-            if self._ended:
-                return
-            self._read_on(min(4 * self.stop, PIECE_BYTES * thread_count()))
+    def map_pieces(self, separator: int, work: Callable[[Piece], Done]) -> Iterator[Done]:
+        """`work` on each piece, on every core, in order. Pass each one's outcome to `passed`.
+
+        A thread reads its piece itself, into a buffer of its own, so the text stays in that core's cache.
+        """
+        buffers = [bytearray() for _ in range(thread_count())]
+        turn = threading.Lock()
+        done: list[Any] = []
+
+        def drain(lane: int) -> None:
+            while True:
+                checkpoint()
+                with turn:
+                    position = len(done)
+                    if position == _PIECES_PER_THREAD * len(buffers) or not self._has_more():
+                        return
+                    piece = self._next_piece(separator, buffers, lane)
+                    done.append(None)
+                done[position] = work(piece)
+
+        while self._has_more():
+            map_tasks(drain, range(1 if self._ended else len(buffers)))
+            yield from done
+            done.clear()
+
+    def _has_more(self) -> bool:
+        return not self._ended or self.start < self.stop
+
+    def _next_piece(self, separator: int, buffers: list[bytearray], lane: int) -> Piece:
+        stop = self.stop if self._ended else self.start
+        while stop == self.start and not self._ended:
+            self._read_on(PIECE_BYTES, buffers[lane])
+            buffers[lane], stop = self.text, self._rows_end(separator)
+        piece, self.start = Piece(self.text, self.start, stop, lane), stop
+        return piece
 
     def passed(self, lines: int, fault: int) -> None:
         if fault:

@@ -8,10 +8,9 @@ import numpy as np
 
 from peerd.errors import InputError
 from peerd.kernels import parse
-from peerd.kernels.parallel import map_tasks
 from peerd.readers.basket_lines import read_basket_lines
 from peerd.readers.header import Grid, find_header, unknown_layout
-from peerd.readers.lines import BLANKS, Lines, SampleRow
+from peerd.readers.lines import BLANKS, Lines, Piece, SampleRow
 from peerd.readers.names import clean
 from peerd.readers.options import ReadOptions
 from peerd.readers.quantities import is_flag
@@ -123,16 +122,15 @@ def text_table(lines: Lines, separator: int, named: Sequence[str]) -> Table:
         places = np.full(len(columns), -1, np.int32)
         places[list(wanted)] = range(len(wanted))
 
-        def split(span: tuple[int, int]) -> tuple[TextBatch, int, int]:
+        def split(piece: Piece) -> tuple[TextBatch, int, int]:
             texts = parse.Vocabulary()
-            codes, starts, passed, fault = parse.split_columns(lines.text, *span, separator, places, len(wanted), texts)
+            codes, starts, passed, fault = parse.split_columns(*piece.span, separator, places, len(wanted), texts)
             cells = Cells(codes, Texts.known_to(texts))
             return TextBatch(starts, cells, {column: place for place, column in enumerate(wanted)}), passed, fault
 
-        for block in lines.blocks(separator):
-            for batch, passed, fault in map_tasks(split, block):
-                numbered = replace(batch, lines=batch.lines + lines.line + 1)
-                lines.passed(passed, fault)
-                yield numbered
+        for batch, passed, fault in lines.map_pieces(separator, split):
+            numbered = replace(batch, lines=batch.lines + lines.line + 1)
+            lines.passed(passed, fault)
+            yield numbered
 
     return Table(columns, batches, unit="line", is_typed_by_hand=True, notes=notes)

@@ -26,7 +26,7 @@ BASKETS = [{"tea", "jam"}, {"jam"}, {"tea", "jam", "rye loaf"}]
 
 @pytest.fixture
 def tiny_pieces(monkeypatch):
-    for name, size in ("FIRST_BYTES", 16), ("PIECE_BYTES", 16), ("_LEAST_PIECE_BYTES", 4):
+    for name, size in ("FIRST_BYTES", 16), ("PIECE_BYTES", 16), ("_PIECES_PER_THREAD", 3):
         monkeypatch.setattr(lines, name, size)
 
 

@@ -49,7 +49,7 @@ def save_book(path, sheets):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    for name in "FIRST_BYTES", "PIECE_BYTES", "_LEAST_PIECE_BYTES":
+    for name in "FIRST_BYTES", "PIECE_BYTES":
         monkeypatch.setattr(lines, name, 2048)
     monkeypatch.setattr(arrow_tables, "rows_per_batch", lambda columns: 64)
 
@@ -75,6 +75,21 @@ def test_long_with_every_option(tmp_path, suffix):
     assert not reading.warnings
     returns = sum(row[3] <= 0 and row[2] is not None for row in rows)
     assert f"in {returns} rows" in reading_of(path, **LONG).warnings[0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_columns_of_rows_of_any_length(tmp_path, seed):
+    chance = random.Random(seed)
+    cells = ["", "a", " b ", "c" * 61, "d" * 64, "e" * 130, 'f"', "g,\nh"]
+    rows = [[str(n), *chance.choices(cells, [9, 9, 9, 3, 3, 3, 1, 1], k=chance.randrange(6))] for n in range(400)]
+    path = save_table(tmp_path, "csv", "012345", [])
+    with path.open("a", newline="") as file:
+        csv.writer(file).writerows(rows)
+    wanted = [{row[seed].strip()} for row in rows if len(row) > seed and row[seed]]
+    if seed:
+        assert read_sets(path, basket_column="0", item_column=str(seed)) == wanted
+    else:
+        assert read_sets(path, layout="table") == [{f"{n}={c.strip()}" for n, c in enumerate(row) if c} for row in rows]
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
