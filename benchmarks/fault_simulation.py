@@ -12,14 +12,16 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from meshes import BUILT, run_with_faults
+from meshes import run_with_faults
+
+from peerd.protocols.registry import PROTOCOLS
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--protocols", default=",".join(BUILT))
+    parser.add_argument("--protocols", default=",".join(PROTOCOLS))
     options = parser.parse_args()
     protocols, endings = options.protocols.split(","), Counter()
     for seed in range(options.first_seed, options.first_seed + options.runs):

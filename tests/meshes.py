@@ -2,7 +2,6 @@
 
 import random
 from fractions import Fraction
-from importlib.util import find_spec
 from math import ceil
 
 import brute
@@ -16,7 +15,7 @@ from peerd.mining.thresholds import Threshold
 from peerd.protocols.registry import PROTOCOLS
 from peerd.results.result import Result
 
-BUILT = [name for name in PROTOCOLS if find_spec(f"peerd.protocols.{name}")]
+BUILT = PROTOCOLS
 VOCABULARIES = ["abcdefghi", "abcd", "efghi", ["007", "7", "crème", "crêpe", "日本", "a b"], "xyz"]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import brute
 import pytest
-from meshes import BUILT, as_sites
+from meshes import as_sites
 
 from peerd import limits
 from peerd.api.compare import compare
@@ -13,6 +13,7 @@ from peerd.errors import LimitError, PeerdError
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import fpm
+from peerd.protocols.registry import PROTOCOLS
 
 BASKETS = ["abde", "bce", "abde", "abce", "abcde", "bcd"] * 5
 SITES = as_sites({"p": BASKETS[:7], "q": BASKETS[7:20], "r": BASKETS[20:]})
@@ -30,12 +31,12 @@ def run(tmp_path):
 
 
 def test_the_command_prints_and_saves_every_protocols_figures(run, tmp_path):
-    done = run(f"shop.dat --sites 3 --min-support 50% --protocols {','.join(BUILT)} --stats s.json --chart c.svg")
+    done = run("shop.dat --sites 3 --min-support 50% --stats s.json --chart c.svg")
     assert done.returncode == 0, done.stderr
-    assert f"All {len(BUILT)} answers agree: 19 itemsets in at least 15 baskets." in done.stdout
+    assert f"All {len(PROTOCOLS)} answers agree: 19 itemsets in at least 15 baskets." in done.stdout
     stats = json.loads((tmp_path / "s.json").read_text())
-    assert [(entry["protocol"], entry["itemsets"]) for entry in stats] == [(name, 19) for name in BUILT]
-    cd = stats[BUILT.index("cd")]
+    assert [(entry["protocol"], entry["itemsets"]) for entry in stats] == [(name, 19) for name in PROTOCOLS]
+    cd = stats[PROTOCOLS.index("cd")]
     assert [site["baskets"] for site in cd["sites"]] == [10, 10, 10]
     assert 0 < cd["skew"] < 0.2 < 0.9 < cd["balance"] < 1
     [row] = [line.split() for line in done.stdout.splitlines() if line.startswith("cd ")]
@@ -61,8 +62,8 @@ def test_bad_options_are_refused_before_any_work(run, options, cause):
 
 @pytest.mark.parametrize("target", ["all", "closed", "maximal"])
 def test_protocols_agree_whatever_lattice_they_keep(target):
-    found = compare(SITES, Query(Threshold(10), target), BUILT)
-    assert [entry["itemsets"] for entry in found.stats] == [len(brute.itemsets(BASKETS, 10, target))] * len(BUILT)
+    found = compare(SITES, Query(Threshold(10), target), PROTOCOLS)
+    assert [entry["itemsets"] for entry in found.stats] == [len(brute.itemsets(BASKETS, 10, target))] * len(PROTOCOLS)
 
 
 def test_an_answer_that_differs_in_one_count_is_caught(monkeypatch):

@@ -7,7 +7,6 @@ from fractions import Fraction
 import brute
 import pytest
 from meshes import (
-    BUILT,
     answer_of,
     as_sites,
     pooled,
@@ -24,9 +23,10 @@ from peerd.mesh.network import Network
 from peerd.mesh.simulator import simulate
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
+from peerd.protocols.registry import PROTOCOLS
 
-every_protocol = pytest.mark.parametrize("protocol", BUILT)
-open_protocols = pytest.mark.parametrize("protocol", [name for name in BUILT if name != "private"])
+every_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
+open_protocols = pytest.mark.parametrize("protocol", [name for name in PROTOCOLS if name != "private"])
 ANY_ORDER = Network(jitter_seconds=5)
 
 

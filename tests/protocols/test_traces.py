@@ -8,12 +8,13 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from meshes import BUILT, as_sites
+from meshes import as_sites
 
 from peerd.mesh.simulator import simulate
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import darci
+from peerd.protocols.registry import PROTOCOLS
 from peerd.protocols.stage import ItemsetStage, ItemStage, Stage
 
 SITES = {
@@ -65,7 +66,7 @@ def packed(monkeypatch):
     return last
 
 
-@pytest.mark.parametrize("protocol", BUILT)
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_trace(protocol, packed):
     names = sorted(SITES)
     lines = [f"{name} holds {' '.join(baskets)}" for name, baskets in SITES.items()] + [f"support {SUPPORT}", ""]
