@@ -151,7 +151,7 @@ def main():
         ours, best = figures["lean"], min(figures[name].kilobytes for name in PAPERS if name in figures)
         sizes = [f"{figures[name].kilobytes:,.1f}" if name in figures else "limit" for name in protocols]
         seconds = [f"{figures[name].seconds:.2f}" if name in figures else "limit" for name in protocols]
-        traffic.append([*cell.columns(), *sizes, f"{ours.kilobytes / best:.3f}"])
+        traffic.append([*cell.columns(), *sizes, f"{ours.kilobytes / best:.2f}"])
         times.append([*cell.columns(), *seconds, f"{ours.round_trips:g}", f"{ours.messages:.0f}"])
     header = ["Data", "Sites", "Support", *protocols]
     print_table("Kilobytes sent per site", [*header, "lean / best of the papers"], traffic)

@@ -108,8 +108,11 @@ cdef inline Chance* half_of(Shape* shape, int steps) noexcept nogil:
 
 cdef inline void track(Scale* scale, uint64_t number, int length) noexcept nogil:
     cdef int log = (length - 1) * OCTAVE + <int>(number << (63 - length) >> 51)
-    scale.seen += scale.seen < SCALE_MEMORY
-    scale.log += (log - scale.log) // <int>scale.seen
+    if scale.seen == SCALE_MEMORY:
+        scale.log += (log - scale.log) // <int>SCALE_MEMORY
+    else:
+        scale.seen += 1
+        scale.log += (log - scale.log) // <int>scale.seen
 
 
 cdef inline void write_number(Writing* stream, Model* model, int context, uint64_t value) noexcept nogil:

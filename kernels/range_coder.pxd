@@ -33,9 +33,12 @@ cdef struct Reading:
 
 cdef inline void learn(Chance* chance, uint64_t bit) noexcept nogil:
     """Moves the chance about 1/seen of the way: quickly at first, then steadily."""
-    cdef int target = CERTAIN - DOUBT if bit else DOUBT
-    chance.of_one += ((target - chance.of_one) * <int>(32768 // <uint32_t>chance.seen) + 16384) >> 15
-    chance.seen += chance.seen < MEMORY
+    cdef int gap = DOUBT + (-<int>bit & (CERTAIN - 2 * DOUBT)) - chance.of_one
+    if chance.seen == MEMORY:
+        chance.of_one += (gap * (32768 // MEMORY) + 16384) >> 15
+    else:
+        chance.of_one += (gap * (32768 // <int>chance.seen) + 16384) >> 15
+        chance.seen += 1
 
 
 cdef inline void start_writing(Writing* stream, uint8_t* out) noexcept nogil:
