@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from peerd.errors import BadMessageError
@@ -41,7 +42,10 @@ def _arrays_of(outcome: Outcome) -> Iterator[NDArray[Any]]:
 
 
 def head_of(packed: bytes) -> OutcomeHead:
-    return OutcomeHead.FromString(unpack_arrays(packed)[0].tobytes())
+    try:
+        return OutcomeHead.FromString(unpack_arrays(packed)[0].tobytes())
+    except (DecodeError, IndexError):
+        raise BadMessageError("a result's head is missing or does not decode") from None
 
 
 def unpack_outcome(packed: bytes) -> Outcome:
