@@ -93,7 +93,7 @@ def _poll(stage: Stage) -> Steps[Ledger]:
 
 def _answer_polls(stage: Stage, pollers: Sequence[int]) -> Steps[None]:
     payloads = yield Receive(pollers, Kind.POLL, stage.length)
-    asked = stage.seat.read_each(payloads, lambda _, reader: stage.read_keys(reader))
+    asked = stage.seat.read_each(payloads, lambda site, reader: _polled_by(stage, site, stage.read_keys(reader)))
     counts, start = stage.counts_at(np.concatenate(list(asked.values()))), 0
     for site, keys in asked.items():
         if len(keys):
@@ -134,7 +134,11 @@ def _read_large(stage: Stage, payloads: Mapping[int, bytes]) -> _Large:
 
 
 def _read_share(stage: Stage, poller: int, reader: Reader, most: int, least: int) -> Supports:
-    share = stage.read(reader, most, least)
-    if len(share.keys) and (_polling_sites(stage, share.keys) != poller).any():
+    keys, counts = stage.read(reader, most, least)
+    return Supports(_polled_by(stage, poller, keys), counts)
+
+
+def _polled_by(stage: Stage, poller: int, keys: Keys) -> Keys:
+    if len(keys) and (_polling_sites(stage, keys) != poller).any():
         raise BadMessageError("it lists an itemset that has another polling site")
-    return share
+    return keys

@@ -80,9 +80,8 @@ class ItemStage(Stage):
         super().__init__(seat, roster, 1)
 
     def at_least(self, least: int) -> Supports:
-        names, counts = self.seat.counter.baskets.names, self.seat.counter.item_counts
-        held = sorted(np.flatnonzero(counts >= least).tolist(), key=names.__getitem__)
-        return Supports(np.array([names[position] for position in held], object), counts[held])
+        names, counts = self.seat.counter.names_at_least(least)
+        return Supports(np.array(names, object), counts)
 
     def counts_at(self, keys: Keys) -> U32:
         return self.seat.counter.counts_of(keys.tolist())
