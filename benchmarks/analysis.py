@@ -44,4 +44,4 @@ def main(path, count):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else os.environ["PEERD_DATA"]) / "T10I4D100K.dat", 50)
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else os.environ["PEERD_DATA"]) / "T10I4D100K.dat", 20)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from math import comb
 from numbers import Integral
 
 from peerd import limits
@@ -22,6 +23,7 @@ from peerd.results.stats import RoundFacts
 MOST_DAEMONS = 16
 
 _UNCHECKED_ITEMSETS = 300_000
+_PAIRS_AS_COSTLY_AS_AN_ITEMSET = 200
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ def _stopping_early(
         nonlocal found
         if on_progress:
             on_progress(progress)
-        before, found = found, found + progress.frequent
+        pairs_to_come = comb(progress.frequent, 2) if progress.level == 1 else 0
+        before, found = found, found + progress.frequent + pairs_to_come // _PAIRS_AS_COSTLY_AS_AN_ITEMSET
         if query.target == "all" and before <= _UNCHECKED_ITEMSETS < found:
             len(pooled(sites)(replace(query, by_site=False)))
 

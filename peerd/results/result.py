@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from peerd import limits
-from peerd.errors import InputError
+from peerd.errors import InputError, LimitError
 from peerd.kernels.parallel import using_threads
 from peerd.mining.answer import Answer
 from peerd.mining.query import Target
@@ -77,7 +77,10 @@ class Result:
     def __repr__(self) -> str:
         from peerd.results.glance import headline
 
-        return f"<peerd result: {headline(self)}>"
+        try:
+            return f"<peerd result: {headline(self)}>"
+        except LimitError as error:
+            return f"<peerd result: {error}>"
 
     def _repr_html_(self) -> str:
         from peerd.results.notebook import notebook_html
@@ -152,7 +155,7 @@ class Result:
         from peerd.results.diff import Diff
 
         with using_threads(self.threads):
-            diff = Diff.of_results(self, later, self.rule_query.changed(options), min_change)
+            diff = Diff.of_results(self, later, self.rule_query.changed({"top": None, **options}), min_change)
             return _table(ArrowBatches(diff.names), list(diff.batches()))
 
     def write_itemsets(self, path: PathLike) -> None:

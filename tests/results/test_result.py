@@ -6,7 +6,9 @@ import brute
 import pytest
 
 import peerd
+from peerd.api.query import build_query
 from peerd.kernels.parallel import thread_count
+from peerd.mesh.simulator import simulate
 from peerd.mining.search import BasketMiner
 
 
@@ -103,3 +105,10 @@ def test_a_site_column_makes_sites_and_their_spellings_are_compared(tmp_path):
         )
     assert [site["name"] for site in result.stats["sites"]] == ["north", "south"]
     assert caught[0].filename == __file__
+
+
+def test_a_stored_round_with_too_many_itemsets_still_has_a_repr():
+    outcome = simulate({"north": brute.as_baskets([list(range(60))])}, build_query(min_count=1)).outcome
+    result = peerd.Result.of_round(outcome, 0)
+    assert "Raise the support" in repr(result)
+    assert "Raise the support" in result._repr_html_()
