@@ -25,7 +25,7 @@ from peerd.readers.options import ReadOptions
 from peerd.readers.read import read
 from peerd.results.result import Result
 from peerd.wire import codec
-from peerd.wire.batches import pack_batches, unpack_batch
+from peerd.wire.batches import pack_batches, rows_of, unpack_batch
 from peerd.wire.chunks import Joiner
 from peerd.wire.failures import error_of
 from peerd.wire.outcomes import pack_outcome, unpack_outcome
@@ -119,7 +119,7 @@ def protocol_seeds():
 
 
 def _batch(data):
-    rows = unpack_batch(data).rows
+    rows = rows_of([unpack_batch(data)])
     assert rows.offsets[-1] == len(rows.values) and (rows.lengths() >= 0).all()
 
 

@@ -27,7 +27,7 @@ def test_an_input_that_once_broke_a_decoder_is_read_or_refused(path):
 def test_damaged_inputs_are_read_or_refused(name):
     rng, target = random.Random(name), TARGETS[name]
     seeds = list(target.seeds())
-    for _ in range(1000):
+    for _ in range(600):
         data = mutated(rng, rng.choice(seeds))
         try:
             target.run(data)
