@@ -23,12 +23,12 @@ def fields_of(pieces: U8) -> U64:
     """From a row of bytes for each piece, a row for each field."""
     padded = np.zeros((_LIMBS, len(pieces), 8), np.uint8)
     padded[:, :, :3] = pieces.reshape(-1, _LIMBS, 3).transpose(1, 0, 2)
-    return _sealed(padded.view("<u8")[:, :, 0].astype(np.uint64, copy=False))
+    return _sealed(padded.view("<u8")[:, :, 0])
 
 
 def recover(sums: U64, copies: U64) -> tuple[U8, Flags]:
     """The mean pieces, and whether each is the only one in its sum."""
-    means = sums[:_LIMBS] // np.maximum(copies, 1) & (1 << 24) - 1
+    means: U64 = sums[:_LIMBS] // np.maximum(copies, 1) & np.uint64(2**24 - 1)
     alike = (_sealed(means) * copies == sums).all(axis=0) & (copies > 0)
     octets = np.ascontiguousarray(means.T, "<u8").view(np.uint8).reshape(-1, _LIMBS, 8)
     return octets[:, :, :3].reshape(-1, PIECE_BYTES), alike
