@@ -19,13 +19,14 @@ from peerd.mining.rules import RuleBatch
 from peerd.mining.thresholds import Share
 from peerd.protocols.outcome import Outcome
 from peerd.results.columns import NO_ITEMSETS, NO_RULES, Columns, itemset_columns, rule_columns, shown_names
+from peerd.results.disk import while_there_is_room
 from peerd.results.item_names import ItemNames, read_items
 from peerd.results.measures import Measurer
 from peerd.results.narrowing import check_named_items
 from peerd.results.rule_query import Items, RuleQuery
 from peerd.results.rule_search import RuleSearch
 from peerd.results.stats import RoundFacts
-from peerd.results.writers import write_table
+from peerd.results.writers import Stream, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -160,10 +161,9 @@ class Result:
 
     def write_itemsets(self, path: PathLike) -> None:
         with self._searching():
-            write_table(
+            self._write(
                 Path(path),
                 itemset_columns(NO_ITEMSETS),
-                self.names,
                 lambda convert: self.answer.map_itemsets(lambda batch: convert(itemset_columns(batch))),
             )
 
@@ -173,9 +173,7 @@ class Result:
         with using_threads(self.threads):
             search = RuleSearch(self.kept(), self.items, query)
             shape = self.rule_columns(self.answer, query.measures)(NO_RULES)
-            write_table(
-                Path(path), shape, self.names, lambda convert: self._map(search, convert, limits.MAX_RULES_IN_FILE)
-            )
+            self._write(Path(path), shape, lambda convert: self._map(search, convert, limits.MAX_RULES_IN_FILE))
         return min(search.found, query.top or search.found)
 
     def write_report(self, path: PathLike) -> None:
@@ -221,6 +219,9 @@ class Result:
         if query.target != "all" and query.max_len and self.answer.target == "all":
             raise InputError(f"with max_len, {query.target} itemsets need a search of their own: mine with that target")
         return Answer(self.answer.miner, query.target, query.max_len)
+
+    def _write(self, path: Path, shape: Columns, stream: Stream) -> None:
+        write_table(path, shape, self.names, lambda convert: while_there_is_room(path, stream(convert)))
 
     def _map(self, search: RuleSearch, convert: Callable[[Columns], Piece], limit: int) -> Generator[Piece, None, None]:
         columns_of = self.rule_columns(search.answer, search.query.measures)

@@ -215,3 +215,13 @@ def test_on_a_mesh_top_keeps_to_the_policy_and_rounds_compare(tmp_path):
         assert "2 appeared, 0 vanished" in shown
         assert "Tea => scones" in shown
         assert "0 appeared, 0 vanished, 0 moved" in run("diff", "--home", "north", first, first)[1]
+
+
+@pytest.mark.parametrize("output", ["--rules", "--itemsets"])
+def test_a_table_stops_short_of_a_full_disk(output, monkeypatch):
+    free = iter([1000])
+    monkeypatch.setattr("peerd.results.disk._free_bytes", lambda _: next(free, 100))
+    status, _, said = mine(f"all.jsonl --min-support 1% {output} o.csv")
+    assert status == 1
+    assert "o.csv would fill its disk" in said
+    assert not list(Path().glob("*o.*"))

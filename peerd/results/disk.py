@@ -1,0 +1,28 @@
+"""Stops a long table before it fills the disk, which would harm other programs too."""
+
+import os
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+from typing import TypeVar
+
+from peerd.errors import LimitError
+
+Piece = TypeVar("Piece")
+
+_RESERVE_BYTES = 1 << 30
+
+
+def _free_bytes(path: Path) -> int:
+    disk = os.statvfs(path.resolve().parent)
+    return disk.f_bavail * disk.f_frsize
+
+
+def while_there_is_room(path: Path, pieces: Generator[Piece, None, None]) -> Generator[Piece, None, None]:
+    """A disk that is nearly full already still takes a small file."""
+    reserve = min(_RESERVE_BYTES, _free_bytes(path) // 4)
+    with closing(pieces):
+        for piece in pieces:
+            if _free_bytes(path) < reserve:
+                raise LimitError(f"{path} would fill its disk. Raise the support, set --max-len, or use a larger disk.")
+            yield piece
