@@ -76,11 +76,24 @@ class Policy:
                 f"least_threshold={least}",
             )
 
+    def check_span(self, baskets: int) -> None:
+        """For a span of time that holds only some of the site's baskets.
+
+        An empty one would leave the site out. It is refused in the same words, or the asker could tell the two apart.
+        """
+        if baskets < self.least_change:
+            raise RefusalError(
+                f"refuses a span of time that holds fewer than {self.least_change} of its baskets, since subtracting "
+                "the results would show its counts",
+                "Widen the span of time",
+                "least_change=0",
+            )
+
     def check_change(self, changed: int) -> None:
         """`changed` baskets tell this round's apart from an earlier round's."""
         if 0 < changed < self.least_change:
             raise RefusalError(
-                f"refuses a round whose baskets there differ from an earlier round's, or from none, by fewer than "
+                f"refuses a round whose baskets there differ from an earlier round's by fewer than "
                 f"{self.least_change}, since subtracting the results would show those baskets",
                 "Widen the span of time or wait for more baskets",
                 "least_change=0",

@@ -58,7 +58,7 @@ def take_seat(site: Premises, terms: Terms, connection: Connection, accepted: Ca
     sketch = prints.sketch(counter.baskets) if policy.least_change else None
     if sketch is not None:
         if len(counter.baskets) < snapshot.baskets:
-            policy.check_change(len(counter.baskets))
+            policy.check_span(len(counter.baskets))
         _check_against_earlier(connection, policy, sketch)
 
     def admit(least: int) -> None:

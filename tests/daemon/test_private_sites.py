@@ -82,7 +82,19 @@ def test_questions_that_would_show_a_sites_own_counts_are_refused(sites):
     assert "does not allow the protocol lean" in sites.refusal("--protocol=lean")
     assert "--by-site" in sites.refusal("--by-site", status=2)
     assert "leaves a member out" in sites.refusal("--without=west")
-    assert "three sites with baskets" in sites.refusal("--since", day(180), status=2)
+    # North's last basket is of day 156.
+    none, few = (sites.refusal("--since", day(first)) for first in (180, 153))
+    assert "at site north" in none
+    assert "policy.least_change" in none
+    assert none == few
+
+
+def test_two_sites_with_baskets_are_too_few(sites):
+    for name, baskets in {**LISTS, "north": []}.items():
+        sites.ingest(name, baskets, "--dataset=two")
+    refusal = sites.refusal("--dataset=two", status=2)
+    assert "three sites with baskets" in refusal
+    assert "north" not in refusal
 
 
 def test_rounds_that_differ_by_a_handful_of_baskets_are_refused(sites):
