@@ -26,6 +26,7 @@ from cells import CELLS, GENERATED, SMALL, Cell, chosen
 from contenders import Contender, Inputs, Totals
 
 _FIRST_TRIAL_SECONDS = 60
+_LEAST_SECONDS = 0.2
 _FASTEST = GENERATED / "fastest-algorithms.json"
 
 
@@ -46,13 +47,14 @@ def _measure(contender: Contender, data: object, runs: int, patience: float, tie
     call = contender.prepare(data)
     Path("/proc/self/clear_refs").write_text("5")
     before, seconds = _megabytes("VmRSS"), []
-    for run in range(runs):
+    # A short call is repeated more, since one run of it is mostly noise.
+    while len(seconds) < runs or sum(seconds) < _LEAST_SECONDS:
         signal.setitimer(signal.ITIMER_REAL, patience)
         started = time.perf_counter()
         answer = call()
         seconds.append(time.perf_counter() - started)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        if run == 0:
+        if len(seconds) == 1:
             peak, totals = _megabytes("VmHWM") - before, contender.totals(answer)
         del answer
     pipe.send(Timing(statistics.median(seconds), peak, totals))
@@ -82,7 +84,7 @@ def fastest_of_each_peer(cell: Cell, inputs: Inputs) -> list[Contender]:
             # An entrant gets as long as its own miner's best, or twice the best of all.
             bounds = [seconds * (1 if miner == entrant.miner else 2) + 0.1 for miner, (seconds, _) in best.items()]
             patience = _FIRST_TRIAL_SECONDS if cell in SMALL else min(bounds, default=_FIRST_TRIAL_SECONDS)
-            timing = timed(entrant, inputs, 3 if cell in SMALL else 1, patience)
+            timing = timed(entrant, inputs, 1, patience)
             if timing and timing.seconds < best.get(entrant.miner, (math.inf,))[0]:
                 best[entrant.miner] = timing.seconds, entrant
         remembered[str(cell)] = [[winner.miner, winner.algorithm, winner.form] for _, winner in best.values()]
@@ -115,7 +117,7 @@ def compare(cell: Cell, runs: int, tiers: list[str]) -> float:
         if miner not in peers:
             return "–"
         peer, timing = peers[miner]
-        return f"{timing.seconds * 1000:,.0f} {peer.algorithm}{'' if timing.totals == ours.totals else ' ≠'}"
+        return f"{timing.seconds * 1000:,.{1 if timing.seconds < 0.1 else 0}f} {peer.algorithm}{'' if timing.totals == ours.totals else ' ≠'}"
 
     row = [str(cell), f"{ours.totals[0]:,}", *map(peer_cell, ("pyfim", "rusket", "mlxtend"))]
     row += [f"{ours.seconds * 1000:,.1f}", f"**{theirs.seconds / ours.seconds:.1f}×**"]

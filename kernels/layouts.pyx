@@ -4,6 +4,7 @@ from libc.stdint cimport INT64_MIN, UINT32_MAX, int64_t, uint8_t, uint32_t, uint
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
+from bits cimport popcount
 from runtime cimport spend, to_array
 from wordtable cimport WordTable, close_table, find_key, load_word, open_table
 
@@ -82,31 +83,45 @@ def lower_times(const uint32_t[::1] baskets, const int64_t[::1] times, int64_t[:
                 earliest[baskets[at]] = times[at]
 
 
-def true_places(const uint8_t[:, ::1] flags, size_t count):
-    """For a matrix of which `count` bytes are not 0: each row's length, and the columns of those bytes."""
-    counted, found = np.empty(flags.shape[0], np.uint32), np.empty(count + 8, np.uint32)
-    cdef uint32_t[::1] lengths = counted, places = found
-    cdef size_t row, at, first, used = 0, width = flags.shape[1], slot
+cdef uint32_t[256][8] PLACES_OF_BITS
+
+
+cdef void list_places_of_bits() noexcept:
+    cdef int bits, place
+    for bits in range(256):
+        for place in range(8):
+            if bits >> place & 1:
+                PLACES_OF_BITS[bits][popcount(bits & (1 << place) - 1)] = place
+
+
+list_places_of_bits()
+
+
+def true_places(const uint8_t[:, ::1] flags, uint32_t[::1] lengths, uint32_t[::1] places):
+    """Fills in each row's number of bytes that are not 0, and the columns of those bytes, which must just fit."""
+    cdef size_t row, at, first, used = 0, width = flags.shape[1], count = places.shape[0], slot
     cdef const uint8_t* cells
+    cdef uint64_t word, low_bits = 0x7F7F7F7F7F7F7F7FULL
     cdef int64_t spent = 0
     with nogil:
         for row in range(<size_t>flags.shape[0]):
             cells, first, at = &flags[row, 0] if width else NULL, used, 0
-            while at + 8 <= width and used <= count:
-                if load_word(cells + at):
-                    for slot in range(at, at + 8):
-                        places[used] = slot
-                        used += cells[slot] != 0
+            while at + 8 <= width and used + 8 <= count:
+                word = load_word(cells + at)
+                # A bit for each byte that is not 0.
+                word = ((word | (word & low_bits) + low_bits) & ~low_bits) * 0x0002040810204081ULL >> 56
+                for slot in range(8):
+                    places[used + slot] = at + PLACES_OF_BITS[word][slot]
+                used += popcount(word)
                 at += 8
-            while at < width and used <= count:
-                places[used] = at
+            for at in range(at, width):
+                if used < count:
+                    places[used] = at
                 used += cells[at] != 0
-                at += 1
             lengths[row] = used - first
             spend(&spent, width // 4 + 5)
     if used != count:
         raise ValueError("the matrix changed while it was read")
-    return counted, found[:count]
 
 
 def spell_lines(

@@ -24,12 +24,11 @@ cdef enum:
 
 
 @cython.final
-cdef class Searcher:
+cdef class Searcher(Walker):
     """Searches branches of a shared root frame. Each thread needs its own."""
 
     cdef object root_arrays
     cdef vector[Frame] frames  # by depth
-    cdef TreeWriter tree
     cdef Target target
     cdef uint32_t min_count
     cdef size_t max_len
@@ -72,14 +71,8 @@ cdef class Searcher:
         free(self.cover_room.memory)
         free(self.order_room.memory)
 
-    def search(self, size_t start, size_t stop, deliver_block):
-        """Delivers the tree's blocks for the itemsets whose rarest item has a rank in start..stop."""
-        cdef size_t item
-        self.tree.deliver = deliver_block
-        with nogil:
-            for item in range(start, stop):
-                self.branch(&self.frames[0], item)
-        self.tree.flush()
+    cdef int first_branch(self, size_t item) except -1 nogil:
+        return self.branch(&self.frames[0], item)
 
     cdef int branch(self, Frame* frame, size_t item) except -1 nogil:
         cdef Frame* child = frame + 1

@@ -1,9 +1,13 @@
 cimport cython
+from cpython.time cimport perf_counter
+from libc.math cimport isinf
 from libc.stdint cimport uint32_t
 from libcpp.vector cimport vector
 
 from runtime cimport to_array
 from tree cimport NODE_WORDS, Node, node_after, perfect_of
+
+import numpy as np
 
 cdef enum:
     BLOCK_WORDS = 1 << 16
@@ -14,14 +18,15 @@ cdef class TreeWriter:
     """Follows a depth-first walk, and hands the nodes that it reports to `deliver` in blocks."""
 
     cdef object deliver
-    cdef vector[uint32_t] path_words, block
+    cdef vector[uint32_t] path_words
+    cdef uint32_t[::1] block
     cdef vector[Node*] path  # path[depth] is where the next node goes
     cdef size_t depth, length, stated, used
 
     def __cinit__(self, size_t item_count):
         cdef size_t longest_path = (NODE_WORDS + 1) * (item_count + 2)
         self.path_words.resize(longest_path + 16)  # perfect items may be stored a vector at a time
-        self.block.resize(BLOCK_WORDS + longest_path)
+        self.block = np.empty(BLOCK_WORDS + longest_path, np.uint32)
         self.path.resize(item_count + 2)
         self.path[0] = <Node*>self.path_words.data()
 
@@ -62,7 +67,27 @@ cdef class TreeWriter:
 
     cdef int flush(self) except -1:
         if self.used:
-            block = to_array(self.block.data(), self.used, "uint32")
+            block = to_array(&self.block[0], self.used, "uint32")
             self.used = self.stated = 0
             self.deliver(block)
         return 0
+
+
+cdef class Walker:
+    """Writes the tree, a branch of the root at a time."""
+
+    cdef TreeWriter tree
+
+    cdef int first_branch(self, size_t item) except -1 nogil:
+        raise NotImplementedError
+
+    def search(self, size_t start, size_t stop, deliver_block, double seconds):
+        self.tree.deliver = deliver_block
+        cdef double deadline = perf_counter() + seconds
+        with nogil:
+            while start < stop and (isinf(deadline) or perf_counter() < deadline):
+                self.first_branch(start)
+                start += 1
+        self.tree.flush()
+        self.tree.deliver = None
+        return start

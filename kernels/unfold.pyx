@@ -11,8 +11,6 @@ from runtime cimport spend
 
 include "tree_writer.pxi"
 
-import numpy as np
-
 
 @cython.final
 cdef class States:
@@ -106,12 +104,11 @@ cdef class States:
 
 
 @cython.final
-cdef class Unfolder:
+cdef class Unfolder(Walker):
     """Walks the states depth-first. Each node carries its state's value in `shown`."""
 
     cdef States states
     cdef const uint32_t[::1] shown
-    cdef TreeWriter tree
     cdef size_t max_len
     cdef int64_t spent
     cdef vector[uint8_t] is_perfect
@@ -122,13 +119,8 @@ cdef class Unfolder:
         self.is_perfect.resize(states.first_child[1])
         self.tree = TreeWriter(self.is_perfect.size())
 
-    def search(self, size_t start, size_t stop, deliver_block):
-        cdef size_t item
-        self.tree.deliver = deliver_block
-        with nogil:
-            for item in range(start, stop):
-                self.branch(item, self.states.follow(0, item))
-        self.tree.flush()
+    cdef int first_branch(self, size_t item) except -1 nogil:
+        return self.branch(item, self.states.follow(0, item))
 
     cdef int branch(self, uint32_t item, uint32_t state) except -1 nogil:
         cdef size_t child = self.states.first_child[state], children_end = self.states.first_child[state + 1]

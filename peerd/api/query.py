@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cache
 from inspect import signature
 from typing import Any, TypeVar
 
@@ -47,9 +48,14 @@ def build_query(
     )
 
 
+@cache
+def _parameters(build: Callable[..., object]) -> tuple[str, ...]:
+    return tuple(signature(build).parameters)
+
+
 def take(build: Callable[..., Options], keywords: dict[str, Any]) -> Options:
     """Calls `build` with the keywords that it has parameters for, and removes them."""
-    return build(**{name: keywords.pop(name) for name in signature(build).parameters if name in keywords})
+    return build(**{name: keywords.pop(name) for name in _parameters(build) if name in keywords})
 
 
 def warn_of_mesh(result: Result) -> None:
@@ -80,9 +86,9 @@ class Request:
     @staticmethod
     def read(keywords: dict[str, Any]) -> "Request":
         """Refuses keywords that are not a request's."""
-        known = [name for part in (build_query, RuleQuery, OutputFiles) for name in signature(part).parameters]
+        known = [name for part in (build_query, RuleQuery, OutputFiles) for name in _parameters(part)]
         if unknown := [name for name in keywords if name not in (*known, "threads")]:
-            reading = signature(ReadOptions).parameters
+            reading = _parameters(ReadOptions)
             if unknown[0] in reading:
                 raise InputError(f"{unknown[0]} is for reading files: a mesh's sites pass it to `peerd ingest`")
             raise unknown_option(unknown, [*known, *reading, "threads", "sites"])

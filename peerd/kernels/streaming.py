@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextvars import copy_context
 from dataclasses import dataclass, field
+from operator import length_hint
 from typing import Generic, TypeVar
 
 from peerd.kernels.parallel import checkpoint, on_threads, stopped_by, thread_count, using_threads
@@ -44,7 +45,7 @@ class _Stream(Generic[Task, Piece]):
     def produce(self) -> None:
         try:
             with stopped_by(self.stop):
-                on_threads(self.drain, self.threads)
+                on_threads(self.drain, min(self.threads, length_hint(self.tasks, self.threads)))
         except BaseException as failure:
             self.failure = failure
         with self.changed:

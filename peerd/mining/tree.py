@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import Protocol
 
 import numpy as np
@@ -18,7 +19,9 @@ from peerd.mining.query import Target
 
 ANY_LENGTH = 2**31 - 1
 _BLOCKS_AHEAD = 32
-_BRANCHES_PER_THREAD = 48
+_TASKS_PER_THREAD = 24
+_HEAD_START_SECONDS = 0.0015
+_BLOCKS_IN_HEAD_START = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,8 @@ class Block:
 
 
 class Walker(Protocol):
-    def search(self, start: int, stop: int, deliver_block: Callable[[U32], None]) -> None: ...
+    def search(self, start: int, stop: int, deliver_block: Callable[[U32], None], seconds: float) -> int:
+        """Walks the branches of ranks start..stop, but begins none after `seconds`. Returns where it stopped."""
 
 
 class Miner(ABC):
@@ -66,19 +70,45 @@ class Miner(ABC):
         return np.fromiter(map(ids.__getitem__, self.names), np.int32, len(self.names))
 
 
+class _NotSmallError(Exception):
+    pass
+
+
+def _head_start(walker: Walker, items: int) -> tuple[list[U32], int]:
+    """Walks the first branches on this thread, since a small job is over sooner than threads can be started.
+
+    Returns their blocks, and how many branches that was. With 0 the walker may be stuck halfway down one.
+    """
+    blocks: list[U32] = []
+
+    def hold(words: U32) -> None:
+        blocks.append(words)
+        if len(blocks) > _BLOCKS_IN_HEAD_START:
+            raise _NotSmallError
+
+    try:
+        return blocks, walker.search(0, items, hold, _HEAD_START_SECONDS)
+    except _NotSmallError:
+        return [], 0
+
+
 def grow(new_walker: Callable[[], Walker], items: int, target: Target, max_len: int) -> Generator[Block, None, None]:
     """Walks the branches of all `items` on every core."""
-    idle: list[Walker] = []
+    first_walker = new_walker()
+    first_blocks, walked = _head_start(first_walker, items)
+    yield from (Block.of(words, target, max_len) for words in first_blocks)
+    idle = [first_walker] if walked else []
 
     def walk(span: tuple[int, int], emit: Callable[[Block], None]) -> None:
         try:
             walker = idle.pop()
         except IndexError:
             walker = new_walker()
-        walker.search(*span, lambda words: emit(Block.of(words, target, max_len)))
+        walker.search(walked + span[0], walked + span[1], lambda words: emit(Block.of(words, target, max_len)), inf)
         idle.append(walker)
 
-    return stream_tasks(walk, spans(items, 1, _BRANCHES_PER_THREAD), _BLOCKS_AHEAD)
+    if walked < items:
+        yield from stream_tasks(walk, spans(items - walked, 1, _TASKS_PER_THREAD), _BLOCKS_AHEAD)
 
 
 def at_most(limit: int, blocks: Iterable[Block], what: str) -> Iterator[Block]:

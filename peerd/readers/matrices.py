@@ -38,16 +38,26 @@ def positive_places(matrix: Matrix, flags_only: Sequence[str] | None = None) -> 
     """The columns that are above 0 in each row. With `flags_only`, the columns' names, other numbers are refused."""
     height, width = matrix.shape
     step = max(1, _CELLS_PER_TASK // max(width, 1))
+    starts = range(0, height, step)
 
-    def find(start: int) -> tuple[U32, U32]:
+    def flags_from(start: int) -> Matrix:
         block = matrix[start : start + step]
+        if block.dtype.itemsize == 1 and block.view(np.uint8).max(initial=0) <= 1:
+            return np.ascontiguousarray(block).view(bool)
         if flags_only is not None:
             _check_flags(block, flags_only)
-        flags = np.ascontiguousarray(block if block.dtype == bool else block > 0)
-        return layouts.true_places(flags.view(np.uint8), int(np.count_nonzero(flags)))
+        return np.ascontiguousarray(block > 0)
 
-    lengths, places = zip(*map_tasks(find, range(0, max(height, 1), step)), strict=True)
-    return Rows(offsets_of(np.concatenate(lengths)), np.concatenate(places))
+    # Counting first lets the places be written once, where they belong.
+    ends = offsets_of(np.array([np.count_nonzero(flags_from(start)) for start in starts], np.int64))
+    lengths, places = np.empty(height, np.uint32), np.empty(ends[-1], np.uint32)
+
+    def fill(block: int) -> None:
+        rows = slice(starts[block], starts[block] + step)
+        layouts.true_places(flags_from(rows.start).view(np.uint8), lengths[rows], places[ends[block] : ends[block + 1]])
+
+    map_tasks(fill, range(len(starts)))
+    return Rows(offsets_of(lengths), places)
 
 
 def _check_flags(numbers: Matrix, columns: Sequence[str]) -> None:
@@ -70,10 +80,11 @@ def is_one_hot_frame(frame: Any) -> bool:
 def baskets_of_matrix(matrix: Any, item_names: Sequence[object] | None, any_quantity: bool) -> Baskets:
     height, width = matrix.shape
     labels = getattr(matrix, "columns", range(width)) if item_names is None else item_names
-    names = clean_names(list(map(str if isinstance(labels, range) else column_name, labels)))
+    numbered = isinstance(labels, range)
+    names = list(map(str, labels)) if numbered else clean_names(list(map(column_name, labels)))
     if len(names) != width:
         raise InputError(f"item_names has {len(names):,} names, and the matrix has {width:,} columns")
-    if "" in names:
+    if not numbered and "" in names:
         raise InputError(f"column {names.index('') + 1} has no name")
     flags_only = None if any_quantity else names
     if hasattr(matrix, "tocsr"):
@@ -86,7 +97,9 @@ def baskets_of_matrix(matrix: Any, item_names: Sequence[object] | None, any_quan
         rows = transposed(positive_places(dense.T, flags_only), height)
     else:
         rows = positive_places(dense, flags_only)
-    return Baskets(rows, names) if len(set(names)) == width else Baskets(*renamed(rows, names))
+    if numbered or len(set(names)) == width:
+        return Baskets(rows, names)
+    return Baskets(*renamed(Rows(rows.offsets, rows.values.copy()), names))
 
 
 def _rows_of_sparse(matrix: Any) -> Rows:
@@ -97,7 +110,7 @@ def _rows_of_sparse(matrix: Any) -> Rows:
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    rows = Rows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32))
+    rows = Rows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, order="C", copy=False).view(np.uint32))
     present = matrix.data if matrix.dtype == bool else matrix.data > 0
     return rows if present.all() else Rows(offsets_of(present)[rows.offsets], rows.values[present])
 
