@@ -33,6 +33,7 @@ _FASTEST = GENERATED / "fastest-algorithms.json"
 @dataclass(frozen=True)
 class Timing:
     seconds: float
+    best_seconds: float
     megabytes: float
     totals: Totals
 
@@ -49,7 +50,8 @@ def _measure(contender: Contender, data: object, runs: int, patience: float, tie
     before, seconds = _megabytes("VmRSS"), []
     # A short call is repeated more, since one run of it is mostly noise.
     while len(seconds) < runs or sum(seconds) < _LEAST_SECONDS:
-        signal.setitimer(signal.ITIMER_REAL, patience)
+        # The first run also pays for memory that the process has never touched.
+        signal.setitimer(signal.ITIMER_REAL, patience * (1.2 if seconds else 2))
         started = time.perf_counter()
         answer = call()
         seconds.append(time.perf_counter() - started)
@@ -57,11 +59,11 @@ def _measure(contender: Contender, data: object, runs: int, patience: float, tie
         if len(seconds) == 1:
             peak, totals = _megabytes("VmHWM") - before, contender.totals(answer)
         del answer
-    pipe.send(Timing(statistics.median(seconds), peak, totals))
+    pipe.send(Timing(statistics.median(seconds), min(seconds), peak, totals))
 
 
 def timed(contender: Contender, inputs: Inputs, runs: int, patience: float = 0, tier: str = "") -> Timing | None:
-    """None if a run took longer than `patience`, or the miner crashed."""
+    """None if a run took well over `patience`, or the miner crashed."""
     reader, writer = multiprocessing.Pipe(duplex=False)
     arguments = contender, getattr(inputs, contender.form), runs, patience, tier, writer
     child = multiprocessing.get_context("fork").Process(target=_measure, args=arguments)
@@ -75,18 +77,17 @@ def _remembered() -> dict[str, list[list[str]]]:
 
 
 def fastest_of_each_peer(cell: Cell, inputs: Inputs) -> list[Contender]:
-    """Tries every algorithm and input once, and remembers the winners for later runs on this machine."""
+    """Tries every algorithm and input, and remembers the winners for later runs on this machine."""
     entrants = list(contenders.peers(cell, inputs, with_mlxtend=cell in SMALL))
     remembered = _remembered()
     if str(cell) not in remembered:
         best: dict[str, tuple[float, Contender]] = {}
         for entrant in entrants:
-            # An entrant gets as long as its own miner's best, or twice the best of all.
-            bounds = [seconds * (1 if miner == entrant.miner else 2) + 0.1 for miner, (seconds, _) in best.items()]
+            bounds = [seconds + 0.05 for seconds, _ in best.values()]
             patience = _FIRST_TRIAL_SECONDS if cell in SMALL else min(bounds, default=_FIRST_TRIAL_SECONDS)
-            timing = timed(entrant, inputs, 1, patience)
-            if timing and timing.seconds < best.get(entrant.miner, (math.inf,))[0]:
-                best[entrant.miner] = timing.seconds, entrant
+            timing = timed(entrant, inputs, 2, patience)
+            if timing and timing.best_seconds < best.get(entrant.miner, (math.inf,))[0]:
+                best[entrant.miner] = timing.best_seconds, entrant
         remembered[str(cell)] = [[winner.miner, winner.algorithm, winner.form] for _, winner in best.values()]
         _FASTEST.parent.mkdir(parents=True, exist_ok=True)
         _FASTEST.write_text(json.dumps(remembered))
@@ -117,7 +118,8 @@ def compare(cell: Cell, runs: int, tiers: list[str]) -> float:
         if miner not in peers:
             return "–"
         peer, timing = peers[miner]
-        return f"{timing.seconds * 1000:,.{1 if timing.seconds < 0.1 else 0}f} {peer.algorithm}{'' if timing.totals == ours.totals else ' ≠'}"
+        milliseconds = f"{timing.seconds * 1000:,.{1 if timing.seconds < 0.1 else 0}f}"
+        return f"{milliseconds} {peer.algorithm}{'' if timing.totals == ours.totals else ' ≠'}"
 
     row = [str(cell), f"{ours.totals[0]:,}", *map(peer_cell, ("pyfim", "rusket", "mlxtend"))]
     row += [f"{ours.seconds * 1000:,.1f}", f"**{theirs.seconds / ours.seconds:.1f}×**"]
@@ -138,7 +140,7 @@ def main() -> None:
     ratios = [compare(cell, options.runs, options.tiers) for cell in chosen(CELLS, options.cells)]
     print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}×, least {min(ratios):.1f}×.")
     print("≠: that peer's answer differs from peerd's and pyfim's.")
-    print("–: more than twice as slow as the fastest peer, or it cannot answer.")
+    print("–: clearly slower than pyfim, or it cannot answer.")
 
 
 if __name__ == "__main__":

@@ -63,13 +63,14 @@ class RuleQuery:
         if self.sort not in (None, *SORTS):
             raise InputError(f"cannot sort by {self.sort!r}. Choose from: {', '.join(SORTS)}")
         for field in ITEM_OPTIONS:
-            object.__setattr__(self, field, read_items(getattr(self, field)))
+            if not isinstance(given := getattr(self, field), tuple) or given:
+                object.__setattr__(self, field, read_items(given))
 
     def changed(self, options: Mapping[str, Any]) -> "RuleQuery":
         known = [field.name for field in fields(self)]
         if unknown := [name for name in options if name not in known]:
             raise unknown_option(unknown, known)
-        return replace(self, **options)
+        return replace(self, **options) if options else self
 
     @property
     def confidence(self) -> Fraction:
