@@ -14,7 +14,7 @@ from peerd.results.result import Result
 from peerd.results.rule_query import RuleQuery
 from peerd.results.rule_search import RuleSearch
 from peerd.results.warning import warn
-from peerd.results.wording import counted
+from peerd.wording import counted
 
 Ask = Callable[[Query], Result]
 

@@ -9,7 +9,7 @@ import click
 from peerd.results.glance import SHOWN_MEASURES, Glance, cautions, conditions, glance_at, headline
 from peerd.results.measures import SIGNIFICANCE
 from peerd.results.result import Result
-from peerd.results.wording import counted, percent
+from peerd.wording import counted, percent
 
 _SHOWN_RULES = 15
 _SHOWN_SITES = 4

@@ -12,8 +12,9 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows, offsets_of
 from peerd.readers.lines import BLANKS, Lines, Piece
 from peerd.readers.names import clean_names, renamed, without_empty
-from peerd.readers.reading import Reading, shown
+from peerd.readers.reading import Reading
 from peerd.readers.texts import Texts
+from peerd.wording import shown
 
 
 @dataclass(eq=False)

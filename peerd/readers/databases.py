@@ -13,8 +13,8 @@ import pyarrow as pa
 from peerd.errors import InputError
 from peerd.readers.arrow_tables import array_of_objects, numbered, table_of_reader
 from peerd.readers.names import clean
-from peerd.readers.reading import listed
 from peerd.readers.tables import Table
+from peerd.wording import listed
 
 _ROWS_PER_FETCH = 1 << 14
 _PASSWORDS = re.compile(r"://[^:]*:(.*)@|password\s*=\s*(.*)", re.IGNORECASE | re.DOTALL)

@@ -12,10 +12,10 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64, U32
-from peerd.readers.reading import shown
 from peerd.readers.row_items import RowItems
 from peerd.readers.tables import Cells, Table
 from peerd.readers.texts import Texts
+from peerd.wording import shown
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from peerd.errors import InputError
 from peerd.readers.names import clean
-from peerd.readers.reading import listed, shown
+from peerd.wording import listed, shown
 
 TITLE_ROWS = 50
 Grid = Sequence[Sequence[str]]

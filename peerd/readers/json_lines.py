@@ -22,10 +22,11 @@ from peerd.readers.header import fold
 from peerd.readers.lines import BLANKS, Lines, Piece
 from peerd.readers.names import clean
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import OnProgress, listed, shown
+from peerd.readers.reading import OnProgress
 from peerd.readers.streams import as_utf8, open_input
 from peerd.readers.tables import Batch, Table
 from peerd.readers.texts import ENCODING_ADVICE, Texts
+from peerd.wording import listed, shown
 
 Found = TypeVar("Found")
 _BARE_LIST = "items"

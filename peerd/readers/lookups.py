@@ -16,12 +16,13 @@ from peerd.readers.header import find_column, fold
 from peerd.readers.names import clean, clean_names, name_of, renamed
 from peerd.readers.opening import open_source
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import Reading, counted, listed, shown
+from peerd.readers.reading import Reading
 from peerd.readers.sources import describe, is_path
 from peerd.readers.streams import open_input
 from peerd.readers.tables import Table
 from peerd.readers.text_files import open_lines
 from peerd.readers.texts import decoded
+from peerd.wording import counted, listed, shown
 
 
 def with_lookups(reading: Reading, options: ReadOptions) -> Reading:

@@ -10,7 +10,7 @@ from peerd.kernels import layouts
 from peerd.kernels.arrays import U32
 from peerd.limits import MAX_ITEM_BYTES
 from peerd.mining.rows import DROPPED, Rows
-from peerd.readers.reading import shown
+from peerd.wording import shown
 
 _CONTROLS = "".join(map(chr, range(33)))
 # Unicode's blanks, and the two invisible ones that pasted and joined files bring.

@@ -12,12 +12,13 @@ from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
 from peerd.readers.lists import baskets_of_lists
 from peerd.readers.matrices import baskets_of_matrix, is_one_hot_frame
-from peerd.readers.options import ReadOptions, flag
+from peerd.readers.options import ReadOptions
 from peerd.readers.reading import OnProgress, Reading
 from peerd.readers.sources import is_frame, is_matrix, is_path, is_url
 from peerd.readers.streams import Opened, as_file, open_input
 from peerd.readers.tables import Batch, Table
 from peerd.readers.text_files import read_text
+from peerd.wording import flag
 
 
 @contextmanager

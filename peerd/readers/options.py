@@ -6,15 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from peerd.errors import InputError
+from peerd.wording import flag
 
 LAYOUTS = ("baskets", "long", "wide", "table")
 FORMATS = ("dat", "csv", "tsv", "jsonl", "parquet", "excel", "sqlite")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
-
-
-def flag(field: str) -> str:
-    return "--" + field.replace("_", "-")
 
 
 @dataclass(frozen=True)

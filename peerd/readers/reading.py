@@ -7,23 +7,10 @@ import numpy as np
 
 from peerd.kernels.arrays import U32
 from peerd.mining.baskets import Baskets
+from peerd.wording import counted
 
 OnProgress = Callable[[int, int | None], None]
 """Takes the work done and the work in all, if that is known."""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def shown(text: str, most: int = 60) -> str:
-    """Users' text in a message: quoted, short, and with control characters escaped."""
-    return repr(text if len(text) <= most else text[: most - 1] + "…")
-
-
-def listed(texts: Sequence[str], most: int = 12) -> str:
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(shown, texts[:most])) + rest
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,9 @@ from peerd.readers.header import unknown_layout
 from peerd.readers.matrices import positive_places
 from peerd.readers.names import clean
 from peerd.readers.quantities import Amount, amounts_of_cells, amounts_of_typed
-from peerd.readers.reading import shown
 from peerd.readers.tables import Batch, Table, TextBatch
 from peerd.readers.texts import Texts
+from peerd.wording import shown
 
 
 class RowItems(ABC):

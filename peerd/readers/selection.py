@@ -9,7 +9,7 @@ from peerd.readers.header import fold
 from peerd.readers.options import ReadOptions
 from peerd.readers.plan import Plan
 from peerd.readers.quantities import Amount, amounts_of_cells, amounts_of_typed
-from peerd.readers.reading import counted
+from peerd.wording import counted
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from peerd.mining.baskets import Baskets
-from peerd.readers.reading import counted, shown
+from peerd.wording import counted, shown
 
 _MARKS = re.compile(r"[\u0300-\u036f]")
 # Blanks and punctuation tell numbers apart (1.5 and 15, 1-23 and 12-3), and so does a minus sign.

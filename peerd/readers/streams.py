@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from peerd.errors import InputError
-from peerd.readers.reading import OnProgress, listed
+from peerd.readers.reading import OnProgress
+from peerd.wording import listed
 
 STANDARD_INPUT = "-"
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")

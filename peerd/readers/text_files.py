@@ -14,12 +14,13 @@ from peerd.readers.lines import BLANKS, Lines, Piece, SampleRow
 from peerd.readers.names import clean
 from peerd.readers.options import ReadOptions
 from peerd.readers.quantities import is_flag
-from peerd.readers.reading import Reading, counted
+from peerd.readers.reading import Reading
 from peerd.readers.separators import find_separator
 from peerd.readers.streams import Opened, as_utf8
 from peerd.readers.tables import Batch, Cells, Table, TextBatch
 from peerd.readers.texts import Texts, decoded
 from peerd.readers.titles import refuse_title, title_warnings
+from peerd.wording import counted
 
 _SAMPLE_ROWS = 100
 _REGULAR_SHARE = 0.9

@@ -9,7 +9,7 @@ from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64, U8, U32
 from peerd.mining.rows import offsets_of
-from peerd.readers.reading import shown
+from peerd.wording import shown
 
 ENCODING_ADVICE = "Name its encoding, such as --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
 

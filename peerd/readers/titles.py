@@ -5,7 +5,7 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
 from peerd.readers.header import Grid
-from peerd.readers.reading import listed
+from peerd.wording import listed
 
 _SAMPLE = 1000
 _LEAST_BASKETS = 10

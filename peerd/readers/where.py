@@ -18,8 +18,8 @@ from peerd.readers.dates import NotATimeError, read_column
 from peerd.readers.gather import Gathered
 from peerd.readers.header import fold
 from peerd.readers.quantities import MISSING_MARKS
-from peerd.readers.reading import listed
 from peerd.readers.texts import Texts
+from peerd.wording import listed
 
 _ROW = "peerd row number"
 _QUOTED = re.compile(r"""("(?:[^"]|"")*")|'(?:[^']|'')*'""")

@@ -14,9 +14,9 @@ from peerd.readers.arrow_values import arrow_numbers, numpy_texts
 from peerd.readers.header import Grid, find_header, fold, names_held
 from peerd.readers.names import clean
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import counted, listed, shown
 from peerd.readers.tables import Batch, Table
 from peerd.readers.text_files import looks_wide
+from peerd.wording import counted, listed, shown
 
 
 @dataclass(frozen=True, eq=False)

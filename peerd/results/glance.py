@@ -13,7 +13,7 @@ from peerd.results.columns import as_rows
 from peerd.results.measures import measure
 from peerd.results.rule_query import RuleQuery
 from peerd.results.rule_search import DEFAULT_SORT, RuleSearch, TooManyRulesError
-from peerd.results.wording import counted, percent
+from peerd.wording import counted, percent
 
 if TYPE_CHECKING:
     from peerd.results.result import Result

@@ -13,9 +13,9 @@ from peerd.mining.answer import Answer
 from peerd.mining.rule_set import RuleSet
 from peerd.results.item_names import ItemNames
 from peerd.results.measures import Measurer
-from peerd.results.rule_query import RuleQuery, flag
+from peerd.results.rule_query import RuleQuery
 from peerd.results.warning import warn
-from peerd.results.wording import counted
+from peerd.wording import counted, flag
 
 Condition = Callable[[RuleSet], Flags]
 

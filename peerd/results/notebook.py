@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from peerd.errors import LimitError
 from peerd.results.glance import cautions, conditions, glance_at, headline
-from peerd.results.wording import percent
+from peerd.wording import percent
 
 if TYPE_CHECKING:
     from peerd.results.result import Result

@@ -10,6 +10,7 @@ from peerd.errors import InputError
 from peerd.mining.thresholds import Share, read_positive, read_share
 from peerd.results.item_names import read_items
 from peerd.results.measures import MEASURES
+from peerd.wording import flag
 
 Items = str | Iterable[object]
 
@@ -17,10 +18,6 @@ SORTS = ("count", *MEASURES)
 ITEM_OPTIONS = tuple(verb + side for verb in ("require", "exclude") for side in ("", "_antecedent", "_consequent"))
 
 _RATIO = re.compile(r"\d{1,18}(/\d{1,18})?|\d{0,18}\.\d{1,18}")
-
-
-def flag(field: str) -> str:
-    return "--" + field.replace("_", "-")
 
 
 def unknown_option(names: Iterable[str], known: Iterable[str]) -> InputError:

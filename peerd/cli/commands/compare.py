@@ -21,8 +21,8 @@ from peerd.mining.query import TARGETS, Query, Target
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.registry import PROTOCOLS, check_protocol
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import counted
 from peerd.results.outputs import OutputFiles
+from peerd.wording import counted
 
 _USUAL_SITES = 4
 

@@ -18,8 +18,8 @@ from peerd.results.columns import as_rows
 from peerd.results.diff import COMPARED, DEFAULT_MIN_CHANGE, Diff, read_min_change
 from peerd.results.outputs import OutputFiles
 from peerd.results.rule_query import RuleQuery
-from peerd.results.wording import counted, percent
 from peerd.results.writers import write_table
+from peerd.wording import counted, percent
 
 _SHOWN_RULES = 10
 

@@ -31,10 +31,10 @@ def command(
     yes: bool,
 ) -> None:
     """Delete baskets or rounds from a site, leaving no trace of them in its file."""
-    from peerd.readers.reading import counted
     from peerd.readers.times import read_time
     from peerd.wire.codec import DEFAULT_DATASET, read_round
     from peerd.wire.v1.control_pb2 import DropRequest
+    from peerd.wording import counted
 
     whole = dataset is not None and ingest is None and before is None
     if whole + scrub + sum(option is not None for option in (ingest, before, round_id, rounds_before)) != 1:
@@ -68,4 +68,6 @@ def command(
         confirm(f"This deletes {count(dry_run=True)} for good.", yes)
     click.echo(f"Dropped {count(dry_run=False)}.")
     if not of_rounds:
+        if not whole and all(kept.name != request.dataset for kept in client.datasets()):
+            click.echo("Nothing is left of that data set, so rounds on it fail here until the next ingest.")
         click.echo("Stored results keep their frequent items and totals until their rounds are dropped.")

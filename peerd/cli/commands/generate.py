@@ -12,8 +12,8 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.readers.basket_files import write_lines, write_parquet
 from peerd.readers.quest import Quest
-from peerd.readers.reading import counted
 from peerd.readers.texts import Texts
+from peerd.wording import counted
 
 
 @click.command("generate", context_settings={"show_default": True})

@@ -6,7 +6,7 @@ from peerd.cli.input_options import input_options, read_input
 from peerd.cli.site_options import client_at, home_option
 from peerd.errors import InputError
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import counted
+from peerd.wording import counted
 
 
 @click.command("ingest")

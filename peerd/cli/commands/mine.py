@@ -19,6 +19,7 @@ from peerd.kernels.parallel import using_threads
 from peerd.readers.options import ReadOptions
 from peerd.readers.sources import sources_of
 from peerd.results.result import Result
+from peerd.wording import flag
 
 request_options = option_group(
     "request",
@@ -84,7 +85,7 @@ def command(
 def _refuse(options: list[str], why: str) -> None:
     for name in options:
         if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
-            raise InputError(f"--{name.replace('_', '-')} {why}")
+            raise InputError(f"{flag(name)} {why}")
 
 
 def _mine_files(inputs: tuple[str, ...], request: Request, read_options: ReadOptions, dealing: Dealing) -> Result:

@@ -17,8 +17,8 @@ from peerd.mining.skew import Spread, spread, spread_of_counts
 from peerd.mining.thresholds import Threshold
 from peerd.readers.basket_files import fits_lines, in_blocks, write_lines, write_parquet
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import counted
 from peerd.readers.texts import Texts
+from peerd.wording import counted
 
 _PART = re.compile(r"site-\d+\.(dat|parquet)")
 _MOST_ITEM_COUNTS = 200_000_000

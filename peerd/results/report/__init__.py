@@ -15,7 +15,7 @@ from peerd.files import check_writable, whole_file
 from peerd.results.by_site import LIFT_WITHIN, ONE_SITE, REVERSES, at_site
 from peerd.results.glance import Glance, cautions, conditions, glance_at, headline
 from peerd.results.measures import SIGNIFICANCE
-from peerd.results.wording import percent
+from peerd.wording import percent
 
 if TYPE_CHECKING:
     from peerd.results.result import Result

@@ -1,0 +1,29 @@
+"""Figures, options and users' text, as messages spell them."""
+
+from collections.abc import Sequence
+from math import floor, log10
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Three digits, rounded down near 100% so that it means every basket."""
+    if share in (0, 1):
+        return f"{100 * int(share)}%"
+    return f"{min(100 * share, 99.9):.{max(1, -floor(log10(share)))}f}%"
+
+
+def flag(field: str) -> str:
+    return "--" + field.replace("_", "-")
+
+
+def shown(text: str, most: int = 60) -> str:
+    """Users' text in a message: quoted, short, and with control characters escaped."""
+    return repr(text if len(text) <= most else text[: most - 1] + "…")
+
+
+def listed(texts: Sequence[str], most: int = 12) -> str:
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(shown, texts[:most])) + rest
