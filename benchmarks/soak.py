@@ -127,7 +127,7 @@ def kills(folder: str, count: int, seed: int) -> None:
 
 
 @soak.command(help="Rounds in a row on three daemons, with the starter, the protocol and the support in rotation.")
-@click.option("--count", default=1000, show_default=True)
+@click.option("--count", type=click.IntRange(50), default=1000, show_default=True)
 @click.pass_obj
 def rounds(folder: str, count: int) -> None:
     baskets = synthetic(6000)
@@ -139,14 +139,15 @@ def rounds(folder: str, count: int) -> None:
         turns = zip(range(1, count + 1), cycle(mesh.values()), cycle(PROTOCOLS), cycle(right))
         for number, starter, protocol, support in turns:
             assert found(starter.mine(support, protocol=protocol)) == right[support]
-            if number % max(count // 5, 1) == 0:
+            if number % (count // 5) == 0:
                 samples.append([(site.resident_bytes(), site.threads(), open_files(site)) for site in mesh.values()])
                 shown = (
                     f"{size / 1e6:.1f} MB, {threads} threads, {files} files" for size, threads, files in samples[-1]
                 )
                 print(f"round {number:5}: {' | '.join(shown)}", flush=True)
-    # The first fifth is for imports and caches.
-    for (size, threads, _), (last_size, last_threads, _) in zip(samples[0], samples[-1], strict=True):
+    # The first fifth is for imports and caches. A single sample can be a few MB high.
+    for (size, threads, _), *last in zip(samples[0], *samples[-2:], strict=True):
+        last_size, last_threads, _ = map(min, zip(*last, strict=True))
         assert last_size - size < MOST_GROWTH_BYTES and last_threads - threads <= MOST_THREADS_MORE, "a daemon grew"
     print(f"{count} rounds, all right.")
 

@@ -13,7 +13,7 @@ RUN cd /source \
     && if [ -n "$WHEELS" ]; then \
         /opt/peerd/bin/pip install --no-cache-dir --no-index --find-links "$WHEELS" "peerd[$EXTRAS]"; \
     else \
-        apt-get update && apt-get install --yes --no-install-recommends g++ \
+        apt-get update && apt-get install --yes --no-install-recommends g++ python3-dev \
         && /opt/peerd/bin/pip install --no-cache-dir ".[$EXTRAS]"; \
     fi \
     && /opt/peerd/bin/pip uninstall --yes pip setuptools \
