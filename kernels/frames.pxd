@@ -16,6 +16,7 @@ cdef extern from *:
 
 
 cdef enum:
+    CACHED_WORDS = 1 << 17
     SLACK = 128  # bytes that a vector load or store may run past the end
 
 
@@ -72,7 +73,8 @@ cdef inline bint covers_are_cheaper(double blockers, double tail, size_t rows, d
     cdef size_t words = cover_words(rows)
     cdef double pairs = tail * (tail / 2 + blockers)
     cdef double repacking = 0 if words <= LANE_WORDS else 0.15 * words
-    cdef double covers = pairs * (step_nanoseconds(words) + repacking) + 0.3 * words * (blockers + tail)
+    cdef double size = words * (blockers + tail)
+    cdef double covers = pairs * (step_nanoseconds(words) + repacking) + size * (0.3 if size < CACHED_WORDS else 3)
     cdef double lists = entries * (5 + entries / max(rows, <size_t>1)) + 130 * tail
     return covers < lists
 

@@ -101,7 +101,6 @@ class BasketMiner(Miner):
         self._layout = _Covers(rows, codes, items, words) if words else _Lists(rows, codes, items)
 
     def blocks(self, target: Target, max_len: int) -> Generator[Block, None, None]:
-        items = len(self.names)
-        root = self._layout.root(np.arange(items, dtype=np.uint32), self._counts, target)
+        root = self._layout.root(np.arange(len(self.names), dtype=np.uint32), self._counts, target)
         searcher = tuned(search.Searcher)
-        return grow(lambda: searcher(root, target, self.min_count, max_len), items, target, max_len)
+        return grow(lambda: searcher(root, target, self.min_count, max_len), self._counts, target, max_len)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from math import inf
 from typing import Protocol
 
@@ -13,7 +14,7 @@ from peerd import limits
 from peerd.errors import LimitError
 from peerd.kernels import expand
 from peerd.kernels.arrays import I32, U32
-from peerd.kernels.parallel import spans
+from peerd.kernels.parallel import thread_count
 from peerd.kernels.streaming import stream_tasks
 from peerd.mining.query import Target
 
@@ -92,9 +93,16 @@ def _head_start(walker: Walker, items: int) -> tuple[list[U32], int]:
         return [], 0
 
 
-def grow(new_walker: Callable[[], Walker], items: int, target: Target, max_len: int) -> Generator[Block, None, None]:
-    """Walks the branches of all `items` on every core."""
-    first_walker = new_walker()
+def _tasks(counts: U32, start: int) -> list[tuple[int, int]]:
+    """Cuts the ranks from `start` on into spans. A branch costs something, and more for each basket of its item."""
+    work = np.cumsum(counts[start:] + counts[start:].mean())
+    shares = np.linspace(0, work[-1], _TASKS_PER_THREAD * thread_count(), endpoint=False)
+    return list(pairwise([*sorted(set((start + np.searchsorted(work, shares)).tolist())), len(counts)]))
+
+
+def grow(new_walker: Callable[[], Walker], counts: U32, target: Target, max_len: int) -> Generator[Block, None, None]:
+    """Walks the branch of each frequent item, given their counts, on every core."""
+    items, first_walker = len(counts), new_walker()
     first_blocks, walked = _head_start(first_walker, items)
     yield from (Block.of(words, target, max_len) for words in first_blocks)
     idle = [first_walker] if walked else []
@@ -104,11 +112,11 @@ def grow(new_walker: Callable[[], Walker], items: int, target: Target, max_len: 
             walker = idle.pop()
         except IndexError:
             walker = new_walker()
-        walker.search(walked + span[0], walked + span[1], lambda words: emit(Block.of(words, target, max_len)), inf)
+        walker.search(*span, lambda words: emit(Block.of(words, target, max_len)), inf)
         idle.append(walker)
 
     if walked < items:
-        yield from stream_tasks(walk, spans(items - walked, 1, _TASKS_PER_THREAD), _BLOCKS_AHEAD)
+        yield from stream_tasks(walk, _tasks(counts, walked), _BLOCKS_AHEAD)
 
 
 def at_most(limit: int, blocks: Iterable[Block], what: str) -> Iterator[Block]:

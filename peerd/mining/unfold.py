@@ -70,4 +70,4 @@ class LatticeMiner(Miner):
 
     def _unfold(self, shown: U32, max_len: int) -> Generator[Block, None, None]:
         states = self._states
-        return grow(lambda: Unfolder(states, shown, max_len), len(self.names), "all", max_len)
+        return grow(lambda: Unfolder(states, shown, max_len), self._counts[1 : len(self.names) + 1], "all", max_len)
