@@ -2,23 +2,27 @@
 
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from peerd.api.query import Request
+from peerd.errors import InputError
 from peerd.mining.query import Query
 from peerd.protocols.messages import Progress
 from peerd.results.result import Result
+from peerd.results.warning import warn
 from peerd.site.client import Answered, Client
 from peerd.site.home import Home
 from peerd.site.names import check_name
-from peerd.wire.codec import DEFAULT_DATASET, read_round
+from peerd.wire.codec import DEFAULT_DATASET, read_round, round_name
 
 
 class Connection:
     """Stands for the daemon of a site's folder, or for the site that an analyst's folder trusts."""
 
     def __init__(self, home: str | os.PathLike[str]) -> None:
-        self._client = Client(Home(home))
+        # The working folder may change while a connection lives.
+        self._client = Client(Home(Path(home).expanduser().absolute()))
         self._name = self._client.home.card().name
 
     def __repr__(self) -> str:
@@ -37,14 +41,25 @@ class Connection:
     ) -> Result:
         check_name(dataset, "--dataset")
         left_out = [check_name(name, "--without") for name in ([without] if isinstance(without, str) else without)]
-        return _result_of(self._client.mine(query, dataset, on_progress, left_out))
+        answered = self._client.mine(query, dataset, on_progress, left_out)
+        if len(sites := answered.outcome.sites) == 1 and not left_out:
+            warn(f"{sites[0].name} trusts no other site, so it mined only its own baskets. `peerd trust` adds members.")
+        return _result_of(answered)
 
     def results(self, round_id: str | None = None) -> Result:
         """The stored result of a round, or of the latest."""
-        return _result_of(self._client.result(0 if round_id is None else read_round(round_id)))
+        answered = self._client.result(0 if round_id is None else read_round(round_id))
+        if later := answered.passed_over:
+            state = "has failed" if later.state == later.FAILED else "is still running"
+            warn(f"round {round_name(later.round)} {state}, so this is the earlier round {answered.outcome.round_id}")
+        return _result_of(answered)
 
 
-def connect(home: str | os.PathLike[str]) -> Connection:
+def connect(home: str | os.PathLike[str] | None = None) -> Connection:
+    """Without a folder, the one in PEERD_HOME."""
+    home = home or os.environ.get("PEERD_HOME")
+    if not home:
+        raise InputError("name a site's folder, or set PEERD_HOME")
     return Connection(home)
 
 

@@ -15,7 +15,7 @@ from peerd.wire.batches import pack_batches
 from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.codec import DEFAULT_DATASET, dataset_of, question_of, round_name
 from peerd.wire.failures import error_of, printable
-from peerd.wire.outcomes import unpack_outcome
+from peerd.wire.outcomes import unpack_outcome, with_traffic
 from peerd.wire.v1 import control_pb2 as control
 from peerd.wire.v1.common_pb2 import Chunk
 from peerd.wire.v1.control_pb2_grpc import ControlStub
@@ -28,6 +28,8 @@ class Answered:
     outcome: Outcome
     seconds: float
     labels: Mapping[str, str]
+    passed_over: control.RoundRecord | None
+    """When the latest result was asked for: a later round, which has none."""
 
 
 class Client:
@@ -114,9 +116,11 @@ def _follow(events: Iterable[control.RoundEvent], on_progress: OnProgress | None
     answer = control.Answer.FromString(strings[0])
     record = answer.record
     outcome = replace(
-        unpack_outcome(strings[1]),
+        with_traffic(unpack_outcome(strings[1]), record.traffic),
         round_id=round_name(record.round),
         dataset=dataset_of(record.question),
         left_out=tuple(record.question.without),
     )
-    return Answered(outcome, record.seconds, dict(answer.labels))
+    return Answered(
+        outcome, record.seconds, dict(answer.labels), answer.passed_over if answer.passed_over.round else None
+    )

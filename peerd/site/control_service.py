@@ -1,14 +1,12 @@
 """The Control service: what this site does for its operator and its analysts."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from sqlite3 import Connection
-from typing import TypeVar
 
 from peerd import limits
-from peerd.errors import PeerdError
+from peerd.errors import PeerdError, RoundError
 from peerd.protocols.messages import Progress
 from peerd.protocols.registry import check_protocol
 from peerd.site import caps
@@ -26,7 +24,7 @@ from peerd.site.threads import in_thread
 from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.codec import dataset_of, query_of
 from peerd.wire.outcomes import head_of
-from peerd.wire.v1.common_pb2 import Question
+from peerd.wire.v1.common_pb2 import Question, Traffic
 from peerd.wire.v1.control_pb2 import (
     Answer,
     DatasetRecord,
@@ -36,13 +34,12 @@ from peerd.wire.v1.control_pb2 import (
     MeshStatus,
     ResultRequest,
     RoundEvent,
-    RoundRecord,
 )
-
-Value = TypeVar("Value")
+from peerd.wire.v1.peer_pb2 import RoundId
 
 _OPERATOR = {Role.OPERATOR}
 _ANALYSTS_TOO = {Role.OPERATOR, Role.ANALYST}
+_TRAFFIC_SECONDS = 2
 
 
 class ControlService:
@@ -78,17 +75,26 @@ class ControlService:
             await self._agenda.wound_down(driver.id)
             await call.context.write(RoundEvent(failure=driver.failure))
         else:
-            await self._hand_out(call, driver.worker.record, outcome)
+            await self._hand_out(call, Answer(record=driver.worker.record), outcome)
 
     async def get_result(self, call: Call, request: ResultRequest) -> None:
-        def fetch(connection: Connection) -> tuple[RoundRecord, bytes]:
+        def fetch(connection: Connection) -> tuple[Answer, bytes]:
             record = rounds.finished(connection, request.round)
-            return record, rounds.outcome(connection, record.round)
+            last = record if request.round else rounds.latest(connection)
+            answer = Answer(record=record, passed_over=None if last == record else last)
+            return answer, rounds.outcome(connection, record.round)
 
-        await self._hand_out(call, *await self._read(fetch))
+        answer, outcome = await self._site.read(fetch)
+        if (record := answer.record).starter != self._site.name:
+            # Sent to everyone in the round, these figures would grow with the square of the sites.
+            with suppress(RoundError):
+                asked = RoundId(round=record.round).SerializeToString()
+                told = await self._site.links.call(record.starter, "GetTraffic", asked, Traffic, _TRAFFIC_SECONDS)
+                record.traffic.CopyFrom(told)
+        await self._hand_out(call, answer, outcome)
 
     async def list_rounds(self, call: Call, _: object, *, with_sent: bool) -> None:
-        for record in await self._read(lambda connection: list(rounds.records(connection))):
+        for record in await self._site.read(lambda connection: list(rounds.records(connection))):
             if not with_sent:
                 record.ClearField("sent")
             await call.context.write(record)
@@ -125,7 +131,7 @@ class ControlService:
                 record.ingests.extend(datasets.ingests_of(connection, datasets.require(connection, record.name)))
             return records
 
-        for record in await self._read(listed):
+        for record in await self._site.read(listed):
             await call.context.write(record)
 
     async def drop(self, call: Call, request: DropRequest) -> Dropped:
@@ -140,24 +146,18 @@ class ControlService:
             )
         return dropped
 
-    async def _hand_out(self, call: Call, record: RoundRecord, outcome: bytes) -> None:
-        dataset, names = dataset_of(record.question), head_of(outcome).names
-        answer = Answer(record=record, labels=await self._read(lambda c: datasets.labels_for(c, dataset, names)))
+    async def _hand_out(self, call: Call, answer: Answer, outcome: bytes) -> None:
+        dataset, names = dataset_of(answer.record.question), head_of(outcome).names
+        answer.labels.update(await self._site.read(lambda connection: datasets.labels_for(connection, dataset, names)))
         answer.record.ClearField("sent")
+        answer.passed_over.ClearField("sent")
         for string in (answer.SerializeToString(), outcome):
             for chunk in chunks_of(string):
                 await call.check_again()
                 await call.context.write(RoundEvent(chunk=chunk))
 
     async def _forget_old_snapshots(self) -> None:
-        self._site.counters.keep_only(await self._read(datasets.snapshots))
-
-    async def _read(self, read: Callable[[Connection], Value]) -> Value:
-        def in_transaction() -> Value:
-            with self._site.database.reading() as connection:
-                return read(connection)
-
-        return await in_thread(in_transaction)
+        self._site.counters.keep_only(await self._site.read(datasets.snapshots))
 
 
 async def _next_string(call: Call, limit: int) -> bytes:

@@ -14,9 +14,10 @@ from peerd.site.driver import Driver
 from peerd.site.logs import log
 from peerd.site.premises import Premises
 from peerd.site.status import describe
+from peerd.site.store import rounds
 from peerd.wire.chunks import Joiner
 from peerd.wire.failures import failure_of
-from peerd.wire.v1.common_pb2 import Description, Failure
+from peerd.wire.v1.common_pb2 import Description, Failure, Traffic
 from peerd.wire.v1.peer_pb2 import Abort, Invitation, Pulse, Receipt, RoundId
 
 _EARLY_MESSAGE_SECONDS = 2
@@ -35,6 +36,7 @@ class PeerService:
             "AbortRound": self.abort_round,
             "CheckRound": self.check_round,
             "Describe": self.describe,
+            "GetTraffic": self.get_traffic,
             **{kind.value: partial(self.take_message, kind) for kind in Kind},
         }
         return {name: (behaviour, {Role.MEMBER}) for name, behaviour in behaviours.items()}
@@ -63,6 +65,12 @@ class PeerService:
 
     async def describe(self, call: Call, _: object) -> Description:
         return await describe(self._site, self._agenda, call.caller)
+
+    async def get_traffic(self, call: Call, request: RoundId) -> Traffic:
+        record = await self._site.read(lambda connection: rounds.find(connection, request.round))
+        if record is None or call.caller not in record.sites:
+            await _unknown(call)
+        return record.traffic
 
     async def take_message(self, kind: Kind, call: Call, _: object) -> Receipt:
         first = await call.next_chunk()

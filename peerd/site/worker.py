@@ -16,7 +16,7 @@ from peerd.site.seating import Terms, take_seat
 from peerd.site.store import rounds
 from peerd.site.store.database import now
 from peerd.wire.codec import message_bytes
-from peerd.wire.outcomes import pack_outcome
+from peerd.wire.outcomes import pack_outcome, traffic_of
 from peerd.wire.v1.common_pb2 import Failure
 from peerd.wire.v1.control_pb2 import RoundRecord
 
@@ -96,6 +96,8 @@ class Worker:
                     to = [seat.sites[site] for site in step.to]
                     self._tally(to, step.message.kind.value, message_bytes(step.message), step.counts)
             if running.outcome is not None:
+                if seat.me == seat.starter:
+                    self.record.traffic.CopyFrom(traffic_of(running.outcome))
                 return running.outcome
             self.waiting_for = [seat.sites[site] for site in running.waiting_for]
             arrived = self._inbox.get()

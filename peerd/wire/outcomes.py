@@ -1,7 +1,7 @@
 """A round's outcome as the byte string that the store keeps and Control hands out."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from peerd.mining.lattice import Lattice, Level
 from peerd.protocols.outcome import Outcome, SiteFigures
 from peerd.wire.arrays import pack_arrays, unpack_arrays
 from peerd.wire.codec import query_of, question_of
+from peerd.wire.v1.common_pb2 import Traffic
 from peerd.wire.v1.control_pb2 import OutcomeHead
 
 
@@ -39,6 +40,19 @@ def _arrays_of(outcome: Outcome) -> Iterator[NDArray[Any]]:
         yield from (gaps, level.items, level.counts)
     for counts in outcome.site_counts or ():
         yield from counts
+
+
+def traffic_of(outcome: Outcome) -> Traffic:
+    """Of the starter's outcome, which has every site's figures."""
+    columns = Traffic.DESCRIPTOR.fields_by_name
+    return Traffic(**{name: [getattr(site, name) for site in outcome.sites] for name in columns})
+
+
+def with_traffic(outcome: Outcome, traffic: Traffic) -> Outcome:
+    """Fills in the columns that have a figure for each site."""
+    told = {field.name: column for field, column in traffic.ListFields() if len(column) == len(outcome.sites)}
+    sites = [replace(site, **{name: told[name][at] for name in told}) for at, site in enumerate(outcome.sites)]
+    return replace(outcome, sites=sites)
 
 
 def head_of(packed: bytes) -> OutcomeHead:

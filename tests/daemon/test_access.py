@@ -149,6 +149,15 @@ def test_a_member_cannot_touch_a_round_that_it_is_not_in(mesh):
     assert found(answer.result()) == brute.itemsets(SHOPS["a"] + SHOPS["b"], 36)
 
 
+def test_only_the_sites_of_a_round_are_told_its_traffic(mesh):
+    outcome = mesh["a"].mine(24, without=["c"]).outcome
+    asked = peer_pb2.RoundId(round=int(outcome.round_id, 16))
+    with channel_as(mesh["b"].home, mesh["a"]) as channel:
+        assert PeerStub(channel).GetTraffic(asked).bytes_sent == [site.bytes_sent for site in outcome.sites]
+    with channel_as(mesh["c"].home, mesh["a"]) as channel:
+        assert code_of(PeerStub(channel).GetTraffic, asked) == UNKNOWN
+
+
 def test_a_reused_round_id_leaves_the_stored_result_alone(mesh):
     round_id = int(mesh["a"].mine(36).outcome.round_id, 16)
     mesh["a"].stop()

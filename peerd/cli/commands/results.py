@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from peerd.cli.output_options import Outputs, output_options
+from peerd.cli.output_options import Outputs, output_options, warnings_on_stderr
 from peerd.cli.site_options import home_option
 
 
@@ -14,4 +14,5 @@ def command(folder: Path, round_id: str | None, outputs: Outputs) -> None:
     """Show or write the stored result of a round: the latest, if none is named."""
     from peerd.api.connect import connect
 
-    outputs.deliver(connect(folder).results(round_id))
+    with warnings_on_stderr():
+        outputs.deliver(connect(folder).results(round_id))

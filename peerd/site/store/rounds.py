@@ -41,10 +41,17 @@ def records(connection: Connection, condition: str = "1", *values: int) -> Itera
         yield RoundRecord.FromString(verified(packed, expected, f"round {round_name(round_id)}", round_id))
 
 
+def find(connection: Connection, round_id: int) -> RoundRecord | None:
+    return next(records(connection, "id = ?", round_id), None)
+
+
+def latest(connection: Connection, condition: str = "1") -> RoundRecord | None:
+    return next(records(connection, f"number = (SELECT max(number) FROM rounds WHERE {condition})"), None)
+
+
 def finished(connection: Connection, round_id: int) -> RoundRecord:
     """The round, if it has a result. 0 stands for the latest that has."""
-    latest = f"number = (SELECT max(number) FROM rounds WHERE state = {RoundRecord.DONE})"
-    record = next(records(connection, "id = ?", round_id) if round_id else records(connection, latest), None)
+    record = find(connection, round_id) if round_id else latest(connection, f"state = {RoundRecord.DONE}")
     if record is None and round_id:
         raise PeerdError(f"this site has no round {round_name(round_id)}. `peerd rounds` lists those it has.")
     if record is None:

@@ -366,21 +366,27 @@ class Answer(_message.Message):
 
     RECORD_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
+    PASSED_OVER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def record(self) -> Global___RoundRecord: ...
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """This site's labels for the frequent items."""
 
+    @_builtins.property
+    def passed_over(self) -> Global___RoundRecord:
+        """When the latest result was asked for: the last round here, if that is a later one and has none."""
+
     def __init__(
         self,
         *,
         record: Global___RoundRecord | None = ...,
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        passed_over: Global___RoundRecord | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["passed_over", b"passed_over", "record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "record", b"record"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "passed_over", b"passed_over", "record", b"record"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -578,6 +584,7 @@ class RoundRecord(_message.Message):
     SECONDS_FIELD_NUMBER: _builtins.int
     SNAPSHOT_FIELD_NUMBER: _builtins.int
     SENT_FIELD_NUMBER: _builtins.int
+    TRAFFIC_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     state: Global___RoundRecord.State.ValueType
     starter: _builtins.str
@@ -597,6 +604,10 @@ class RoundRecord(_message.Message):
     def sent(self) -> _containers.RepeatedCompositeFieldContainer[Global___RoundRecord.Sent]:
         """From Audit only."""
 
+    @_builtins.property
+    def traffic(self) -> _common_pb2.Traffic:
+        """Stored at the starter. Another site's Answer has it if the starter can be asked."""
+
     def __init__(
         self,
         *,
@@ -611,10 +622,11 @@ class RoundRecord(_message.Message):
         seconds: _builtins.float = ...,
         snapshot: _builtins.int = ...,
         sent: _abc.Iterable[Global___RoundRecord.Sent] | None = ...,
+        traffic: _common_pb2.Traffic | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "question", b"question"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "question", b"question", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "failure", b"failure", "question", b"question", "round", b"round", "seconds", b"seconds", "sent", b"sent", "sites", b"sites", "snapshot", b"snapshot", "started", b"started", "starter", b"starter", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "failure", b"failure", "question", b"question", "round", b"round", "seconds", b"seconds", "sent", b"sent", "sites", b"sites", "snapshot", b"snapshot", "started", b"started", "starter", b"starter", "state", b"state", "traffic", b"traffic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -55,6 +55,11 @@ class PeerStub(object):
                 request_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.DescribeRequest.SerializeToString,
                 response_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Description.FromString,
                 _registered_method=True)
+        self.GetTraffic = channel.unary_unary(
+                '/peerd.wire.v1.Peer/GetTraffic',
+                request_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Traffic.FromString,
+                _registered_method=True)
         self.ExchangeRoster = channel.stream_unary(
                 '/peerd.wire.v1.Peer/ExchangeRoster',
                 request_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
@@ -138,6 +143,13 @@ class PeerServicer(object):
 
     def Describe(self, request, context):
         """For `peerd status`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTraffic(self, request, context):
+        """For `peerd results`: asks the starter of a finished round that the caller was in.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -246,6 +258,11 @@ def add_PeerServicer_to_server(servicer, server):
                     servicer.Describe,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.DescribeRequest.FromString,
                     response_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Description.SerializeToString,
+            ),
+            'GetTraffic': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTraffic,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Traffic.SerializeToString,
             ),
             'ExchangeRoster': grpc.stream_unary_rpc_method_handler(
                     servicer.ExchangeRoster,
@@ -411,6 +428,33 @@ class Peer(object):
             '/peerd.wire.v1.Peer/Describe',
             peerd_dot_wire_dot_v1_dot_peer__pb2.DescribeRequest.SerializeToString,
             peerd_dot_wire_dot_v1_dot_common__pb2.Description.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTraffic(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/peerd.wire.v1.Peer/GetTraffic',
+            peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_common__pb2.Traffic.FromString,
             options,
             channel_credentials,
             insecure,

@@ -47,6 +47,8 @@ class PeerStub:
     """Asks whether a site still runs a round. Sites call it once a second, and never in a round's first second."""
     Describe: _grpc.UnaryUnaryMultiCallable[_peer_pb2.DescribeRequest, _common_pb2.Description]
     """For `peerd status`."""
+    GetTraffic: _grpc.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _common_pb2.Traffic]
+    """For `peerd results`: asks the starter of a finished round that the caller was in."""
     ExchangeRoster: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
     """Each call below carries one message of a protocol, one way: its payload, of at most 1 GiB, in chunks. In a round
     a site sends another at most one message of each RPC and step, and the receiver ignores a repeat. Messages may
@@ -86,6 +88,8 @@ class PeerAsyncStub(PeerStub):
     """Asks whether a site still runs a round. Sites call it once a second, and never in a round's first second."""
     Describe: _aio.UnaryUnaryMultiCallable[_peer_pb2.DescribeRequest, _common_pb2.Description]  # type: ignore[assignment]
     """For `peerd status`."""
+    GetTraffic: _aio.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _common_pb2.Traffic]  # type: ignore[assignment]
+    """For `peerd results`: asks the starter of a finished round that the caller was in."""
     ExchangeRoster: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
     """Each call below carries one message of a protocol, one way: its payload, of at most 1 GiB, in chunks. In a round
     a site sends another at most one message of each RPC and step, and the receiver ignores a repeat. Messages may
@@ -146,6 +150,14 @@ class PeerServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_common_pb2.Description, _abc.Awaitable[_common_pb2.Description]]:
         """For `peerd status`."""
+
+    @_abc_1.abstractmethod
+    def GetTraffic(
+        self,
+        request: _peer_pb2.RoundId,
+        context: _ServicerContext,
+    ) -> _typing.Union[_common_pb2.Traffic, _abc.Awaitable[_common_pb2.Traffic]]:
+        """For `peerd results`: asks the starter of a finished round that the caller was in."""
 
     @_abc_1.abstractmethod
     def ExchangeRoster(
