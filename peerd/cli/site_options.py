@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from peerd.site.caps import VALID_DAYS
+
 if TYPE_CHECKING:
     from peerd.site.client import Client
     from peerd.site.home import Home
@@ -24,7 +26,7 @@ valid_days_option = click.option(
     "--valid-days",
     metavar="N",
     type=click.IntRange(1, 36500),
-    default=1825,
+    default=VALID_DAYS,
     show_default=True,
     help="How long the certificate lasts.",
 )

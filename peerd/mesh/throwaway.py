@@ -33,7 +33,6 @@ async def _serve(home: Home, name: str, host: str) -> None:
     loop.add_reader(sys.stdin, released.set)
     home.create(name, Address(host, 0), _NO_POLICY)
     async with serving(home) as address:
-        home.change_settings({"listen": str(address)})
         home.move(address)
         os.write(sys.stdout.fileno(), os.fsencode(home.folder) + b"\n")
         # The first ingest needs it, and the other sites are still starting.

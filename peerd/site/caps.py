@@ -1,5 +1,7 @@
 """The daemon's own limits, each set above real use. docs/mesh.md explains them."""
 
+VALID_DAYS = 1825
+
 MAX_NAME_CHARACTERS = 100
 MAX_QUESTION_BYTES = 64 << 10
 MAX_BATCH_BYTES = 64 << 20

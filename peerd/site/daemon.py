@@ -22,6 +22,7 @@ from peerd.site.logs import log, log_as_json
 from peerd.site.names import Address
 from peerd.site.peer_service import PeerService
 from peerd.site.premises import Premises
+from peerd.site.presence import occupying
 from peerd.site.store import rounds
 from peerd.site.threads import in_thread
 from peerd.wire.v1 import control_pb2, peer_pb2
@@ -50,7 +51,7 @@ def serve(home: Home) -> None:
 @asynccontextmanager
 async def serving(home: Home) -> AsyncIterator[Address]:
     """Gives the address listened on, which tells the port if the settings say 0."""
-    with home.serving(), closing((site := Premises(home)).database):
+    with occupying(home.folder) as announce, closing((site := Premises(home)).database):
         settings = site.directory.settings()
         agenda = Agenda(site)
         server = grpc.aio.server(options=tls.SERVER_OPTIONS)
@@ -62,6 +63,7 @@ async def serving(home: Home) -> AsyncIterator[Address]:
             site.metrics.publish(settings.metrics, lambda: _gauges(site, agenda))
         _recover(site)
         await server.start()
+        announce(address)
         log.info("serving", extra={"listen": str(address), "release": __version__})
         # What was made so far lasts, so the collector need never look at it again.
         gc.freeze()
@@ -90,11 +92,18 @@ def _listen(server: grpc.aio.Server, address: Address, credentials: grpc.ServerC
         for host in usable:
             port = server.add_secure_port(str(Address(host, port)), credentials)
     except (OSError, RuntimeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "Address already in use"
-        raise PeerdError(
-            f"cannot listen on {address}: {cause}. Free the port, or choose another with `peerd set listen=HOST:PORT`."
-        ) from None
+        raise PeerdError(f"cannot listen on {address}: {_obstacle(error, address.port)}") from None
     return Address(address.host, port)
+
+
+def _obstacle(error: OSError | RuntimeError, port: int) -> str:
+    if isinstance(error, socket.gaierror) or (isinstance(error, OSError) and error.errno == errno.EADDRNOTAVAIL):
+        return (
+            "that is not an address of this machine. "
+            f"If a router or a container passes it on, run `peerd set listen=0.0.0.0:{port}`."
+        )
+    cause = error.strerror if isinstance(error, OSError) else "Address already in use"
+    return f"{cause}. Free the port, or move the site to another with `peerd set --address HOST:PORT`."
 
 
 def _cannot_bind(family: socket.AddressFamily, host: str, port: int) -> OSError | None:

@@ -10,14 +10,13 @@ from typing import Any
 
 import tomli_w
 
-from peerd.errors import InputError, PeerdError
+from peerd.errors import InputError
 from peerd.site import keys, settings
+from peerd.site.caps import VALID_DAYS
 from peerd.site.cards import HOST_NAME, Card
 from peerd.site.files import PRIVATE, PUBLIC, read_toml, replace_file
 from peerd.site.names import Address
 from peerd.site.settings import Settings
-
-VALID_DAYS = 1825
 
 
 class Home:
@@ -36,10 +35,16 @@ class Home:
         if address:
             given = {"listen": str(address), **given}
             settings.read_settings(given)
-        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make the folder {self.folder}: {error.strerror}") from None
         with self._editing():
             if self.key_path.exists():
                 raise InputError(f"{self.folder} holds a key already. Use another folder, or `peerd rekey`.")
+            for path in (self.card_path, self.settings_path, self.trusted_path):
+                if path.exists():
+                    raise InputError(f"{path} is in the way, and would be overwritten. Use another folder.")
             if address:
                 replace_file(self.settings_path, settings.render(given).encode(), PUBLIC)
             return self._new_key(name, address, valid_days)
@@ -115,10 +120,6 @@ class Home:
         except InputError as error:
             raise InputError("\n".join(f"{self.settings_path}: {line}" for line in str(error).splitlines())) from None
 
-    def listen(self) -> Address:
-        """Whatever mistakes the other settings have."""
-        return Address.read(self.given_settings().get("listen"), f"listen in {self.settings_path}")
-
     def change_settings(self, changes: Mapping[str, Any]) -> None:
         self.site_card()
         with self._editing():
@@ -139,16 +140,6 @@ class Home:
             raise InputError("\n  ".join([f"{len(mistakes)} mistakes in {self.folder}:", *mistakes]))
         if mistakes:
             raise InputError(mistakes[0])
-
-    @contextmanager
-    def serving(self) -> Iterator[None]:
-        """Keeps a second daemon out of the folder."""
-        with (self.folder / ".serving").open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise PeerdError(f"a daemon is running in {self.folder} already, and its port is in use") from None
-            yield
 
     @contextmanager
     def _editing(self) -> Iterator[None]:

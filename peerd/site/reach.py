@@ -12,6 +12,7 @@ from peerd.errors import InputError, LimitError, PeerdError
 from peerd.site import tls
 from peerd.site.cards import Card
 from peerd.site.home import Home
+from peerd.site.presence import served_at
 
 # A daemon started just before the command may still be importing.
 STARTING_SECONDS = 2
@@ -31,32 +32,43 @@ def reach(home: Home, wait_seconds: float = STARTING_SECONDS) -> Iterator[grpc.C
     own = home.card()
     if own.expired:
         raise PeerdError(f"the certificate in {home.folder} expired on {own.expires:%Y-%m-%d}. Run `peerd rekey`.")
-    dialled = _dialled(home, own)
-    assert dialled.address
-    credentials = tls.channel_credentials(own, home.key(), dialled)
-    give_up = time.monotonic() + wait_seconds
+    key, give_up = home.key(), time.monotonic() + wait_seconds
     while True:
-        with grpc.secure_channel(dialled.address.target, credentials, tls.CHANNEL_OPTIONS) as channel:
-            try:
-                health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=_ANSWER_SECONDS)
-            except grpc.RpcError as error:
-                if time.monotonic() < give_up:
-                    time.sleep(_RETRY_SECONDS)
-                    continue
-                start = shlex.join(["peerd", "serve", "--home", str(home.folder)])
-                advice = f" Start it with `{start}`." if own.address else ""
-                silence = tls.silence(error.code(), error.details(), dialled, own)
-                raise PeerdError(f"the daemon of {dialled.name} {silence}.{advice}") from None
-            try:
-                yield channel
-            except grpc.RpcError as error:
-                raise _error_of(error, dialled) from None
-            return
+        dialled = _dialled(home, own)
+        try:
+            channel = _answering(home, own, key, dialled)
+            break
+        except PeerdError:
+            if time.monotonic() >= give_up:
+                raise
+        time.sleep(_RETRY_SECONDS)
+    with channel:
+        try:
+            yield channel
+        except grpc.RpcError as error:
+            raise _error_of(error, dialled) from None
+
+
+def _answering(home: Home, own: Card, key: bytes, dialled: Card) -> grpc.Channel:
+    if not dialled.address:
+        start = shlex.join(["peerd", "serve", "--home", str(home.folder)])
+        raise PeerdError(f"the daemon of {own.name} is not running in {home.folder}. Start it with `{start}`.")
+    credentials = tls.channel_credentials(own, key, dialled)
+    channel = grpc.secure_channel(dialled.address.target, credentials, tls.CHANNEL_OPTIONS)
+    try:
+        health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=_ANSWER_SECONDS)
+    except grpc.RpcError as error:
+        channel.close()
+        silence = tls.silence(error.code(), error.details(), dialled, own)
+        raise PeerdError(f"the daemon of {dialled.name} {silence}.") from None
+    return channel
 
 
 def _dialled(home: Home, own: Card) -> Card:
+    """A site's own has no address while no daemon serves the folder."""
     if own.address:
-        return Card(own.name, home.listen().from_here(), own.certificate)
+        listening = served_at(home.folder)
+        return Card(own.name, listening and listening.from_here(), own.certificate)
     for card in home.trusted().values():
         return card
     raise InputError(f"{home.folder} trusts no site to ask. Run `peerd trust` with that site's card.")

@@ -14,6 +14,7 @@ from peerd.site.names import Address, check_name
 from peerd.site.policy import Policy
 
 EVERY_DATASET = "*"
+READ_AT_START = ("listen", "metrics", "log_level")
 _LOG_LEVELS = ("debug", "info", "warning", "error")
 
 
@@ -69,15 +70,9 @@ class _Setting:
 
 
 _SETTINGS = {
-    "listen": _Setting("Where the daemon listens. A change needs a restart.", Address.read, None),
-    "metrics": _Setting(
-        'HOST:PORT for Prometheus metrics over plain HTTP; "" for none. A change needs a restart.',
-        _address_or_nothing,
-        "",
-    ),
-    "log_level": _Setting(
-        "debug, info, warning or error. A change needs a restart.", partial(_one_of, _LOG_LEVELS), "info"
-    ),
+    "listen": _Setting("Where the daemon listens.", Address.read, None),
+    "metrics": _Setting('HOST:PORT for Prometheus metrics over plain HTTP; "" for none.', _address_or_nothing, ""),
+    "log_level": _Setting("debug, info, warning or error.", partial(_one_of, _LOG_LEVELS), "info"),
     "patience_seconds": _Setting("How long a site may be silent before the round fails.", partial(_whole, 2, 3600), 15),
     "policy.datasets": _Setting('The data sets that rounds may read; "*" stands for all.', _datasets, [EVERY_DATASET]),
     "policy.protocols": _Setting(
@@ -148,6 +143,13 @@ def read_assignment(text: str) -> tuple[str, object]:
         return key, spelled
 
 
+def listen_after_move(given: Mapping[str, Any], old: Address, new: Address) -> dict[str, object]:
+    """The change that a new address on the card calls for: `listen` follows it as far as it matched the old one."""
+    listen = Address.read(given.get("listen"), "listen")
+    moved = Address(new.host if listen.host == old.host else listen.host, new.port)
+    return {"listen": str(moved)} if listen.port == old.port and moved != listen else {}
+
+
 def render(given: Mapping[str, Any]) -> str:
     """The text of a settings file: every setting explained, and those left at their default commented out."""
     blocks = []
@@ -157,5 +159,6 @@ def render(given: Mapping[str, Any]) -> str:
             blocks.append(f"[{section}]")
         # For these strings, numbers, switches and lists, JSON is also TOML, and stays on one line.
         line = f"{name} = {json.dumps(value, ensure_ascii=False)}"
-        blocks.append(f"# {_SETTINGS[key].meaning}\n{'' if key in given else '# '}{line}")
+        meaning = _SETTINGS[key].meaning + " A change needs a restart." * (key in READ_AT_START)
+        blocks.append(f"# {meaning}\n{'' if key in given else '# '}{line}")
     return "\n\n".join(blocks) + "\n"

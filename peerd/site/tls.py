@@ -63,7 +63,10 @@ def silence(code: grpc.StatusCode, details: str | None, dialled: Card, caller: C
     if code == grpc.StatusCode.PERMISSION_DENIED:
         return f"does not trust {caller.name}, and needs its present card through `peerd trust`"
     if "certificate_verify_failed" in said:
-        return f"shows another key than the one on its card here (at {dialled.address}): get its present card"
+        return (
+            f"shows another key than the one on its card here (at {dialled.address}): "
+            "get its present card, and check that no other site has that address"
+        )
     if "connection refused" in said:
         return f"is not running at {dialled.address}"
     if any(sign in said for sign in ("resolv", "lookup")):

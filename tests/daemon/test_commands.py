@@ -6,9 +6,11 @@ import urllib.request
 
 import brute
 import pytest
+from click.testing import CliRunner
 from meshes import pooled
 from real_mesh import RealMesh, RealSite, free_port, peerd, shops
 
+from peerd.cli.commands.set import command as set_command
 from peerd.errors import InputError
 from peerd.mesh.partition import deal
 from peerd.readers.read import read
@@ -92,6 +94,7 @@ def test_metrics_are_served_only_when_configured(tmp_path):
         mesh["north"].client.status()
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         lines = direct.open(f"http://127.0.0.1:{port}/metrics").read().decode().splitlines()
+        assert "Restart the daemon" in mesh["north"].run("set", "listen=127.0.0.1:1").stdout
         assert mesh["north"].run("health").returncode == 0
         assert "running in" in mesh["north"].run("serve").stderr
     assert 'peerd_rounds_total{outcome="done"} 1.0' in lines
@@ -126,6 +129,30 @@ def test_a_port_in_use_is_a_short_message(tmp_path):
     with socket.create_server((site.address.host, site.address.port)):
         served = site.run("serve")
     assert (served.returncode, served.stderr.count("\n"), "already in use" in served.stderr) == (1, 1, True)
+
+
+def test_an_address_that_this_machine_lacks_is_not_called_a_port_in_use(tmp_path):
+    Home(tmp_path).create("a", Address("192.0.2.1", 7400))
+    assert "`peerd set listen=0.0.0.0:7400`" in peerd("serve", "--home", tmp_path).stderr
+
+
+@pytest.mark.parametrize(
+    ("listen", "moved"), [("old:1", "new:2"), ("0.0.0.0:1", "0.0.0.0:2"), ("0.0.0.0:7400", "0.0.0.0:7400")]
+)
+def test_listen_follows_a_new_address_as_far_as_it_matched_the_old(tmp_path, listen, moved):
+    home = Home(tmp_path)
+    home.create("a", Address("old", 1), {"listen": listen})
+    assert CliRunner().invoke(set_command, ["--home", tmp_path, "--address", "new:2"]).exit_code == 0
+    assert (str(home.card().address), str(home.settings().listen)) == ("new:2", moved)
+
+
+@pytest.mark.parametrize("name", ["settings.toml", "card.toml", "trusted.toml"])
+def test_init_overwrites_nothing(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    for folder in (tmp_path, tmp_path / name):
+        with pytest.raises(InputError, match=name):
+            Home(folder).create("a", Address("a", 1))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_a_daemon_that_is_not_running_is_a_short_message(tmp_path):

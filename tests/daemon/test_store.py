@@ -15,11 +15,13 @@ import numpy as np
 import pytest
 from real_mesh import RealMesh, channel_as, found, in_background, query, shops
 
+import peerd
 from peerd.errors import InputError, LimitError, PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.site.client import Client
 from peerd.site.home import Home
+from peerd.site.reach import reach
 from peerd.site.store import datasets
 from peerd.site.store.database import Database
 from peerd.site.store.upkeep import back_up, damage_in
@@ -70,6 +72,12 @@ def test_ingest_appends_and_replace_starts_afresh(site):
     assert found(site.mine(24, "grown")) == brute.itemsets(LISTS + MORE, 24)
     assert site.ingest(MORE, "grown", replace=True).baskets == len(MORE)
     assert found(site.mine(24, "grown")) == brute.itemsets(MORE, 24)
+
+
+def test_a_site_that_trusts_nobody_says_that_it_mined_alone(site):
+    site.ingest(LISTS, "alone")
+    with pytest.warns(UserWarning, match="a trusts no other site"):
+        peerd.connect(site.home.folder).mine("alone", min_count=12)
 
 
 def test_the_same_baskets_twice_are_refused_unless_meant(site):
@@ -240,10 +248,15 @@ def test_a_backup_made_amid_ingests_is_a_site_that_serves(own_site, tmp_path):
     done.append(True)
     ingesting.result()
     assert site.run("backup", tmp_path / "copy").returncode == 2
-    site.stop()
-    site.home = Home(tmp_path / "copy")
+    # The copy has the same key and port, and must not pass for the site.
+    with pytest.raises(PeerdError, match="not running in"), reach(Home(tmp_path / "copy"), 0):
+        pass
+    site.kill()
+    original, site.home = site.home, Home(tmp_path / "copy")
     assert not any(path.stat().st_mode & 0o077 for path in (site.home.key_path, site.home.store_path))
     site.start()
+    with pytest.raises(PeerdError, match="not running in"), reach(original, 0):
+        pass
     restored = Client(site.home)
     assert found(restored.result()) == brute.itemsets(LISTS, 12)
     copies = restored.datasets()[0].baskets // 120 - 1

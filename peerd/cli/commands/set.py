@@ -15,15 +15,22 @@ def command(folder: Path, assignments: tuple[str, ...], address: str | None) -> 
     A running daemon applies a new policy from the next round on.
     """
     from peerd.site.names import Address
-    from peerd.site.settings import read_assignment, render
+    from peerd.site.presence import served_at
+    from peerd.site.settings import READ_AT_START, listen_after_move, read_assignment, render
 
     home = home_at(folder)
-    home.site_card()
+    card, given = home.site_card(), home.given_settings()
     public = Address.read_public(address, "--address") if address else None
-    if assignments:
-        home.change_settings(dict(map(read_assignment, assignments)))
-        click.echo(f"Changed {home.settings_path}")
+    changes = dict(map(read_assignment, assignments))
+    if public and card.address and "listen" not in changes:
+        changes |= listen_after_move(given, card.address, public)
+    if changes:
+        home.change_settings(changes)
+        click.echo(f"Changed {', '.join(changes)} in {home.settings_path}")
     if public:
         click.echo(f"Moved {home.move(public)}")
-    if not assignments and not public:
-        click.echo(render(home.given_settings()), nl=False)
+        click.echo(f"Give {home.card_path} to the others, who admit it again with `peerd trust`.")
+    if (late := [key for key in changes if key in READ_AT_START]) and served_at(home.folder):
+        click.echo(f"Restart the daemon to apply {' and '.join(late)}.")
+    if not changes and not public:
+        click.echo(render(given), nl=False)
