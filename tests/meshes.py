@@ -12,10 +12,8 @@ from peerd.mesh.network import Network
 from peerd.mesh.simulator import Simulator, StuckError
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.registry import PROTOCOLS
 from peerd.results.result import Result
 
-BUILT = PROTOCOLS
 VOCABULARIES = ["abcdefghi", "abcd", "efghi", ["007", "7", "crème", "crêpe", "日本", "a b"], "xyz"]
 
 

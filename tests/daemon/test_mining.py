@@ -2,6 +2,7 @@
 
 import json
 import random
+import warnings
 from dataclasses import replace
 from fractions import Fraction
 from math import ceil
@@ -10,7 +11,7 @@ import brute
 import numpy as np
 import pytest
 from answers import itemsets_of
-from meshes import BUILT, pooled
+from meshes import pooled
 from real_mesh import RealMesh, found, in_background, query, shops
 
 import peerd
@@ -19,7 +20,9 @@ from peerd.mesh.simulator import simulate
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import TARGETS
 from peerd.mining.rows import Rows
+from peerd.protocols.registry import PROTOCOLS
 from peerd.wire.chunks import CHUNK_BYTES
+from peerd.wire.v1.control_pb2 import DropRequest
 
 SHOPS = shops("abc")
 
@@ -31,7 +34,7 @@ def mesh(tmp_path_factory):
         yield mesh
 
 
-@pytest.mark.parametrize("protocol", BUILT)
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_any_site_starts_and_every_site_holds_the_pooled_answer(mesh, protocol):
     rng = random.Random(protocol)
     for starter, target in zip(mesh, TARGETS, strict=True):
@@ -48,12 +51,13 @@ def test_any_site_starts_and_every_site_holds_the_pooled_answer(mesh, protocol):
             assert (stored.outcome.round_id, found(stored)) == (answered.outcome.round_id, right)
 
 
-@pytest.mark.parametrize("protocol", [name for name in BUILT if name != "private"])
+@pytest.mark.parametrize("protocol", [name for name in PROTOCOLS if name != "private"])
 def test_traffic_is_what_the_simulator_says_and_what_each_site_audits(mesh, protocol):
     simulated = simulate({name: brute.as_baskets(lists) for name, lists in SHOPS.items()}, query(36, protocol=protocol))
     real = mesh["a"].mine(36, protocol=protocol).outcome.sites
     assert [replace(site, snapshot=0) for site in real] == list(simulated.outcome.sites)
     for figures in real:
+        assert mesh[figures.name].client.result().outcome.sites == real
         sent = mesh[figures.name].last_round().sent
         assert (sum(one.size for one in sent), sum(one.messages for one in sent)) == (
             figures.bytes_sent,
@@ -84,6 +88,31 @@ def test_a_site_without_the_data_set_fails_the_round_by_name(mesh):
             mesh[starter].mine(20, "partial")
     mesh["c"].ingest([], "partial")
     assert found(mesh["a"].mine(20, "partial")) == brute.itemsets(SHOPS["a"] + SHOPS["b"], 20)
+
+
+def test_a_data_set_whose_last_ingest_is_dropped_does_not_count_as_empty(mesh):
+    mesh.ingest(SHOPS, "emptied")
+    mesh["b"].ingest(replace(brute.as_baskets(SHOPS["b"]), times=np.arange(120)), "emptied", replace=True)
+    [ingest] = next(dataset.ingests for dataset in mesh["c"].client.datasets() if dataset.name == "emptied")
+    for name, what in [("c", {"ingest": ingest.number}), ("b", {"baskets_before": 120})]:
+        assert mesh[name].client.drop(DropRequest(dataset="emptied", **what)).baskets == 120
+        with pytest.raises(RoundError, match=f"at site {name}: it has no data set 'emptied'"):
+            mesh[name].mine(20, "emptied")
+
+
+def test_the_latest_result_says_when_a_later_round_has_failed(mesh, monkeypatch, tmp_path):
+    monkeypatch.chdir(mesh["a"].home.folder)
+    monkeypatch.setenv("PEERD_HOME", ".")
+    connection = peerd.connect()
+    monkeypatch.chdir(tmp_path)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        earlier = connection.mine(min_count=36).stats["round"]
+        assert connection.results().stats["round"] == earlier
+        with pytest.raises(RoundError):
+            connection.mine("absent", min_count=36)
+        connection.results(earlier)
+    with pytest.warns(UserWarning, match=f"has failed, so this is the earlier round {earlier}"):
+        assert itemsets_of(connection.results()) == brute.itemsets(pooled(SHOPS), 36)
 
 
 def test_no_baskets_at_all_is_bad_input(mesh):
@@ -139,6 +168,7 @@ def test_baskets_and_results_survive_a_restart(mesh, tmp_path):
     first = mesh["a"].mine(36)
     mesh["a"].mine(100)
     assert mesh["a"].stop() == 0
+    assert [site.bytes_sent is None for site in mesh["c"].client.result().outcome.sites] == [True, True, False]
     mesh["b"].kill()
     mesh.start()
     written = tmp_path / "itemsets.jsonl"

@@ -7,7 +7,7 @@ from dataclasses import replace
 import brute
 import numpy as np
 import pytest
-from meshes import BUILT, pooled
+from meshes import pooled
 from real_mesh import RealMesh, found, peerd, shops
 
 from peerd.errors import InputError, RoundError
@@ -112,7 +112,6 @@ def test_a_private_site_keeps_its_size_and_every_member_in(mesh):
     assert "120" not in str(refusal.value)
 
 
-@pytest.mark.skipif("private" not in BUILT, reason="the private protocol is absent")
 def test_private_sites_mine_by_the_global_threshold_and_tell_no_sizes(mesh):
     mesh.change_settings(PRIVATE)
     mesh.ingest(SHOPS, "guarded")

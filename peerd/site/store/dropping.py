@@ -50,8 +50,7 @@ def _drop_baskets(connection: Connection, request: DropRequest) -> int:
     if not snapshot:
         raise InputError(f"there is no data set {request.dataset!r}. `peerd datasets` lists them.")
     if request.HasField("whole_dataset"):
-        connection.execute("DELETE FROM datasets WHERE id = ?", (snapshot.dataset,))
-        return snapshot.baskets
+        return _drop_dataset(connection, snapshot)
     ingests = datasets.ingests_of(connection, snapshot)
     if request.HasField("ingest"):
         chosen = [ingest for ingest in ingests if ingest.number == request.ingest]
@@ -67,9 +66,17 @@ def _drop_baskets(connection: Connection, request: DropRequest) -> int:
             )
         before = request.baskets_before
         gone = sum(_drop_old(connection, old, before) for old in ingests if old.baskets and old.earliest < before)
-    if gone:
+    if not datasets.ingests_of(connection, snapshot):
+        # Only a data set that was ingested empty counts as empty. This one must fail a round, not shrink its answer.
+        _drop_dataset(connection, snapshot)
+    elif gone:
         datasets.note_change(connection, snapshot.dataset, -gone)
     return gone
+
+
+def _drop_dataset(connection: Connection, snapshot: datasets.Snapshot) -> int:
+    connection.execute("DELETE FROM datasets WHERE id = ?", (snapshot.dataset,))
+    return snapshot.baskets
 
 
 def _drop_ingest(connection: Connection, ingest: DatasetRecord.Ingest) -> int:
