@@ -16,6 +16,7 @@ from peerd.kernels.parallel import thread_count
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
 from peerd.protocols.outcome import Outcome
+from peerd.site.caps import MAX_NAME_CHARACTERS
 
 if TYPE_CHECKING:
     from peerd.site.client import Client, OnProgress
@@ -103,7 +104,16 @@ def feed(mesh: Mapping[str, ThrowawaySite], baskets: Mapping[str, Baskets]) -> N
 
 def mine_on_daemons(sites: Mapping[str, Baskets], query: Query, on_progress: "OnProgress | None" = None) -> Outcome:
     """The first site by name starts the round."""
-    with throwaway_mesh(sites) as mesh:
-        feed(mesh, {name: replace(baskets, labels={}) for name, baskets in sites.items()})
+    names = dict(zip(_fit_for_cards(sorted(sites)), sorted(sites), strict=True))
+    with throwaway_mesh(names) as mesh:
+        feed(mesh, {on_card: replace(sites[name], labels={}) for on_card, name in names.items()})
         outcome = mesh[min(mesh)].client.mine(query, on_progress=on_progress).outcome
-    return replace(outcome, round_id=None, dataset=None)
+    figures = [replace(site, name=names[site.name]) for site in outcome.sites]
+    return replace(outcome, sites=figures, round_id=None, dataset=None)
+
+
+def _fit_for_cards(names: list[str]) -> list[str]:
+    """A file's name or a cell may be any text. The stand-ins sort as the names do."""
+    if all(name.isprintable() and 0 < len(name) <= MAX_NAME_CHARACTERS for name in names):
+        return names
+    return [f"{number:04} {name[:MAX_NAME_CHARACTERS]!a}" for number, name in enumerate(names, 1)]

@@ -44,6 +44,7 @@ def is_alive(pid):
 
 def test_any_names_and_no_policy(scratch):
     lists = shops(["Côte d'Ivoire", "--help", 'a/"b"\n'], 10)
+    lists["caf\udce9\0"] = lists["--help"]
     outcome = mine_on_daemons({name: brute.as_baskets(one) for name, one in lists.items()}, query(1, protocol="cd"))
     assert itemsets_of(Result.of_round(outcome, 0)) == brute.itemsets(pooled(lists), 1)
     assert [site.name for site in outcome.sites] == sorted(lists)
