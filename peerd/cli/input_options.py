@@ -55,9 +55,9 @@ _OPTIONS = [
     click.option(
         "--input-format", type=click.Choice(FORMATS), help="The format, where the file's name does not tell it."
     ),
-    click.option("--separator", metavar="CHAR", help="The character between fields, or 'tab'."),
+    click.option("--separator", metavar="CHAR", help="The character between fields, or 'tab' or 'space'."),
     click.option("--encoding", metavar="NAME", help="The text's encoding. [default: UTF-8]"),
-    click.option("--header", is_flag=True, help="A basket file's first line is not a basket."),
+    click.option("--header/--no-header", default=None, help="A basket file's first line is not a basket, or is one."),
     click.option("--skip-lines", metavar="N", type=int, default=0, help="Pass over the first N lines."),
     click.option("--sheet", metavar="NAME", help="The workbook's sheet, by name or number."),
     click.option(

@@ -16,12 +16,13 @@ from peerd.readers.texts import Texts
 PARQUET_MARK = b"peerd.labels"
 """Marks a Parquet file whose every row is a basket, with its time. The value is the labels, as JSON."""
 _ITEMS_PER_BLOCK = 1 << 20
-_BLANK = re.compile(r"[\0- ]")
+# Blanks, and what the reader might take for a separator or the start of a comment.
+_UNFIT = re.compile(r"[\0- ,;#`@]|//")
 
 
 def fits_lines(baskets: Baskets) -> bool:
     """Whether a basket a line, with blanks between the items, loses nothing."""
-    plain = baskets.times is None and not baskets.labels and not _BLANK.search("".join(baskets.names))
+    plain = baskets.times is None and not baskets.labels and not _UNFIT.search("".join(baskets.names))
     return plain and bool(baskets.rows.lengths().all())
 
 

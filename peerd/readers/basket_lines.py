@@ -44,9 +44,9 @@ def read_basket_lines(lines: Lines, separator: int) -> tuple[Reading, Counter[in
     if names != raw:
         rows, names = renamed(rows, names)
         rows = without_empty(rows)
-    broken = "\n" in "".join(names)
+    broken = next(name for name in names if "\n" in name) if "\n" in "".join(names) else None
     skipped = {} if broken else {"with no item": lines.line - first_line - len(rows)}
-    warnings = _doubts(names, separator, broken)
+    warnings = [f"the item {shown(broken)} runs over several lines: check its quotes"] if broken else []
     return Reading(Baskets(rows, names), "baskets", skipped=skipped, warnings=warnings), widths
 
 
@@ -80,15 +80,3 @@ def _joined(pieces: list[_Parsed], vocabularies: list[parse.Vocabulary]) -> Rows
 
     map_tasks(move, range(len(pieces)))
     return Rows(offsets_of(np.concatenate([values[:0], *(piece.lengths for piece in pieces)])), values)
-
-
-def _doubts(names: list[str], separator: int, broken: bool) -> list[str]:
-    if broken:
-        name = next(name for name in names if "\n" in name)
-        return [f"the item {shown(name)} runs over several lines: check its quotes"]
-    if separator == BLANKS:
-        for mark in ",;":
-            marked = [name for name in names[:1000] if mark in name]
-            if 2 * len(marked) > len(names[:1000]):
-                return [f"items were split on blanks, giving {shown(marked[0])}: you may want --separator '{mark}'"]
-    return []

@@ -15,13 +15,18 @@ def fold(name: str) -> str:
     return " ".join(clean(name).casefold().split())
 
 
+def is_total(text: str) -> bool:
+    return fold(text).rstrip(":") in ("total", "totals", "grand total", "sum")
+
+
 def find_column(columns: Sequence[str], name: str) -> int:
     matches = [position for position, column in enumerate(columns) if fold(column) == fold(name)]
     exact = [position for position in matches if columns[position] == clean(name)]
     if len(exact or matches) > 1:
         raise InputError(f"{len(matches)} columns are named {shown(name)}. Rename all but one.")
     if not matches:
-        raise InputError(f"there is no column {shown(name)}. The columns are {listed(columns, 40)}.")
+        advice = " If that is several, check the --separator." if len(columns) == 1 else ""
+        raise InputError(f"there is no column {shown(name)}. The columns are {listed(columns, 40)}.{advice}")
     return (exact or matches)[0]
 
 

@@ -20,6 +20,7 @@ FIRST_BYTES = 1 << 18
 PIECE_BYTES = 1 << 21
 _PIECES_PER_THREAD = 8
 _SPARE_BYTES = 72
+_HEAD_BYTES = 1 << 14
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _FAULTS = {
     1: 'a quote opens and never closes. Close it, or write a quote inside a quoted name as "".',
@@ -112,6 +113,10 @@ class Lines:
         stop = self.stop if stop is None else stop
         end = self.text.find(b"\n", self.start, stop) + 1 or stop
         return b"".join(bytes(self.text[self.start : end]).splitlines(keepends=True)[:1])
+
+    def head(self, most: int) -> list[bytes]:
+        """The next lines, whatever quotes they hold. The last may be cut short. The reading position stays."""
+        return bytes(self.text[self.start : min(self.stop, self.start + _HEAD_BYTES)]).splitlines()[:most]
 
     def map_pieces(self, separator: int, work: Callable[[Piece], Done]) -> Iterator[Done]:
         """`work` on each piece, on every core, in order. Pass each one's outcome to `passed`.

@@ -28,7 +28,8 @@ class ReadOptions:
     input_format: str | None = None
     separator: str | None = None
     encoding: str | None = None
-    header: bool = False
+    header: bool | None = None
+    """Whether a basket file's first line is no basket. Unless this is said, a likely title is refused."""
     skip_lines: int = 0
     sheet: str | int | None = None
     sql: str | None = None

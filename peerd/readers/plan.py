@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from peerd.errors import InputError
-from peerd.readers.header import find_column, fold, unknown_layout
+from peerd.readers.header import find_column, fold, is_total, unknown_layout
 from peerd.readers.options import ReadOptions
 from peerd.readers.quantities import is_quantity_name
 from peerd.readers.row_items import CellItems, ListItems, PairItems, RowItems, WideItems
 from peerd.readers.tables import Table
+from peerd.wording import shown
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,8 @@ def _row_items(table: Table, free: list[int], item: int | None, layout: str | No
     if layout != "baskets" and row_names:
         free = [column for column in free if column not in row_names]
         table.notes.append("the unnamed column is taken as row names")
+    if layout == "wide" and table.is_typed_by_hand and len(free) > 1 and is_total(table.columns[free[-1]]):
+        table.notes.append(f"the column {shown(table.columns[free.pop()])} is taken as totals")
     if not free:
         raise InputError("no column is left to hold the items")
     if layout == "baskets":

@@ -27,9 +27,11 @@ class Amount(IntEnum):
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-")
 _WORDS = {
     **dict.fromkeys(MISSING_MARKS, Amount.MISSING),
-    **dict.fromkeys(("false", "f", "no", "n"), Amount.ZERO),
+    **dict.fromkeys(("f", "no", "n"), Amount.ZERO),
     **dict.fromkeys(("t", "yes", "y", "x"), Amount.POSITIVE),
-    "true": Amount.ONE,
+    # A spreadsheet saves TRUE and FALSE in its own language.
+    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda"), Amount.ONE),
+    **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar", "fałsz"), Amount.ZERO),
     "": Amount.EMPTY,
 }
 _NUMBER = re.compile(r"([-−–(]|\+?) ?([.,]?\d+(?:[.,]\d+|[ '’]\d{3})*\.?)(e[-+]?\d+)?(-|\)|)")

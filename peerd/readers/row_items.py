@@ -48,7 +48,7 @@ class RowItems(ABC):
                 line = batch.lines[filled[:, place].argmax()]
                 raise InputError(
                     f"{self.table.unit} {line}: column {column + 1} has a value and no name. "
-                    "Name it, or pass --skip-lines if the header is further down."
+                    "Name it, or pass --skip-lines if the header is further down, or --layout baskets if there is none."
                 )
 
 

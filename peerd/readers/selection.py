@@ -1,17 +1,22 @@
 """Chooses the rows that count, and keeps the reasons why the others went."""
 
+import re
+
 import numpy as np
 
 from peerd.errors import InputError
 from peerd.kernels.arrays import U8, U32, Flags
 from peerd.readers.gather import Gathered
-from peerd.readers.header import fold
+from peerd.readers.header import is_total
 from peerd.readers.options import ReadOptions
 from peerd.readers.plan import Plan
 from peerd.readers.quantities import Amount, amounts_of_cells, amounts_of_typed
-from peerd.wording import counted
+from peerd.wording import counted, shown
 
-_TOTALS = ("total", "totals", "grand total", "sum")
+# How databases and spreadsheets export a missing value.
+_NO_ID = ("NULL", "\\N", "#N/A")
+# A spreadsheet saves a number of twelve digits or more with its first six.
+_ROUNDED_CODE = re.compile(r"[1-9]([.,]\d{1,5})?E\+1[1-9]")
 
 
 class Selection:
@@ -34,6 +39,8 @@ class Selection:
             self._warn_of_returns(plan.unnamed_quantity)
         for column in [*plan.ids, *([] if plan.site is None else [plan.site])]:
             self._require(column, "basket id" if column in plan.ids else "site", has_item)
+        for column in [*plan.ids, *([] if plan.item is None else [plan.item])]:
+            self._refuse_rounded_codes(column)
 
     def _drop(self, rows: Flags, reason: str) -> None:
         self.skipped[reason] = self.skipped.get(reason, 0) + int(np.count_nonzero(self.kept & rows))
@@ -55,9 +62,10 @@ class Selection:
             self._drop(again, "repeating the header")
         if plan.layout == "wide" and plan.items is not None and not plan.texts:
             self._drop_bare_separators(plan.items.filled(), sum(bool(columns[c]) for c in plan.items.columns))
-        if plan.layout in ("wide", "table") and plan.ids and len(named := np.flatnonzero(cells[plan.ids[0]].codes)):
-            is_total = fold(cells[plan.ids[0]].text(named[-1])).rstrip(":") in _TOTALS
-            self._drop((np.arange(len(self.kept)) == named[-1]) & is_total, "of totals")
+        if plan.ids and (ids := cells[plan.ids[0]]).codes.any():
+            last = len(ids.codes) - 1 - int(np.argmax(ids.codes[::-1] != 0))
+            if is_total(ids.text(last)) and np.count_nonzero(ids.codes == ids.codes[last]) == 1:
+                self._drop(ids.codes == ids.codes[last], "of totals")
 
     def _drop_bare_separators(self, filled: U32, width: int) -> None:
         """A file that writes each absence as 0 does not mean its closing rows of bare separators as baskets."""
@@ -92,12 +100,32 @@ class Selection:
                 f"Pass --quantity-column {name} to leave them out."
             )
 
-    def _require(self, column: int, what: str, has_item: Flags) -> None:
-        missing = self.kept & (self._gathered.cells[column].codes == 0)
-        if (faulty := missing & has_item).any():
+    def _refuse_rounded_codes(self, column: int) -> None:
+        """Different ids or barcodes would count as one."""
+        cells = self._gathered.cells[column]
+        if b"E+1" not in cells.texts.data.tobytes():
+            return
+        is_rounded = np.array([bool(_ROUNDED_CODE.fullmatch(text)) for text in cells.texts.tolist()])
+        if (faulty := self.kept & is_rounded[cells.codes]).any():
             raise InputError(
-                f"{self._gathered.place(int(faulty.argmax()))} has an item and no {what} in the column "
-                f"{self._gathered.title(column)} ({counted(int(np.count_nonzero(faulty)), 'such row')}). "
+                f"{self._gathered.cell(int(faulty.argmax()), column)} has lost its last digits to a spreadsheet. "
+                "Export the file again with that column as text, or leave such rows out with --where."
+            )
+
+    def _require(self, column: int, what: str, has_item: Flags) -> None:
+        cells = self._gathered.cells[column]
+        missing = cells.codes == 0
+        text = cells.texts.data.tobytes() if self._gathered.table.separator else b""
+        for mark in _NO_ID:
+            if mark.encode() in text:
+                missing |= cells.holding(mark)
+        missing &= self.kept
+        if (faulty := missing & has_item).any():
+            row, title = int(faulty.argmax()), self._gathered.title(column)
+            only = f", only {shown(cells.text(row))}," if cells.codes[row] else ""
+            raise InputError(
+                f"{self._gathered.place(row)} has an item and no {what}{only} in the column {title} "
+                f"({counted(int(np.count_nonzero(faulty)), 'such row')}). "
                 "Fill it in, or leave such rows out with --where."
             )
         self._drop(missing, f"with no {what} and no item")

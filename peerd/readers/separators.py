@@ -1,16 +1,19 @@
 """Finds the separator of a text file."""
 
 import re
+from collections import Counter
 
 from peerd.errors import InputError
 from peerd.readers.header import fold
 from peerd.readers.lines import BLANKS, Lines, SampleRow
 from peerd.readers.options import ReadOptions
+from peerd.wording import shown
 
 _NAMES = {ord(","): "commas", ord(";"): "semicolons", ord("\t"): "tabs"}
 _EXCEL_HINT = re.compile(rb'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 # A separator that splits this many times more lines than another is the file's; the other is part of a name.
 _DOMINANCE = 20
+_HEAD_LINES = 200
 
 
 def find_separator(lines: Lines, text_format: str | None, options: ReadOptions) -> int:
@@ -23,6 +26,7 @@ def find_separator(lines: Lines, text_format: str | None, options: ReadOptions) 
     if hint:
         return hint[1][0]
     if text_format == "dat" and not options.needs_columns:
+        _check_blanks_separate(lines.head(_HEAD_LINES))
         return BLANKS
     samples = {mark: lines.sample(mark) for mark in _NAMES if lines.text.find(mark, lines.start, lines.stop) >= 0}
     if wanted := {fold(name) for name in options.named_columns}:
@@ -44,6 +48,29 @@ def find_separator(lines: Lines, text_format: str | None, options: ReadOptions) 
         found = " and ".join(_NAMES[mark] for mark in likely)
         raise InputError(f"the lines hold {found}, and either could be the separator. Pass --separator.")
     return likely[0] if likely else next(iter(candidates))
+
+
+def _check_blanks_separate(head: list[bytes]) -> None:
+    """Spreadsheets also save .txt, with tabs or commas between names that may have spaces in them."""
+    text = b"\n".join(head)
+    for mark, name in _NAMES.items():
+        if mark not in text or 2 * sum(mark in line for line in head) <= sum(map(bool, head)):
+            continue
+        fields = Counter(field.strip(b' "') for line in head for field in line.split(bytes([mark])))
+        repeated = [field for field, count in fields.items() if field and count > 1]
+        if name == "tabs":
+            names = (field for field in repeated if re.search(rb"[^\d ]", field))
+            doubts = [field for field in names if b" " in field and not any(map(fields.get, field.split()))]
+        else:
+            words = text.split()
+            joined = [word for word in words if mark in word]
+            # Names such as 1,5% repeat whole, and items between commas come in ever new company.
+            doubts = joined if repeated and 3 * len(set(joined)) > max(len(set(words)), 3) else []
+        if doubts:
+            raise InputError(
+                f"a .txt or .dat file is split on blanks, and {name} seem to separate this one's items, as at "
+                f"{shown(doubts[0].decode(errors='replace'))}. Pass --separator {name[:-1]}, or --separator space."
+            )
 
 
 def _holds(row: SampleRow, wanted: set[str]) -> bool:

@@ -16,6 +16,7 @@ from peerd.readers.plan import Plan, plan_reading
 from peerd.readers.reading import Reading
 from peerd.readers.selection import Selection
 from peerd.readers.tables import Cells, Table
+from peerd.readers.titles import TITLE_LINES, check_title
 
 
 def read_table(table: Table, options: ReadOptions) -> Reading:
@@ -47,6 +48,8 @@ def read_table(table: Table, options: ReadOptions) -> Reading:
         layouts.lower_times(owners, read_times(gathered, plan.times, selection.kept, options.date_order), earliest)
         baskets = replace(baskets, times=earliest)
     reading = Reading(baskets, plan.layout, skipped=selection.skipped, notes=table.notes, warnings=selection.warnings)
+    if table.may_have_title:
+        reading = check_title(reading, gathered.lines[: TITLE_LINES + 1].tolist(), table.unit)
     return reading if plan.site is None else _with_sites(reading, gathered.cells[plan.site][selection.kept][firsts])
 
 

@@ -96,7 +96,10 @@ class Table:
     """What `Batch.lines` counts."""
     is_typed_by_hand: bool = False
     """Whether the rows may include a spreadsheet's leftovers: totals, bare separators, the header again."""
+    separator: str | None = None
     keeps_empty_lists: bool = False
+    may_have_title: bool = False
+    """Whether no header was passed over, so that the first rows may be a title."""
     is_written_by_peerd: bool = False
     """Such a file brings its labels, and its times in the column `time`."""
     labels: dict[str, str] = field(default_factory=dict)

@@ -19,7 +19,7 @@ from peerd.readers.separators import find_separator
 from peerd.readers.streams import Opened, as_utf8
 from peerd.readers.tables import Batch, Cells, Table, TextBatch
 from peerd.readers.texts import Texts, decoded
-from peerd.readers.titles import refuse_title, title_warnings
+from peerd.readers.titles import TITLE_LINES, check_title, without_comments
 from peerd.wording import counted
 
 _SAMPLE_ROWS = 100
@@ -39,29 +39,34 @@ def read_text(opened: Opened, options: ReadOptions) -> Reading | Table:
     lines, separator = open_lines(opened, options)
     if options.needs_columns:
         return text_table(lines, separator, options.named_columns)
+    places = _places_of_text(lines, separator)
     if options.layout == "baskets" or separator == BLANKS:
-        return _basket_file(lines, separator, options.header)[0]
-    grid = _grid(_first_rows(lines, separator)[0])
-    header = find_header(grid, ())
-    if header is not None and looks_wide(grid, header):
-        return text_table(lines, separator, ())
-    lines_before = lines.line
-    reading, is_regular = _basket_file(lines, separator, options.header)
-    if header is not None and (is_regular or _is_titled_table(grid, header)):
-        cause = "there is only one row" if len(reading.baskets) == 1 else "the rows have one number of fields"
-        raise unknown_layout(grid[header], f"{cause}, so ")
-    if not options.header:
-        refuse_title(reading.baskets, grid, lines_before)
-    return reading
+        reading, _ = _basket_file(lines, separator, options.header)
+    else:
+        grid = _grid(_first_rows(lines, separator)[0])
+        header = find_header(grid, ())
+        if header is not None and looks_wide(grid, header):
+            return text_table(lines, separator, ())
+        reading, is_regular = _basket_file(lines, separator, options.header)
+        if header is not None and (is_regular or _is_titled_table(grid, header)):
+            cause = "there is only one row" if len(reading.baskets) == 1 else "the rows have one number of fields"
+            raise unknown_layout(grid[header], f"{cause}, so ")
+    return check_title(reading, places, "line") if options.header is None else reading
 
 
-def _basket_file(lines: Lines, separator: int, has_header: bool) -> tuple[Reading, bool]:
+def _places_of_text(lines: Lines, separator: int) -> list[int]:
+    """The numbers of the first lines that hold more than separators."""
+    padding = bytes([separator]) + b' \t"'
+    numbered = enumerate(lines.head(2 * TITLE_LINES), lines.line + 1)
+    return [number for number, line in numbered if line.strip(padding)]
+
+
+def _basket_file(lines: Lines, separator: int, has_header: bool | None) -> tuple[Reading, bool]:
     """Also whether nearly all rows have one number of fields, as a table's do."""
     while has_header and (line := lines.skip_line()) and not line.strip(bytes([separator]) + b" \t\r\n"):
         pass
     reading, widths = read_basket_lines(lines, separator)
-    notes = ["the first line is a header"] if has_header else []
-    reading = replace(reading, notes=notes, warnings=reading.warnings or title_warnings(reading.baskets))
+    reading = replace(without_comments(reading), notes=["the first line is a header"] if has_header else [])
     return reading, bool(widths) and max(widths.values()) >= _REGULAR_SHARE * widths.total()
 
 
@@ -134,4 +139,4 @@ def text_table(lines: Lines, separator: int, named: Sequence[str]) -> Table:
             lines.passed(passed, fault)
             yield numbered
 
-    return Table(columns, batches, unit="line", is_typed_by_hand=True, notes=notes)
+    return Table(columns, batches, unit="line", is_typed_by_hand=True, separator=chr(separator), notes=notes)

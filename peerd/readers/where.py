@@ -25,8 +25,12 @@ _ROW = "peerd row number"
 _QUOTED = re.compile(r"""("(?:[^"]|"")*")|'(?:[^']|'')*'""")
 _WHOLE = r"[-+]?(0|[1-9]\d{0,17})"
 _FRACTION = r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?"
-_DECIMAL_COMMA = r"[-+]?(0|[1-9]\d{0,14})(,\d+)?"
-_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})?"
+_GAPS = r" '\x{a0}\x{202f}\x{2019}"
+# By the decimal mark: a number whose thousands may be grouped by the other mark, or by a gap.
+_GROUPED = {
+    point: rf"[-+]?(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}([{other}{_GAPS}]\d{{3}})+)([{point}]\d+)?"
+    for point, other in (".,", ",.")
+}
 
 
 def mentioned(condition: str, columns: Sequence[str]) -> list[int]:
@@ -83,10 +87,18 @@ def _typed(gathered: Gathered, column: int, kept: Flags, stays_text: bool, order
         return (texts.take(positions) if cells.codes.any() else pa.nulls(len(positions))), ""
     if not unlike(_WHOLE).any():
         return pc.utf8_ltrim(values, "+").cast(pa.int64()).take(positions), ""
-    if not (odd := unlike(_FRACTION)).any():
+    points = [point for point, pattern in _GROUPED.items() if not unlike(pattern).any()]
+    # Semicolons separate the fields where the comma is the decimal mark, so there 1.234 may well be over a thousand.
+    if not (odd := unlike(_FRACTION)).any() and not ("," in points and gathered.table.separator == ";"):
         return values.cast(pa.float64()).take(positions), ""
-    if not unlike(_DECIMAL_COMMA).any() and (unlike(_THOUSANDS) & unlike(_WHOLE)).any():
-        return pc.replace_substring(values, ",", ".").cast(pa.float64()).take(positions), ""
+    if len(points) == 1 or (points and not unlike("[^.,]*").any()):
+        plain = pc.replace_substring_regex(values, rf"[^-\d{points[0]}]", "")
+        return pc.replace_substring(plain, ",", ".").cast(pa.float64()).take(positions), ""
+    if points:
+        culprit = gathered.cell(int(np.flatnonzero(kept)[unlike("[^.,]*")[cells.codes].argmax()]), column)
+        return texts.take(positions), (
+            f"{culprit} could have decimals or thousands, so the column is text. Settle it with replace() and CAST.\n"
+        )
     if not unlike("(?i)true|false").any():
         return values.cast(pa.bool_()).take(positions), ""
     if not unlike(r"(?i).*(\d|[a-z]{3})[-/., ]+\w+[-/., ]+\d.*").any():

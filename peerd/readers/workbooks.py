@@ -42,8 +42,9 @@ def workbook_table(path: Path, options: ReadOptions) -> Table:
     if sheet is None or sheet.header is None:
         return Table([], lambda wanted: iter(()))
     first, columns, notes = sheet.header + 1, list(sheet.grid[sheet.header]), [f"sheet {shown(sheet.name)}"]
-    if options.layout == "baskets" and not options.needs_columns:
-        first = next(row for row, cells in enumerate(sheet.grid) if any(cells)) + options.header
+    has_no_columns = options.layout == "baskets" and not options.needs_columns
+    if has_no_columns:
+        first = next(row for row, cells in enumerate(sheet.grid) if any(cells)) + bool(options.header)
     elif titles := sum(map(any, sheet.grid[: sheet.header])):
         notes.append(f"the header is in row {options.skip_lines + first}, below {counted(titles, 'title row')}")
 
@@ -56,7 +57,8 @@ def workbook_table(path: Path, options: ReadOptions) -> Table:
             arrays = {column: sheet.cells.column(column).take(arrow_numbers(part)) for column in wanted}
             yield ArrowBatch(part + options.skip_lines + 1, arrays, columns, has_types=False)
 
-    return Table(columns, batches, is_typed_by_hand=True, notes=notes)
+    may_have_title = has_no_columns and options.header is None
+    return Table(columns, batches, is_typed_by_hand=True, may_have_title=may_have_title, notes=notes)
 
 
 def _named_sheet(names: list[str], wanted: str | int) -> str:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reading import read_sets, reading_of, refusal, saved
+from reading import read_sets, refusal, saved
 
 from peerd.errors import InputError
 from peerd.kernels.parallel import using_threads
@@ -152,17 +152,51 @@ def test_quotes_settle_the_separator(tmp_path):
     assert read_sets(path) == [{"nuts, salted", "cola"}, {"cola"}, {"nuts, salted"}]
 
 
-def test_a_header_is_skipped_on_request_and_suspected_otherwise(tmp_path):
-    path = saved(tmp_path, "b.csv", "\nfirst,second\n" + SHOP * 5)
-    assert read_sets(path, header=True) == read_sets(path, skip_lines=2) == BASKETS * 5
-    assert "--header" in reading_of(path).warnings[0]
-    assert not reading_of(path, header=True).warnings
+@pytest.mark.parametrize(
+    ("above", "lines"), [("\nfirst,second\n", 2), ("March sales\n", 1), ("Shop 4\nby Ann\n\n", 3), ("#sales\n", 1)]
+)
+@pytest.mark.parametrize("layout", [None, "baskets"])
+def test_a_title_or_header_is_never_counted_unasked(tmp_path, above, lines, layout):
+    path = saved(tmp_path, "b.csv", above + SHOP * 5)
+    assert f"--skip-lines {lines} " in refusal(path, layout=layout)
+    assert read_sets(path, layout=layout, skip_lines=lines) == BASKETS * 5
+    assert len(read_sets(path, layout=layout, header=False)) == 15 + len(above.strip().splitlines())
 
 
-def test_commas_in_a_txt_file_are_pointed_out(tmp_path):
-    path = saved(tmp_path, "b.txt", "tea,jam\njam,bun,tea\n")
-    assert "--separator ','" in reading_of(path).warnings[0]
-    assert read_sets(path, separator=",") == [{"tea", "jam"}, {"jam", "bun", "tea"}]
+def test_a_header_is_skipped_on_request(tmp_path):
+    assert read_sets(saved(tmp_path, "b.csv", "\nfirst,second\n" + SHOP * 5), header=True) == BASKETS * 5
+
+
+def test_a_first_basket_of_rare_items_is_a_basket_where_it_cannot_be_text_or_others_are_like_it(tmp_path):
+    assert len(read_sets(saved(tmp_path, "b.dat", "98 99\n" + "1 2\n" * 20))) == 21
+    assert len(read_sets(saved(tmp_path, "b.csv", "caviar\n" + SHOP * 5 + "saffron\n"))) == 17
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "baskets"),
+    [
+        ("b.csv", f"# Till 4\n{SHOP}# April, tea week,\n{SHOP}", BASKETS * 2),
+        ("b.csv", f"```csv\n{SHOP}```\n", BASKETS),
+        ("b.dat", "# 2 baskets\n1 2\n#\n2\n", [{"1", "2"}, {"2"}]),
+        ("b.txt", "@CONVERTED_FROM_TEXT\n@ITEM=1=rye loaf\n1\n", [{"1"}]),
+        ("b.dat", "# a\na #\n#1\n", [{"#", "a"}, {"#", "a"}, {"#1"}]),
+        ("b.csv", "# 2 pencil\nink,# 2 pencil\n", [{"# 2 pencil"}, {"ink", "# 2 pencil"}]),
+    ],
+)
+def test_comments_are_not_baskets(tmp_path, name, text, baskets):
+    assert read_sets(saved(tmp_path, name, text)) == baskets
+
+
+@pytest.mark.parametrize(("mark", "name"), [(",", "comma"), (", ", "comma"), (";", "semicolon"), ("\t", "tab")])
+def test_a_txt_file_with_another_separator_is_not_split_on_blanks_unasked(tmp_path, mark, name):
+    path = saved(tmp_path, "b.txt", SHOP.replace(",", mark) * 2)
+    assert f"--separator {name}," in refusal(path)
+    assert read_sets(path, separator=name) == BASKETS * 2
+    assert "loaf" in read_sets(path, separator="space")[2]
+
+
+def test_marks_inside_the_words_of_a_txt_file_are_text(tmp_path):
+    assert read_sets(saved(tmp_path, "b.txt", "1,5% tea\n1,5%\tjam\n" * 2)) == [{"1,5%", "tea"}, {"1,5%", "jam"}] * 2
 
 
 def test_a_huge_basket_and_many_names(tmp_path):

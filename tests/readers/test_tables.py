@@ -126,6 +126,7 @@ def test_an_item_without_a_basket_names_its_line(tmp_path, suffix, place):
         "Sales, March\n\nid,item,qty\n1,a,1\n2,b,1\n1,c,2\n",
         "Exported:;today\nBy:;Ann\n\nQTY;ITEM ;Id;\n1,5;a;1;\n;;;\n1;b;2;\n1.000;c;1;\n(1);d;1;\n2-;d;2\n−1;d;2\n",
         "id,item,qty\n,,pcs\n1,a,1\nid,item,qty\n2,b,1\n1,c,1e0\nTotal,,3\n",
+        "id,item,qty\n1,a,1\n2,b,1\n1,c,1\nGrand Total,3 items,3\n",
     ],
 )
 def test_long_files_as_people_save_them(tmp_path, text):
@@ -141,6 +142,8 @@ def test_long_files_as_people_save_them(tmp_path, text):
         (",a,b,c\n7,True,False,TRUE\n8,False,False,False\n", {}),
         ("a,b,c\n1.0E+00,0.0E+00,1\n0,0,0\n", {}),
         ("a,b,c\nx,no,2\n0,NA,-\n", {"layout": "wide"}),
+        ("a;b;c\nWAHR;FALSCH;WAHR\nFALSCH;FALSCH;FALSCH\n", {}),
+        ("id,a,b,c,Total\nx,2,,1,3\ny,,,,0\nTotal,2,,1,3\n", {"layout": "wide", "basket_column": "id"}),
         ("a;b;c;\n1,0;;1;\n;;;\n", {}),
         ("id,a,b,c\nx,2,0,1\ny,0,0,0\nTotal,2,0,1\n", {"layout": "wide", "basket_column": "id"}),
     ],
@@ -166,6 +169,10 @@ def test_wide_files_as_people_save_them(tmp_path, text, options):
         ("1,0,1\n0,1,1\n", {}, "should name the columns"),
         ("id,item,p\n1,a,2\n1,b,#REF!\n", {**LONG, "where": "p > 1"}, "line 3: '#REF!'"),
         ('id,item,p\n1,a,"1,234"\n', {**LONG, "where": "p > 1"}, "line 2: '1,234'"),
+        ("id;item;p\n1;a;999\n1;b;1.234\n", {**LONG, "where": "p > 1"}, "line 3: '1.234'"),
+        ("id,item\n1,a\n5.36365E+11,b\n", LONG, "line 3: '5.36365E+11' in the column 'id' has lost"),
+        ("id;item\n1;4,00638E+12\n", LONG, "line 2: '4,00638E+12' in the column 'item' has lost"),
+        ("id,item\n1,a\nNULL,b\n", LONG, "line 3 has an item and no basket id, only 'NULL',"),
         ("id,item\n1,a\n", {**LONG, "where": "price > 1"}, "The columns are 'id', 'item'"),
         ("id,item\n1,a\n", {**LONG, "where": "id = = 1"}, "--where failed"),
     ],
@@ -194,6 +201,15 @@ def test_where_sees_typed_columns(tmp_path, condition, items):
 2;c;n/a;2;02/02/2024 11:00;True;1e-2
 """
     assert read_sets(saved(tmp_path, "t.csv", text), **LONG, where=condition) == [{item} for item in items]
+
+
+@pytest.mark.parametrize(
+    ("low", "high"), [("999.5", "1,234.5"), ("999,5", "1.234,5"), ("-1\xa0000", "1 234,5"), ("999", "+1'234.5")]
+)
+def test_where_reads_grouped_thousands(tmp_path, low, high):
+    path = saved(tmp_path, "t.csv", f"id;item;price\n1;a;{low}\n2;b;{high}\n")
+    assert read_sets(path, **LONG, where="price = 1234.5") == [{"b"}]
+    assert read_sets(path, **LONG, where="price < 1000") == [{"a"}]
 
 
 def test_where_cannot_read_other_files(tmp_path):
@@ -261,6 +277,9 @@ def test_sheets(tmp_path):
     assert "no sheet" in refusal(book, **LONG, sheet="2012")
     book = save_book(tmp_path / "ragged.xlsx", {"Baskets": [["a"], [], ["a", "b", "c"]]})
     assert read_sets(book, layout="baskets") == [{"a"}, {"a", "b", "c"}]
+    book = save_book(tmp_path / "titled.xlsx", {"Baskets": [["March"], [], *[["a", "b"]] * 10]})
+    assert "--skip-lines 2 " in refusal(book, layout="baskets")
+    assert read_sets(book, layout="baskets", skip_lines=2) == [{"a", "b"}] * 10
 
 
 @pytest.mark.parametrize(
