@@ -14,6 +14,10 @@ X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 # pyarrow and NumPy need POPCNT already, so the portable tier may use it too.
 BASE_FLAGS = ["-O3", "-g0", "-std=c++17", "-Wno-sign-compare", *(["-mpopcnt"] if X86 else [])]
+if platform.system() == "Darwin":
+    # libc++ formats floats from macOS 13.3 on. One architecture only, since the tiers' flags are x86's.
+    BASE_FLAGS += ["-mmacosx-version-min=13.3"]
+    os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
 AVX2_FLAGS = ["-mavx2", "-mbmi", "-mbmi2"]
 AVX512_FLAGS = [*AVX2_FLAGS, *(f"-mavx512{part}" for part in ("f", "bw", "vl", "vbmi2", "vpopcntdq"))]
 # gcc 12 warns about its own AVX-512 headers.
