@@ -35,8 +35,6 @@ def build_query(
     until: str | date | None = None,
     by_site: bool = False,
 ) -> Query:
-    if by_site and protocol == "private":
-        raise InputError("--by-site shows each site's own counts, which --protocol private exists to hide")
     return Query(
         Threshold.read(min_support, min_count),
         target,

@@ -29,6 +29,8 @@ class Query:
             read_positive(self.max_len, "--max-len")
         if self.since is not None and self.until is not None and self.since >= self.until:
             raise InputError("--since must be earlier than --until")
+        if self.by_site and self.protocol == "private":
+            raise InputError("--by-site shows each site's own counts, which --protocol private exists to hide")
 
     @property
     def last_level(self) -> int | None:

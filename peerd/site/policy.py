@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from peerd.errors import InputError, PeerdError
+from peerd.errors import PeerdError
 from peerd.wire.codec import dataset_of, protocol_of
 from peerd.wire.v1.common_pb2 import Question
 
@@ -43,8 +43,6 @@ class Policy:
 
     def check_question(self, question: Question) -> None:
         dataset, protocol = dataset_of(question), protocol_of(question)
-        if question.by_site and protocol == PRIVATE:
-            raise InputError("--by-site shows each site's own counts, which --protocol private exists to hide")
         if not self.offers(dataset):
             raise RefusalError(
                 f"does not offer the data set {dataset!r}",

@@ -29,8 +29,6 @@ class MaskedRoster(Roster):
 
 def open_round(seat: Seat) -> Steps[MaskedRoster]:
     threshold, size = seat.query.threshold, len(seat.counter.baskets)
-    if seat.query.by_site:
-        raise InputError("--by-site shows each site's own counts, which --protocol private exists to hide")
     _check_enough(len(seat.sites))
     sums = Sums(seat, (yield from agree_on_masks(seat)))
     # This comes before the sum of sizes, from which one of only two sites with data could work out the other's.
