@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,9 +13,7 @@ if TYPE_CHECKING:
 
 def moment(microseconds: int) -> str:
     try:
-        return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=microseconds)).isoformat("T", "seconds")[
-            :19
-        ] + "Z"
+        return (datetime(1970, 1, 1) + timedelta(microseconds=microseconds)).isoformat("T", "seconds") + "Z"
     except OverflowError:
         return f"{microseconds} µs"
 

@@ -6,14 +6,11 @@ from datetime import UTC, datetime, timedelta
 import brute
 import grpc
 import pytest
-import rigged_daemon
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from grpc_health.v1 import health_pb2
 from meshes import pooled
 from real_mesh import (
-    NO_POLICY,
-    RealMesh,
     RealSite,
     channel_as,
     found,
@@ -42,13 +39,6 @@ PEER, CONTROL, HEALTH = (
     next(iter(module.DESCRIPTOR.services_by_name.values())) for module in (peer_pb2, control_pb2, health_pb2)
 )
 DENIED, UNKNOWN = grpc.StatusCode.PERMISSION_DENIED, grpc.StatusCode.NOT_FOUND
-
-
-@pytest.fixture(scope="module")
-def rigged(tmp_path_factory):
-    with RealMesh(tmp_path_factory.mktemp("mesh"), "abc", NO_POLICY, rigged_daemon.COMMAND) as mesh:
-        mesh.ingest(SHOPS)
-        yield mesh
 
 
 @pytest.fixture

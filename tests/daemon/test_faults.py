@@ -7,9 +7,8 @@ from dataclasses import replace
 
 import brute
 import pytest
-import rigged_daemon
 from meshes import pooled
-from real_mesh import NO_POLICY, PEERD, RealMesh, found, in_background, query, shops, wait_until
+from real_mesh import PEERD, found, in_background, query, shops, wait_until
 from relay import Relay
 from rigged_daemon import is_held, rig
 
@@ -19,13 +18,6 @@ from peerd.site import caps
 SHOPS = shops("abc")
 RIGHT = brute.itemsets(pooled(SHOPS), 36)
 SHORT_PATIENCE = 4
-
-
-@pytest.fixture(scope="module")
-def rigged(tmp_path_factory):
-    with RealMesh(tmp_path_factory.mktemp("mesh"), "abc", NO_POLICY, rigged_daemon.COMMAND) as mesh:
-        mesh.ingest(SHOPS)
-        yield mesh
 
 
 @pytest.fixture

@@ -32,6 +32,7 @@ def command(
 ) -> None:
     """Delete baskets or rounds from a site, leaving no trace of them in its file."""
     from peerd.readers.times import read_time
+    from peerd.site.names import check_name
     from peerd.wire.codec import DEFAULT_DATASET, read_round
     from peerd.wire.v1.control_pb2 import DropRequest
     from peerd.wording import counted
@@ -39,7 +40,7 @@ def command(
     whole = dataset is not None and ingest is None and before is None
     if whole + scrub + sum(option is not None for option in (ingest, before, round_id, rounds_before)) != 1:
         raise InputError("say what to drop with one of --dataset, --ingest, --before, --round and --rounds-before")
-    request = DropRequest(dataset=DEFAULT_DATASET if dataset is None else dataset)
+    request = DropRequest(dataset=DEFAULT_DATASET if dataset is None else check_name(dataset, "--dataset"))
     if whole:
         request.whole_dataset = True
     elif ingest is not None:
