@@ -41,7 +41,8 @@ cdef inline double log_p_value(double both, double left, double right, double to
     # A rule and its converse then go through the same arithmetic, and tie exactly.
     left, right = min(left, right), max(left, right)
     cdef double only_left = left - both, only_right = right - both, neither = total - left - right + both
-    if both <= 0 or neither <= 0:
+    # Counts from another site may be impossible, and a negative cell would index before the table.
+    if both <= 0 or neither <= 0 or only_left < 0:
         return 0
     cdef double log_chance = (
         log_factorial(left) + log_factorial(total - left) + log_factorial(right) + log_factorial(total - right)

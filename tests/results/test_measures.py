@@ -98,3 +98,7 @@ def test_only_the_measures_asked_for_are_computed(monkeypatch):
     monkeypatch.delattr("peerd.kernels.fisher.log_p_values")
     rules = peerd.mine([["a", "b"]], min_count=1).rules(measures=["lift", "support"])
     assert rules.column_names == ["antecedents", "consequents", "count", "lift", "support"]
+
+
+def test_a_count_above_its_sides_counts_has_a_p_value_of_one():
+    assert log_p_values(np.array([[2**31], [1], [1]], np.uint32), 10)[0] == 0
