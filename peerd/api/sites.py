@@ -10,7 +10,7 @@ from numbers import Integral
 from peerd import limits
 from peerd.errors import InputError, LimitError
 from peerd.mining.answer import Answer
-from peerd.mining.baskets import Baskets
+from peerd.mining.baskets import Baskets, pooled_labels
 from peerd.mining.query import Query
 from peerd.mining.search import BasketMiner
 from peerd.mining.thresholds import read_positive
@@ -91,7 +91,7 @@ def mine_sites(
         raise InputError(f"there are no baskets to mine{' between --since and --until' if timed else ''}")
     if total > limits.MAX_BASKETS:
         raise LimitError(f"peerd can mine at most {limits.MAX_BASKETS:,} baskets")
-    labels = {name: label for baskets in sites.values() for name, label in baskets.labels.items()}
+    labels = pooled_labels(list(sites.values()))
 
     # One site has nothing to exchange, so unless a protocol is named it searches its baskets directly.
     if len(sites) == 1 and query.protocol == Query.protocol and not query.by_site:

@@ -1,5 +1,6 @@
 """Baskets in flat arrays: what readers make, stores keep and kernels count."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -51,5 +52,15 @@ class Baskets:
         times = None
         if any(part.times is not None for part in parts):
             times = np.concatenate([np.full(len(p), NO_TIME) if p.times is None else p.times for p in parts])
-        labels = {name: label for part in parts for name, label in part.labels.items()}
-        return Baskets(Rows.concatenate(renamed), list(positions), times, labels)
+        return Baskets(Rows.concatenate(renamed), list(positions), times, pooled_labels(parts))
+
+
+def pooled_labels(parts: Sequence[Baskets]) -> Mapping[str, str]:
+    """Where the parts disagree, the label of most of the item's baskets."""
+    if all(part.labels == parts[0].labels for part in parts):
+        return parts[0].labels if parts else {}
+    votes: Counter[tuple[str, str]] = Counter()
+    for part in parts:
+        counts = zip(part.names, part.item_counts().tolist(), strict=True)
+        votes.update({(name, part.labels[name]): count for name, count in counts if name in part.labels})
+    return dict(sorted(votes, key=lambda pair: (votes[pair], pair)))

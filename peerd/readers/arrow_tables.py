@@ -12,9 +12,9 @@ from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64
 from peerd.kernels.parallel import checkpoint
+from peerd.mining.naming import clean, name_of
 from peerd.readers.arrow_values import cells_of, is_list
 from peerd.readers.basket_files import PARQUET_MARK
-from peerd.readers.names import clean, name_of
 from peerd.readers.reading import OnProgress
 from peerd.readers.tables import Batch, Cells, Table
 from peerd.readers.texts import Texts

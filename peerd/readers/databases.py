@@ -11,8 +11,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from peerd.errors import InputError
+from peerd.mining.naming import clean
 from peerd.readers.arrow_tables import array_of_objects, numbered, table_of_reader
-from peerd.readers.names import clean
 from peerd.readers.tables import Table
 from peerd.wording import listed
 

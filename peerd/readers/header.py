@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from peerd.errors import InputError
-from peerd.readers.names import clean
+from peerd.mining.naming import clean
 from peerd.wording import listed, shown
 
 TITLE_ROWS = 50

@@ -15,12 +15,12 @@ import pyarrow as pa
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64
+from peerd.mining.naming import clean
 from peerd.readers import sql
 from peerd.readers.arrow_tables import ArrowBatch
 from peerd.readers.arrow_values import arrow_numbers, arrow_texts, numpy_numbers, numpy_texts
 from peerd.readers.header import fold
 from peerd.readers.lines import BLANKS, Lines, Piece
-from peerd.readers.names import clean
 from peerd.readers.options import ReadOptions
 from peerd.readers.reading import OnProgress
 from peerd.readers.streams import as_utf8, open_input

@@ -10,10 +10,11 @@ import numpy as np
 
 from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
+from peerd.mining.naming import clean, name_of
 from peerd.mining.rows import Rows
 from peerd.readers.gather import gather
 from peerd.readers.header import find_column, fold
-from peerd.readers.names import clean, clean_names, name_of, renamed
+from peerd.readers.names import clean_names, renamed
 from peerd.readers.opening import open_source
 from peerd.readers.options import ReadOptions
 from peerd.readers.reading import Reading

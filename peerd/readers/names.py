@@ -1,6 +1,5 @@
 """Gives items their final names: trimmed, NFC, distinct and within the limit."""
 
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,16 +8,9 @@ from peerd.errors import InputError
 from peerd.kernels import layouts
 from peerd.kernels.arrays import U32
 from peerd.limits import MAX_ITEM_BYTES
+from peerd.mining.naming import CONTROLS, clean, name_of
 from peerd.mining.rows import DROPPED, Rows
 from peerd.wording import shown
-
-_CONTROLS = "".join(map(chr, range(33)))
-# Unicode's blanks, and the two invisible ones that pasted and joined files bring.
-BLANKS = _CONTROLS + "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
-
-
-def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip(BLANKS))
 
 
 def clean_names(raw: Sequence[str]) -> list[str]:
@@ -30,7 +22,7 @@ def clean_names(raw: Sequence[str]) -> list[str]:
             raise InputError(f"an item holds {joined[error.start]!r}, which is not a Unicode character") from None
         names = [clean(name) for name in raw]
     elif " " in joined or not joined.isprintable():
-        names = [name.strip(_CONTROLS) for name in raw]
+        names = [name.strip(CONTROLS) for name in raw]
     else:
         names = list(raw)
     if max(map(len, names), default=0) > MAX_ITEM_BYTES // 4:
@@ -64,28 +56,6 @@ def tidied(rows: Rows, codes: U32, size: int) -> Rows:
 
 def without_empty(rows: Rows) -> Rows:
     return Rows(np.concatenate([[0], rows.offsets[1:][rows.lengths() > 0]]), rows.values)
-
-
-def name_of(value: object) -> str:
-    """The text that a Python value stands for; empty for a missing one. 7 and 7.0 are both "7"."""
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, int | np.integer):
-        return str(int(value))
-    if isinstance(value, float | np.floating):
-        return "" if value != value else str(int(value)) if value.is_integer() else str(value)
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
-        return ""
-    if isinstance(value, bytes):
-        try:
-            return value.decode()
-        except UnicodeDecodeError:
-            raise InputError(f"the item {value[:60]!r} is not UTF-8 text: decode it first") from None
-    if hasattr(value, "__iter__") or type(value).__str__ is object.__str__:
-        raise InputError(f"an item is text or a number, not a {type(value).__name__}: {shown(repr(value))}")
-    return str(value)
 
 
 def column_name(label: object) -> str:

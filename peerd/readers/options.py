@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from peerd.errors import InputError
@@ -47,8 +48,13 @@ class ReadOptions:
             if getattr(self, field) not in (None, *choices):
                 raise InputError(f"{flag(field)} is one of {', '.join(choices)}, not {getattr(self, field)!r}")
         if self.separator is not None:
-            separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
-            if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+            separator = _SEPARATOR_NAMES.get(str(self.separator).lower(), self.separator)
+            if (
+                not isinstance(separator, str)
+                or len(separator) != 1
+                or not separator.isascii()
+                or separator in '"\r\n\0'
+            ):
                 raise InputError(f"--separator is one ASCII character, such as ';', or 'tab', not {separator!r}")
             object.__setattr__(self, "separator", separator)
         if self.encoding is not None:
@@ -56,8 +62,11 @@ class ReadOptions:
                 io.TextIOWrapper(io.BytesIO(), self.encoding)
             except LookupError:
                 raise InputError(f"--encoding {self.encoding} is unknown. Try utf-8, utf-16 or cp1252.") from None
-        if self.skip_lines < 0:
-            raise InputError(f"--skip-lines must be 0 or more, not {self.skip_lines}")
+        if not isinstance(self.skip_lines, int | Integral) or self.skip_lines < 0:
+            raise InputError(f"--skip-lines must be a whole number, 0 or more, not {self.skip_lines!r}")
+        # To pandas, header=0 means that the first line is a header.
+        if not isinstance(self.header, bool | None):
+            raise InputError(f"--header is True or False, not {self.header!r}")
         if len(self.time_columns) > 2:
             raise InputError("--time-column names one column, or two: a date and a time of day")
         self._check_layout()

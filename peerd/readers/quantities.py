@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from peerd.kernels.arrays import U8
-from peerd.readers.names import clean
+from peerd.mining.naming import clean
 from peerd.readers.tables import Cells
 
 

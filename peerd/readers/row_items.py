@@ -8,10 +8,10 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels import layouts, parse
 from peerd.kernels.arrays import U8, U32, Flags
+from peerd.mining.naming import clean
 from peerd.mining.rows import Rows, offsets_of
 from peerd.readers.header import unknown_layout
 from peerd.readers.matrices import positive_places
-from peerd.readers.names import clean
 from peerd.readers.quantities import Amount, amounts_of_cells, amounts_of_typed
 from peerd.readers.tables import Batch, Table, TextBatch
 from peerd.readers.texts import Texts

@@ -7,10 +7,11 @@ import numpy as np
 from peerd.kernels import layouts
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.baskets import NO_TIME, Baskets
+from peerd.mining.naming import clean
 from peerd.mining.rows import DROPPED, Rows
 from peerd.readers.gather import Gathered, gather
 from peerd.readers.matrices import grouped
-from peerd.readers.names import clean, clean_names, distinct, renamed, tidied
+from peerd.readers.names import clean_names, distinct, renamed, tidied
 from peerd.readers.options import ReadOptions
 from peerd.readers.plan import Plan, plan_reading
 from peerd.readers.reading import Reading

@@ -8,7 +8,7 @@ import numpy as np
 
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64, U32, Flags
-from peerd.readers.names import clean
+from peerd.mining.naming import clean
 from peerd.readers.texts import Texts
 
 

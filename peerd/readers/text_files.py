@@ -8,10 +8,10 @@ import numpy as np
 
 from peerd.errors import InputError
 from peerd.kernels import parse
+from peerd.mining.naming import clean
 from peerd.readers.basket_lines import read_basket_lines
 from peerd.readers.header import Grid, find_header, unknown_layout
 from peerd.readers.lines import BLANKS, Lines, Piece, SampleRow
-from peerd.readers.names import clean
 from peerd.readers.options import ReadOptions
 from peerd.readers.quantities import is_flag
 from peerd.readers.reading import Reading

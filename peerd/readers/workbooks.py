@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from peerd.errors import InputError
+from peerd.mining.naming import clean
 from peerd.readers.arrow_tables import ArrowBatch, rows_per_batch
 from peerd.readers.arrow_values import arrow_numbers, numpy_texts
 from peerd.readers.header import Grid, find_header, fold, names_held
-from peerd.readers.names import clean
 from peerd.readers.options import ReadOptions
 from peerd.readers.tables import Batch, Table
 from peerd.readers.text_files import looks_wide

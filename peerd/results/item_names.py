@@ -1,12 +1,12 @@
 """Finds the items that a user names."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from peerd.kernels.arrays import U8
+from peerd.mining.naming import clean, name_of
 
 _SUGGESTIONS = 4
 _MOST_NAMES_TO_COMPARE = 20_000
@@ -15,7 +15,7 @@ _MOST_NAMES_TO_COMPARE = 20_000
 def read_items(given: object) -> tuple[str, ...]:
     """One item or several, spelled as the readers spell them."""
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [] if given is None else [given]
-    return tuple(dict.fromkeys(unicodedata.normalize("NFC", str(item).strip()) for item in several))
+    return tuple(dict.fromkeys(clean(name_of(item)) for item in several))
 
 
 class ItemNames:
