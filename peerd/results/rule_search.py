@@ -32,6 +32,7 @@ _CELLS_PER_PIECE = 1 << 19
 # Past this many cells a stream is counted to its end before it goes on, so that a refusal comes before a full disk.
 _UNCOUNTED_CELLS = 50_000_000
 _RULES_BEFORE_A_FORECAST = 1_000_000
+_USUAL_LENGTH = 40
 
 
 class TooManyRulesError(LimitError):
@@ -134,14 +135,20 @@ class RuleSearch:
             return len(batch), len(kept), convert(kept)
 
         searched = found = 0
+        # A closed itemset may have thousands of items, and then even its first rules take long.
+        if any(block.longest > _USUAL_LENGTH for block in self.answer.keep()):
+            self._check_searchable(self._certain)
         with closing(self.answer.map_rules(self.query.confidence, self.query.max_consequent, narrowed)) as pieces:
             for before, after, piece in pieces:
                 searched, found = searched + before, found + after
-                if max(searched, self._certain if searched > _RULES_BEFORE_A_FORECAST else 0) > self._most_searched:
-                    raise TooManyRulesError(self._most_searched, " to go through")
+                self._check_searchable(max(searched, self._certain if searched > _RULES_BEFORE_A_FORECAST else 0))
                 if after:
                     yield found, piece
         self.searched, self.found = searched, found
+
+    def _check_searchable(self, rules: float) -> None:
+        if rules > self._most_searched:
+            raise TooManyRulesError(self._most_searched, " to go through")
 
     def _limited(self, convert: Callable[[RuleBatch], Piece], limit: int, columns: int) -> Generator[Piece, None, None]:
         known_to_fit = self.query.max_consequent == 1 and sum(b.total_length for b in self.answer.keep()) <= limit

@@ -117,8 +117,26 @@ def test_top_goes_down_to_a_rare_required_item():
 def test_items_answer_to_their_label_and_their_code(tmp_path):
     (tmp_path / "till.csv").write_text("id,code,name\n1,7,Crème\n1,8,Tea\n2,8,Tea\n2,9,Jam\n", "utf-8")
     result = peerd.mine(tmp_path / "till.csv", min_count=1, basket_column="id", item_column="code", label_column="name")
-    for name in 7, "7", " Cre\u0300me":
+    for name in 7, 7.0, "7", " Cre\u0300me":
         assert in_order(result.rules(require_antecedent=name)) == [(["Crème"], ["Tea"])]
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_sites_that_disagree_on_a_label_get_the_one_of_most_baskets(tmp_path, order):
+    (tmp_path / "a.csv").write_text("id,code,name\n1,7,Mug\n2,7,Mug\n")
+    (tmp_path / "b.csv").write_text("id,code,name\n1,7,damaged\n1,8,Tea\n")
+    columns = {"basket_column": "id", "item_column": "code", "label_column": "name"}
+    assert peerd.mine([tmp_path / f"{name}.csv" for name in order], min_count=1, sites=1, **columns).names == [
+        "Mug",
+        "Tea",
+    ]
+
+
+def test_the_rules_of_one_long_itemset_are_refused_before_many_are_made(monkeypatch):
+    monkeypatch.setattr(rule_search, "_RULES_BEFORE_A_FORECAST", 10**18)
+    monkeypatch.setattr(limits, "MAX_RULES_IN_MEMORY", 20_000)
+    with pytest.raises(peerd.LimitError, match="to go through"):
+        peerd.mine([list(range(100))], min_count=1, target="closed").rules()
 
 
 def test_an_item_that_is_not_frequent_gets_advice():
