@@ -21,6 +21,7 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.site.client import Client
 from peerd.site.home import Home
+from peerd.site.premises import Premises
 from peerd.site.reach import reach
 from peerd.site.store import datasets
 from peerd.site.store.database import Database
@@ -232,6 +233,14 @@ def test_serve_refuses_a_file_that_it_cannot_read(tmp_path, harm, words):
         site.home.store_path.write_bytes(b"not a database" * 100)
     served = site.run("serve")
     assert (served.returncode, words in served.stderr) == (1, True)
+
+
+def test_a_folder_whose_name_is_not_utf8_can_take_a_backup_but_not_serve(site, tmp_path):
+    copy = Home(tmp_path / "caf\udce9")
+    back_up(site.home, copy.folder)
+    assert copy.store_path.stat().st_size
+    with pytest.raises(InputError, match="UTF-8"):
+        Premises(copy)
 
 
 def test_a_backup_made_amid_ingests_is_a_site_that_serves(own_site, tmp_path):

@@ -24,15 +24,17 @@ from peerd.wire.outcomes import pack_outcome, unpack_outcome
 from peerd.wire.v1 import peer_pb2
 from peerd.wire.v1.common_pb2 import Chunk, Failure, Question
 
-queries = st.builds(
-    Query,
-    st.builds(Threshold, st.integers(1, 10**30) | st.fractions(Fraction(1, 10**40), 1)),
-    st.sampled_from(TARGETS),
-    st.none() | st.integers(1, 99),
-    st.sampled_from(PROTOCOLS),
-    st.none() | st.integers(-(2**62), 0),
-    st.none() | st.integers(1, 2**62),
-    st.booleans(),
+queries = st.sampled_from(PROTOCOLS).flatmap(
+    lambda protocol: st.builds(
+        Query,
+        st.builds(Threshold, st.integers(1, 10**30) | st.fractions(Fraction(1, 10**40), 1)),
+        st.sampled_from(TARGETS),
+        st.none() | st.integers(1, 99),
+        st.just(protocol),
+        st.none() | st.integers(-(2**62), 0),
+        st.none() | st.integers(1, 2**62),
+        st.just(False) if protocol == "private" else st.booleans(),
+    )
 )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from peerd.errors import PeerdError
+from peerd.errors import InputError, PeerdError
 from peerd.site.files import PRIVATE
 from peerd.site.logs import log
 
@@ -159,7 +159,10 @@ class Database:
     def keep_drafts_beside_it(self) -> None:
         """A rewrite copies all baskets, which must not land in the system's temporary folder. Once per process."""
         folder = str(self.path.parent.absolute()).replace("'", "''")
-        self._keeper.execute(f"PRAGMA temp_store_directory = '{folder}'")
+        try:
+            self._keeper.execute(f"PRAGMA temp_store_directory = '{folder}'")
+        except UnicodeEncodeError:
+            raise InputError(f"SQLite needs a path in UTF-8, and {self.path.parent} is not. Rename it.") from None
 
     def is_untidy(self) -> bool:
         ahead = Path(f"{self.path}-wal")

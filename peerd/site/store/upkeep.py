@@ -78,7 +78,7 @@ def back_up(home: Home, target: Path) -> None:
 def _copy_store(source: Path, copy: Path) -> None:
     copy.touch(PRIVATE)
     with closing(Database(source)) as database, database.connection() as connection:
-        connection.execute("VACUUM INTO ?", (str(copy.absolute()),))
+        connection.execute("VACUUM INTO CAST(? AS TEXT)", (bytes(copy.absolute()),))
     if damage := damage_in(copy):
         raise PeerdError("\n  ".join(["no backup was made, because the store is damaged:", *damage]))
     with copy.open("rb") as file:
