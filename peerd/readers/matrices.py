@@ -49,7 +49,7 @@ def positive_places(matrix: Matrix, flags_only: Sequence[str] | None = None) -> 
         return np.ascontiguousarray(block > 0)
 
     # Counting first lets the places be written once, where they belong.
-    ends = offsets_of(np.array([np.count_nonzero(flags_from(start)) for start in starts], np.int64))
+    ends = offsets_of(np.array(map_tasks(lambda start: np.count_nonzero(flags_from(start)), starts), np.int64))
     lengths, places = np.empty(height, np.uint32), np.empty(ends[-1], np.uint32)
 
     def fill(block: int) -> None:
