@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,15 +11,13 @@ from peerd.kernels.arrays import F64, I64
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.thresholds import Share, read_share
 from peerd.results.columns import Columns, shown_names
+from peerd.results.findings import Findings
 from peerd.results.item_names import ItemNames
 from peerd.results.measures import measure
 from peerd.results.narrowing import check_named_items
 from peerd.results.rule_query import RuleQuery
 from peerd.results.rule_search import RuleSearch
 from peerd.results.warning import warn
-
-if TYPE_CHECKING:
-    from peerd.results.result import Result
 
 COMPARED = ("support", "confidence", "lift")
 CHANGES = ("appeared", "vanished", "moved")
@@ -76,7 +73,7 @@ class Diff:
         self.counts = {kind: len(rows) for kind, rows in self._changed.items()}
 
     @staticmethod
-    def of_results(before: "Result", after: "Result", query: RuleQuery, min_change: Share | None = None) -> "Diff":
+    def of_results(before: Findings, after: Findings, query: RuleQuery, min_change: Share | None = None) -> "Diff":
         if query.top:
             raise InputError("a diff compares all the rules of two results, so it takes no top")
         labels = {own: shown for each in (before, after) for own, shown in zip(each.items.own, each.names, strict=True)}
@@ -86,7 +83,7 @@ class Diff:
         if asked[0] != asked[1]:
             warn("the two were mined with different supports, targets or lengths: rules come and go for that alone")
 
-        def side(result: "Result") -> Side:
+        def side(result: Findings) -> Side:
             rules = RuleSearch(result.kept(), result.items, query).all()
             figures = np.array([measure(name, rules.counts, result.facts.baskets) for name in COMPARED])
             return Side(rules, result.items.own, figures)

@@ -3,20 +3,18 @@
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from peerd.mining.answer import Answer
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.supports import Supports
 from peerd.mining.tree import Block
 from peerd.results.columns import as_rows
+from peerd.results.findings import Findings
 from peerd.results.measures import measure
 from peerd.results.rule_query import RuleQuery
 from peerd.results.rule_search import DEFAULT_SORT, RuleSearch, TooManyRulesError
 from peerd.wording import counted, percent
-
-if TYPE_CHECKING:
-    from peerd.results.result import Result
 
 SHOWN_MEASURES = ("support", "confidence", "lift", "p_adjusted")
 QUICK_WORK = 5_000_000
@@ -49,7 +47,7 @@ def _plain_percent(share: Fraction) -> str:
     return f"{100 * float(share):g}%"
 
 
-def headline(result: "Result") -> str:
+def headline(result: Findings) -> str:
     facts = result.facts
     kind = "frequent" if facts.query.target == "all" else facts.query.target
     length = f" of at most {counted(facts.query.max_len, 'item')}" if facts.query.max_len else ""
@@ -66,7 +64,7 @@ def conditions(query: RuleQuery) -> str:
     return ", ".join([f"confidence at least {_plain_percent(query.confidence)}", *longest, *query.narrowing])
 
 
-def glance_at(result: "Result", most: int, work: int = QUICK_WORK) -> Glance:
+def glance_at(result: Findings, most: int, work: int = QUICK_WORK) -> Glance:
     """With `top` in the result's rule query every rule is searched, since the user asked for just those."""
     query = result.checked_query({})
     sort = query.sort or DEFAULT_SORT
@@ -76,7 +74,7 @@ def glance_at(result: "Result", most: int, work: int = QUICK_WORK) -> Glance:
     return Glance(rows, sort, search.found, narrowed, "" if len(rules) else _advice(result, search, bool(narrowed)))
 
 
-def _search(result: "Result", query: RuleQuery, most: int, sort: str, work: int) -> tuple[RuleSearch, RuleSet, str]:
+def _search(result: Findings, query: RuleQuery, most: int, sort: str, work: int) -> tuple[RuleSearch, RuleSet, str]:
     answer, too_many = result.kept(), "There are too many rules to go through at a glance, so these are only"
     single = replace(query, max_consequent=1)
     if query.top or _is_small(answer, work):
@@ -117,7 +115,7 @@ def _tree(answer: Answer, max_len: int, most: int, size: str) -> list[Block] | N
     return kept
 
 
-def _advice(result: "Result", search: RuleSearch, narrowed: bool) -> str:
+def _advice(result: Findings, search: RuleSearch, narrowed: bool) -> str:
     facts, query = result.facts, search.query
     lower = "Lower the support" + ("." if query.top else ", or pass --top 20 in its place to have one found.")
     if not result.names:
@@ -137,7 +135,7 @@ def _advice(result: "Result", search: RuleSearch, narrowed: bool) -> str:
     )
 
 
-def cautions(row: dict[str, Any], result: "Result") -> list[str]:
+def cautions(row: dict[str, Any], result: Findings) -> list[str]:
     """What speaks against a rule of a by-site round."""
     if result.site_counts is None:
         return []

@@ -1,14 +1,11 @@
 """A result as a notebook shows it."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
 from peerd.errors import LimitError
+from peerd.results.findings import Findings
 from peerd.results.glance import cautions, conditions, glance_at, headline
 from peerd.wording import percent
-
-if TYPE_CHECKING:
-    from peerd.results.result import Result
 
 _SHOWN_RULES = 10
 
@@ -18,7 +15,7 @@ def _row(tag: str, texts: list[str], numbers: list[str]) -> str:
     return f"<tr>{''.join(cells)}{''.join(f'<{tag}>{number}</{tag}>' for number in numbers)}</tr>"
 
 
-def notebook_html(result: "Result") -> str:
+def notebook_html(result: Findings) -> str:
     try:
         glance = glance_at(result, _SHOWN_RULES)
     except LimitError as error:

@@ -1,9 +1,7 @@
 """The answer to a question, as users hold it."""
 
 import os
-import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +13,12 @@ from peerd.kernels.parallel import using_threads
 from peerd.mining.answer import Answer
 from peerd.mining.query import Target
 from peerd.mining.rule_set import RuleSet
-from peerd.mining.rules import RuleBatch
 from peerd.mining.thresholds import Share
 from peerd.protocols.outcome import Outcome
-from peerd.results.columns import NO_ITEMSETS, NO_RULES, Columns, itemset_columns, rule_columns, shown_names
+from peerd.results.columns import NO_ITEMSETS, NO_RULES, Columns, itemset_columns, rule_columns
 from peerd.results.disk import while_there_is_room
-from peerd.results.item_names import ItemNames, read_items
-from peerd.results.measures import Measurer
+from peerd.results.findings import Findings
+from peerd.results.item_names import read_items
 from peerd.results.narrowing import check_named_items
 from peerd.results.rule_query import Items, RuleQuery
 from peerd.results.rule_search import RuleSearch
@@ -33,7 +30,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from peerd.results.arrow import ArrowBatches
-    from peerd.results.by_site import SiteCounts
 
 Piece = TypeVar("Piece")
 PathLike = str | os.PathLike[str]
@@ -41,21 +37,10 @@ PathLike = str | os.PathLike[str]
 _MLXTEND_FIRST = ("antecedents", "consequents", "antecedent support", "consequent support")
 
 
-class Result:
+class Result(Findings):
     """Holds the itemsets compactly. Tables and rules are made when they are asked for."""
 
-    def __init__(self, answer: Answer, facts: RoundFacts, labels: Mapping[str, str] | None = None) -> None:
-        self.answer = answer
-        self.facts = facts
-        self.names = shown_names(answer.miner.sorted_names, labels or {})
-        """The frequent items, as they are shown."""
-        self.items = ItemNames(answer.miner.sorted_names, self.names)
-        self.rule_query = RuleQuery()
-        """What `rules` does unless told otherwise."""
-        self.threads: int | None = None
-        self.site_counts: SiteCounts | None = None
-        self._search_is_timed = False
-        self._offers: tuple[RuleQuery, RuleSet] | None = None
+    _offers: tuple[RuleQuery, RuleSet] | None = None
 
     @staticmethod
     def of_round(outcome: Outcome, seconds: float, labels: Mapping[str, str] | None = None) -> "Result":
@@ -71,10 +56,6 @@ class Result:
             result.site_counts = SiteCounts(miner, outcome.sites, outcome.site_counts)
         return result
 
-    def __len__(self) -> int:
-        with self._searching():
-            return self.answer.count()
-
     def __repr__(self) -> str:
         from peerd.results.glance import headline
 
@@ -88,11 +69,6 @@ class Result:
 
         with using_threads(self.threads):
             return notebook_html(self)
-
-    @property
-    def stats(self) -> dict[str, Any]:
-        itemsets = len(self)
-        return self.facts.stats(itemsets)
 
     @cached_property
     def itemsets(self) -> "pa.Table":
@@ -182,37 +158,6 @@ class Result:
 
         with using_threads(self.threads):
             write_report(self, Path(path))
-
-    def kept(self) -> Answer:
-        """The answer, once its itemsets are in memory."""
-        with self._searching():
-            self.answer.keep()
-        return self.answer
-
-    def checked_query(self, options: Mapping[str, Any], min_confidence: Share | None = None) -> RuleQuery:
-        given = {} if min_confidence is None else {"min_confidence": min_confidence}
-        query = self.rule_query.changed({**given, **options})
-        check_named_items(query, self.items, self.facts.min_count)
-        return query
-
-    def rule_columns(self, answer: Answer, measures: Sequence[str]) -> Callable[[RuleBatch], Columns]:
-        """What turns a batch of that answer's rules into columns."""
-        at_sites = self.site_counts.figures(answer.max_len) if self.site_counts else lambda _: {}
-        return lambda batch: rule_columns(batch, {**self._measurer.columns(batch, measures), **at_sites(batch)})
-
-    @contextmanager
-    def _searching(self) -> Iterator[None]:
-        """One site searches its baskets when the itemsets are first needed. That is part of the result's seconds."""
-        started = time.perf_counter()
-        with using_threads(self.threads):
-            yield
-        if not self._search_is_timed:
-            self._search_is_timed = True
-            self.facts = replace(self.facts, seconds=self.facts.seconds + time.perf_counter() - started)
-
-    @property
-    def _measurer(self) -> Measurer:
-        return Measurer(self.facts.baskets, len(self.names))
 
     def _answer_for(self, target: Target | None) -> Answer:
         query = replace(self.facts.query, target=target or "all")

@@ -5,7 +5,7 @@ from hashlib import sha256
 from importlib.util import find_spec
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +13,10 @@ from peerd import __version__
 from peerd.errors import InputError
 from peerd.files import check_writable, whole_file
 from peerd.results.by_site import LIFT_WITHIN, ONE_SITE, REVERSES, at_site
+from peerd.results.findings import Findings
 from peerd.results.glance import Glance, cautions, conditions, glance_at, headline
 from peerd.results.measures import SIGNIFICANCE
 from peerd.wording import percent
-
-if TYPE_CHECKING:
-    from peerd.results.result import Result
 
 _FOLDER = Path(__file__).parent
 _SCRIPTS = ("common.js", "table.js", "scatter.js", "graph.js", "sites.js", "page.js")
@@ -35,7 +33,7 @@ def check_report_path(path: Path) -> None:
     check_writable(path)
 
 
-def write_report(result: "Result", path: Path) -> None:
+def write_report(result: Findings, path: Path) -> None:
     check_report_path(path)
     from importlib.resources import files
 
@@ -78,7 +76,7 @@ def _moment(microseconds: int | None) -> str | None:
     )
 
 
-def _data(result: "Result", glance: Glance, sites: list[str]) -> dict[str, Any]:
+def _data(result: Findings, glance: Glance, sites: list[str]) -> dict[str, Any]:
     """Each name stands once, and a rule's sides are positions among the names."""
     ids: dict[str, int] = {}
 
