@@ -51,7 +51,7 @@ def read_text(opened: Opened, options: ReadOptions) -> Reading | Table:
         if header is not None and (is_regular or _is_titled_table(grid, header)):
             cause = "there is only one row" if len(reading.baskets) == 1 else "the rows have one number of fields"
             raise unknown_layout(grid[header], f"{cause}, so ")
-    return check_title(reading, places, "line") if options.header is None else reading
+    return check_title(reading, places, "line", separator == BLANKS) if options.header is None else reading
 
 
 def _places_of_text(lines: Lines, separator: int) -> list[int]:

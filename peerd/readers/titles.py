@@ -41,7 +41,7 @@ def without_comments(reading: Reading) -> Reading:
     return replace(reading, baskets=baskets, skipped={**reading.skipped, _COMMENTS: len(comments)})
 
 
-def check_title(reading: Reading, places: Sequence[int], unit: str) -> Reading:
+def check_title(reading: Reading, places: Sequence[int], unit: str, split_on_blanks: bool = False) -> Reading:
     """Refuses a likely title or header, and warns of a possible one. `places` numbers the first rows with text."""
     baskets, rows = reading.baskets, reading.baskets.rows
     if len(baskets) < _LEAST_BASKETS or not _first_stands_alone(baskets):
@@ -58,6 +58,9 @@ def check_title(reading: Reading, places: Sequence[int], unit: str) -> Reading:
     )
     is_text = len(first) <= max(_TITLE_WORDS, rows.lengths()[1:].max()) and any(map(str.isalpha, "".join(first)))
     has_more_signs = _NUMBERED_COLUMN.match(first[0]) or (is_placed and places[titles] > places[titles - 1] + 1)
+    if split_on_blanks and not has_more_signs:
+        # Such files seldom have a header, so there the line must also read like a phrase.
+        is_text = is_text and len(first) > 1 and first[0].istitle() and first[0].isalpha()
     if is_text and others <= (_UNCOMMON if has_more_signs else _RARE):
         raise InputError(f"{found}\nIf the file is a table, pass --basket-column and --item-column, or --layout.")
     return replace(reading, warnings=[*reading.warnings, found]) if others <= _UNCOMMON else reading

@@ -169,6 +169,9 @@ def test_a_header_is_skipped_on_request(tmp_path):
 
 def test_a_first_basket_of_rare_items_is_a_basket_where_it_cannot_be_text_or_others_are_like_it(tmp_path):
     assert len(read_sets(saved(tmp_path, "b.dat", "98 99\n" + "1 2\n" * 20))) == 21
+    for first in "saffron", "saffron caviar", "SKU17 SKU18":
+        assert len(read_sets(saved(tmp_path, "b.dat", f"{first}\n" + "tea jam\n" * 20))) == 21
+    assert "--skip-lines 1 " in refusal(saved(tmp_path, "b.dat", "Sales of March\n" + "tea jam\n" * 20))
     assert len(read_sets(saved(tmp_path, "b.csv", "caviar\n" + SHOP * 5 + "saffron\n"))) == 17
 
 
