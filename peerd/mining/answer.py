@@ -12,7 +12,7 @@ from peerd.kernels.streaming import stream_tasks
 from peerd.mining.listing import ItemsetBatch, list_all, list_in_batches
 from peerd.mining.query import Target
 from peerd.mining.rules import RuleBatch, split_into_rules
-from peerd.mining.supports import Supports
+from peerd.mining.supports import SupportTable
 from peerd.mining.tree import ANY_LENGTH, Block, Miner, at_most
 
 Piece = TypeVar("Piece")
@@ -64,12 +64,12 @@ class Answer:
         )
 
     @cached_property
-    def supports(self) -> Supports:
+    def supports(self) -> SupportTable:
         """The counts of all frequent itemsets: the sides of a rule need not be closed or maximal themselves."""
         if self.target == "all":
-            return Supports(self.keep(), self.miner.baskets)
+            return SupportTable(self.keep(), self.miner.baskets)
         with closing(self.miner.blocks("all", self.max_len)) as blocks:
-            return Supports(blocks, self.miner.baskets)
+            return SupportTable(blocks, self.miner.baskets)
 
     def _search(self, limit: int, what: str) -> Generator[Block, None, None]:
         count = 0

@@ -10,7 +10,7 @@ from peerd import limits
 from peerd.kernels.arrays import I32, U32
 from peerd.kernels.rules import Splitter
 from peerd.mining.listing import ItemLists, ItemsetBatch, id_type, list_in_batches
-from peerd.mining.supports import Supports
+from peerd.mining.supports import SupportTable
 from peerd.mining.tree import Block
 
 _BATCH_RULES = 1 << 15
@@ -40,7 +40,7 @@ def _rounded_up(share: Fraction) -> Fraction:
 
 def split_into_rules(
     block: Block,
-    supports: Supports,
+    supports: SupportTable,
     ids_by_rank: I32,
     min_confidence: Fraction,
     max_consequent: int,

@@ -14,7 +14,7 @@ from peerd.mining.rows import Rows
 from peerd.mining.tree import Block
 
 
-class Supports:
+class SupportTable:
     def __init__(self, blocks: Iterable[Block], baskets: int) -> None:
         self._blocks: list[U32] = []
         nodes = 0

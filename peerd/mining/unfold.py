@@ -11,7 +11,7 @@ from peerd.kernels.parallel import map_tasks, spans
 from peerd.kernels.unfold import States, Unfolder
 from peerd.mining.lattice import Lattice
 from peerd.mining.query import Target
-from peerd.mining.supports import Supports
+from peerd.mining.supports import SupportTable
 from peerd.mining.tree import ANY_LENGTH, Block, Miner, grow
 
 _ROWS_PER_TASK = 5_000
@@ -61,12 +61,12 @@ class LatticeMiner(Miner):
     def blocks(self, target: Target, max_len: int) -> Generator[Block, None, None]:
         if target == "all":
             return self._unfold(self._counts, max_len)
-        everything = Supports(self._unfold(self._counts, min(max_len + 1, ANY_LENGTH)), self.baskets)
+        everything = SupportTable(self._unfold(self._counts, min(max_len + 1, ANY_LENGTH)), self.baskets)
         return everything.only(target, max_len)
 
-    def rows(self, max_len: int) -> Supports:
+    def rows(self, max_len: int) -> SupportTable:
         """Looks up, in place of an itemset's count, a row that is in the same baskets: 1 is the first of level 1."""
-        return Supports(self._unfold(np.arange(len(self._counts), dtype=np.uint32), max_len), 0)
+        return SupportTable(self._unfold(np.arange(len(self._counts), dtype=np.uint32), max_len), 0)
 
     def _unfold(self, shown: U32, max_len: int) -> Generator[Block, None, None]:
         states = self._states

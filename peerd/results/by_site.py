@@ -8,7 +8,7 @@ from peerd.kernels import sifting
 from peerd.kernels.arrays import F64, I64, U32
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.rules import RuleBatch
-from peerd.mining.supports import Supports
+from peerd.mining.supports import SupportTable
 from peerd.mining.unfold import LatticeMiner
 from peerd.protocols.outcome import SiteFigures
 from peerd.results.measures import measure
@@ -34,7 +34,7 @@ class SiteCounts:
         self._baskets = np.array([site.baskets or 0 for site in sites], np.uint32)
         # As in `LatticeMiner.rows`, row 0 is the empty itemset.
         self._counts = np.array([np.concatenate([[n], *own]) for n, own in zip(self._baskets, counts, strict=True)])
-        self._rows: dict[int, Supports] = {}
+        self._rows: dict[int, SupportTable] = {}
 
     def figures(self, max_len: int) -> Callable[[RuleBatch], Figures]:
         """What makes the columns of rules that have at most `max_len` items."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from peerd.mining.answer import Answer
 from peerd.mining.rule_set import RuleSet
-from peerd.mining.supports import Supports
+from peerd.mining.supports import SupportTable
 from peerd.mining.tree import Block
 from peerd.results.columns import as_rows
 from peerd.results.findings import Findings
@@ -99,7 +99,7 @@ def _is_small(answer: Answer, work: int) -> bool:
         blocks = _tree(answer, answer.max_len, work, "nodes")
         if blocks is None:
             return False
-        answer.supports = Supports(blocks, answer.miner.baskets)
+        answer.supports = SupportTable(blocks, answer.miner.baskets)
     return True
 
 
