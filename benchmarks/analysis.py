@@ -1,13 +1,13 @@
 """Times what an analyst does with a result that has millions of rules.
 
-python benchmarks/analysis.py DATA_FOLDER
+python benchmarks/analysis.py
 """
 
-import os
-import sys
 import tempfile
 import time
 from pathlib import Path
+
+from cells import DATA
 
 import peerd
 
@@ -44,4 +44,4 @@ def main(path, count):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else os.environ["PEERD_DATA"]) / "T10I4D100K.dat", 20)
+    main(DATA / "T10I4D100K.dat", 20)

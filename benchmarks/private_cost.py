@@ -14,7 +14,7 @@ import time
 
 import numpy as np
 import traffic
-from cells import CELLS, DATA, MILLION, chosen
+from cells import CELLS, MILLION, chosen
 from tables import print_table
 from traffic import fingerprint
 
@@ -45,7 +45,7 @@ def compare_traffic(options):
         cells = [traffic.CELLS[int(number) - 1] for number in options.cells.split(",")]
     rows = []
     for cell in cells:
-        sites = cell.counters(DATA)
+        sites = cell.counters()
         runs = [traffic.run(sites, cell.support, protocol) for protocol in ("cd", "lean", "private")]
         check_agreement([run.outcome for run in runs], cell)
         sent = [kilobytes(run.outcome) for run in runs]

@@ -1,8 +1,8 @@
 """Times reading: a till export to rules beside pandas with mlxtend and pyfim, then each reader on large input.
 
-python benchmarks/reading.py [--runs 3] [--data FOLDER] [export] [baskets] [objects] [tables] [options] [wide] [slow]
+python benchmarks/reading.py [--runs 3] [export] [baskets] [objects] [tables] [options] [wide] [slow]
 
-The public data is in PEERD_DATA or --data. Inputs are made once, in build/reading.
+Inputs are made once, in build/reading.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+from cells import DATA
 from scipy.sparse import csr_matrix
 from tables import print_table
 
@@ -218,16 +219,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=["export", *groups])
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--data", type=Path, default=os.environ.get("PEERD_DATA"))
     arguments = parser.parse_args()
-    if arguments.data is None or not set(arguments.parts) <= {"export", *groups}:
-        parser.error("name the folder of the public data, and only parts from the list above")
+    if not set(arguments.parts) <= {"export", *groups}:
+        parser.error("name only parts from the list above")
     gc.disable()
     for part in arguments.parts:
         if part == "export":
-            export(arguments.data, arguments.runs)
+            export(DATA, arguments.runs)
         else:
-            time_readers(groups[part], arguments.data, arguments.runs)
+            time_readers(groups[part], DATA, arguments.runs)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Shows what WBDM's stratified split does to skewed data: skew, balance, counting time and traffic.
 
-PEERD_DATA=FOLDER python benchmarks/stratifying.py
+python benchmarks/stratifying.py
 """
 
 import time

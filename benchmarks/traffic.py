@@ -1,12 +1,11 @@
 """Prints the bytes that each protocol sends over a whole round, and its modelled time, as Markdown tables.
 
-    python benchmarks/traffic.py DATA_FOLDER [--cells 1,2,9]
+    python benchmarks/traffic.py [--cells 1,2,9]
 
 Rounds run in the simulator, through the daemons' codec, on links of 50 ms and 10 Mbit/s.
 """
 
 import argparse
-import os
 import sys
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from cells import DATA
 from tables import print_table
 
 from peerd.errors import LimitError
@@ -42,9 +42,9 @@ class Cell:
     support: str
     split: str = "stratified"
 
-    def counters(self, folder):
+    def counters(self):
         if "." in self.data:
-            sites = deal(read(folder / self.data).baskets, self.sites, self.split)
+            sites = deal(read(DATA / self.data).baskets, self.sites, self.split)
         else:
             sites = deal(Quest.named(f"{self.data}D{QUEST_BASKETS * self.sites}").baskets(), self.sites, "contiguous")
         return {name: Counter(baskets) for name, baskets in sites.items()}
@@ -110,9 +110,9 @@ class Figures:
     round_trips: float
 
 
-def measure(cell, folder):
+def measure(cell):
     """Figures by protocol. One that stops at a limit has none."""
-    sites, figures, answers = cell.counters(folder), {}, set()
+    sites, figures, answers = cell.counters(), {}, set()
     for protocol in (*PAPERS, RECODED, "lean"):
         try:
             simulation = run(sites, cell.support, protocol)
@@ -139,15 +139,12 @@ def fingerprint(outcome):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", nargs="?", type=Path, default=os.environ.get("PEERD_DATA"), help="default: $PEERD_DATA")
     parser.add_argument("--cells", help=f"which of the cells 1 to {len(CELLS)} to run, with commas")
     options = parser.parse_args()
-    if options.data is None:
-        parser.error("name the folder of the public data sets, or set PEERD_DATA")
     cells = [CELLS[int(number) - 1] for number in options.cells.split(",")] if options.cells else CELLS
     protocols, traffic, times = (*PAPERS, RECODED, "lean"), [], []
     for cell in cells:
-        figures = measure(cell, options.data)
+        figures = measure(cell)
         ours, best = figures["lean"], min(figures[name].kilobytes for name in PAPERS if name in figures)
         sizes = [f"{figures[name].kilobytes:,.1f}" if name in figures else "limit" for name in protocols]
         seconds = [f"{figures[name].seconds:.2f}" if name in figures else "limit" for name in protocols]
