@@ -2,6 +2,7 @@ import itertools
 import os
 import signal
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -61,7 +62,11 @@ def test_a_kernel_stops_when_told():
     timer.join()
 
 
-def test_ctrl_c_stops_a_kernel():
+def test_ctrl_c_stops_a_kernel(request):
+    # A shell starts background jobs with Ctrl-C ignored.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     (timer := threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))).start()
     with pytest.raises(KeyboardInterrupt):
         mine_without_end()
