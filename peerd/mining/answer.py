@@ -18,6 +18,8 @@ from peerd.mining.tree import ANY_LENGTH, Block, Miner, at_most
 Piece = TypeVar("Piece")
 
 _PIECES_AHEAD_PER_THREAD = 4
+# A lone block that cannot have more rules than this is done before a thread would pay off, and needs no stream.
+_RULES_WITHOUT_A_THREAD = 1 << 20
 # Past this many itemsets a stream is counted to its end before it goes on, so that a refusal comes before a full disk.
 _UNCOUNTED_ITEMSETS = 20_000_000
 
@@ -84,11 +86,15 @@ class Answer:
 
     def _map(self, work: Callable[[Block, Callable[[Piece], None]], None]) -> Generator[Piece, None, None]:
         ahead = _PIECES_AHEAD_PER_THREAD * thread_count()
-        if self._kept is not None:
+        if self._kept is None:
+            with closing(self._search_for_file()) as blocks:
+                yield from stream_tasks(work, self._counted_if_many(blocks), ahead)
+        elif len(self._kept) == 1 and self._kept[0].itemsets << self._kept[0].longest <= _RULES_WITHOUT_A_THREAD:
+            pieces: list[Piece] = []
+            work(self._kept[0], pieces.append)
+            yield from pieces
+        else:
             yield from stream_tasks(work, self._kept, ahead)
-            return
-        with closing(self._search_for_file()) as blocks:
-            yield from stream_tasks(work, self._counted_if_many(blocks), ahead)
 
     def _counted_if_many(self, blocks: Iterator[Block]) -> Iterator[Block]:
         itemsets = 0
