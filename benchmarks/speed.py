@@ -6,6 +6,7 @@ Each contender runs in a process of its own, with the garbage collector off. Nee
 """
 
 import argparse
+import ctypes
 import gc
 import json
 import math
@@ -46,12 +47,14 @@ def _measure(contender: Contender, data: object, runs: int, patience: float, tie
     gc.disable()
     os.environ["PEERD_CPU"] = tier
     call = contender.prepare(data)
+    # Memory that was freed earlier would otherwise be reused unseen.
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before, seconds = _megabytes("VmRSS"), []
     # A short call is repeated more, since one run of it is mostly noise.
     while len(seconds) < runs or sum(seconds) < _LEAST_SECONDS:
         # The first run also pays for memory that the process has never touched.
-        signal.setitimer(signal.ITIMER_REAL, patience * (1.2 if seconds else 2))
+        signal.setitimer(signal.ITIMER_REAL, patience * (1.5 if seconds else 5))
         started = time.perf_counter()
         answer = call()
         seconds.append(time.perf_counter() - started)
@@ -85,7 +88,7 @@ def fastest_of_each_peer(cell: Cell, inputs: Inputs) -> list[Contender]:
         for entrant in entrants:
             bounds = [seconds + 0.05 for seconds, _ in best.values()]
             patience = _FIRST_TRIAL_SECONDS if cell in SMALL else min(bounds, default=_FIRST_TRIAL_SECONDS)
-            timing = timed(entrant, inputs, 2, patience)
+            timing = timed(entrant, inputs, 3, patience)
             if timing and timing.best_seconds < best.get(entrant.miner, (math.inf,))[0]:
                 best[entrant.miner] = timing.best_seconds, entrant
         remembered[str(cell)] = [[winner.miner, winner.algorithm, winner.form] for _, winner in best.values()]
