@@ -56,7 +56,7 @@ MAXIMAL = [
     Cell("T10I4D100K.dat", 10, "maximal"),
 ]
 SMALL = [Cell("groceries.csv", 99), Cell("groceries.csv", 10), Cell("groceries.csv", 10, "rules")]
-# Chosen after the kernels were tuned on the cells above.
+# A check that the speed is not particular to the cells above.
 OTHERS = [
     Cell("mushroom.dat", 400),
     Cell("mushroom.dat", 20, "closed"),
