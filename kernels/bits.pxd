@@ -17,7 +17,6 @@ cdef extern from "lanes.h" nogil:
     uint64_t lane_sum(lane words)
     bint lane_has_extra(lane part, lane whole)
     uint64_t pext(uint64_t word, uint64_t mask)
-    uint64_t pdep(uint64_t word, uint64_t mask)
     int popcount "__builtin_popcountll" (uint64_t word)
     int lowest_bit "__builtin_ctzll" (uint64_t word)
     int leading_zeros "__builtin_clzll" (uint64_t word)

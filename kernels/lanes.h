@@ -49,9 +49,7 @@ static inline lane lane_add(lane left, lane right) { return left + right; }
 #if defined(__BMI2__)
 #define HAS_PEXT 1
 #define pext(word, mask) _pext_u64(word, mask)
-#define pdep(word, mask) _pdep_u64(word, mask)
 #else
 #define HAS_PEXT 0
 #define pext(word, mask) 0
-#define pdep(word, mask) 0
 #endif

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from peerd.api.sites import MOST_DAEMONS, Dealing
 from peerd.errors import InputError
+from peerd.mesh.partition import site_names
 from peerd.mining.query import Query
 from peerd.protocols.messages import Progress
 from peerd.readers.options import ReadOptions
@@ -71,4 +72,4 @@ def _files_by_site(paths: Mapping[str, str], sites: int) -> dict[str, list[str]]
     if sites == len(paths):
         return {name: [path] for name, path in paths.items()}
     files = list(paths.values())
-    return {f"site-{site + 1:0{len(str(sites))}}": files[site::sites] for site in range(sites)}
+    return {name: files[site::sites] for site, name in enumerate(site_names(sites))}

@@ -6,8 +6,6 @@ from itertools import repeat
 
 import numpy as np
 
-from peerd import limits
-from peerd.errors import LimitError
 from peerd.kernels import counting
 from peerd.kernels.arrays import U32
 from peerd.kernels.tiers import tuned
@@ -15,7 +13,7 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.candidates import Candidates
 from peerd.mining.lattice import Level
 from peerd.mining.local_counts import Bitmaps, KeptCounts, LocalCounts, LongerCounts, PairCounts
-from peerd.mining.rows import DROPPED, Rows
+from peerd.mining.rows import DROPPED, Rows, check_entries
 
 __all__ = ["Counter", "LocalCounts", "RankedBaskets"]
 
@@ -91,11 +89,7 @@ class RankedBaskets:
 
     @cached_property
     def _occurrences(self) -> counting.Occurrences:
-        if len(self.rows.values) > limits.MAX_ITEMS_IN_ALL_BASKETS:
-            raise LimitError(
-                f"a site's baskets hold more than {limits.MAX_ITEMS_IN_ALL_BASKETS:,} frequent items in all. "
-                "Raise the support, or deal the baskets to more sites."
-            )
+        check_entries(len(self.rows.values))
         return tuned(counting.Occurrences)(self.rows.offsets, self.rows.values, self._item_count)
 
     @cached_property

@@ -6,6 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from peerd import limits
+from peerd.errors import LimitError
 from peerd.kernels import rows as kernel
 from peerd.kernels.arrays import I64, U32
 from peerd.kernels.parallel import map_tasks, spans
@@ -15,6 +17,15 @@ DROPPED = np.iinfo(np.uint32).max
 # Spare values after an array's end, so that a kernel may load or store a whole vector at its last value.
 VECTOR_SLACK = 16
 _VALUES_PER_THREAD = 200_000
+
+
+def check_entries(entries: int) -> None:
+    """The kernels note where an item occurs in 32 bits."""
+    if entries > limits.MAX_ITEMS_IN_ALL_BASKETS:
+        raise LimitError(
+            f"a site's baskets hold more than {limits.MAX_ITEMS_IN_ALL_BASKETS:,} frequent items in all. "
+            "Raise the support, or deal the baskets to more sites."
+        )
 
 
 def offsets_of(lengths: I64 | U32) -> I64:

@@ -6,8 +6,6 @@ from math import gcd
 
 import numpy as np
 
-from peerd import limits
-from peerd.errors import LimitError
 from peerd.kernels import root as root_kernel
 from peerd.kernels import rows as rows_kernel
 from peerd.kernels import search
@@ -16,7 +14,7 @@ from peerd.kernels.parallel import map_tasks, spans
 from peerd.kernels.tiers import tuned
 from peerd.mining.lattice import ranked
 from peerd.mining.query import Target
-from peerd.mining.rows import DROPPED, Rows, offsets_of
+from peerd.mining.rows import DROPPED, Rows, check_entries, offsets_of
 from peerd.mining.tree import Block, Miner, grow
 
 _ENTRIES_PER_THREAD = 100_000
@@ -90,11 +88,7 @@ class BasketMiner(Miner):
         self._counts = counts[self.positions]
 
         items, entries = len(self.names), int(self._counts.sum())
-        if entries > limits.MAX_ITEMS_IN_ALL_BASKETS:
-            raise LimitError(
-                f"one site can mine {limits.MAX_ITEMS_IN_ALL_BASKETS:,} frequent items over all its baskets. "
-                "Raise the support, or deal the baskets to several sites."
-            )
+        check_entries(entries)
         codes = np.full(len(names), DROPPED, np.uint32)
         codes[self.positions] = np.arange(items)
         words = tuned(root_kernel.words_per_cover)(items, len(rows), entries)
