@@ -5,7 +5,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from peerd.site.names import Address
+from peerd.site.identity.addresses import Address
 
 
 class Relay:

@@ -12,8 +12,8 @@ from peerd.protocols.messages import Progress
 from peerd.results.result import Result
 from peerd.results.warning import warn
 from peerd.site.client import Answered, Client
-from peerd.site.home import Home
-from peerd.site.names import check_name
+from peerd.site.config.home import Home
+from peerd.site.identity.addresses import check_name
 from peerd.wire.codec import DEFAULT_DATASET, read_round, round_name
 
 

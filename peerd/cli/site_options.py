@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from peerd.site.caps import VALID_DAYS
+from peerd.site.limits import VALID_DAYS
 
 if TYPE_CHECKING:
     from peerd.site.client import Client
-    from peerd.site.home import Home
+    from peerd.site.config.home import Home
 
 home_option = click.option(
     "--home",
@@ -34,7 +34,7 @@ valid_days_option = click.option(
 
 # `peerd --help` imports every command, and should not pay for gRPC and NumPy.
 def home_at(folder: Path) -> "Home":
-    from peerd.site.home import Home
+    from peerd.site.config.home import Home
 
     return Home(folder)
 

@@ -16,7 +16,7 @@ from peerd.kernels.parallel import thread_count
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
 from peerd.protocols.outcome import Outcome
-from peerd.site.caps import MAX_NAME_CHARACTERS
+from peerd.site.limits import MAX_NAME_CHARACTERS
 
 if TYPE_CHECKING:
     from peerd.site.client import Client, OnProgress
@@ -47,7 +47,7 @@ class ThrowawaySite:
         """Waits until the daemon serves. `client.home` has its card, and takes the others'."""
         # Imported late, so that the daemons start meanwhile.
         from peerd.site.client import Client
-        from peerd.site.home import Home
+        from peerd.site.config.home import Home
 
         if self._client is None:
             assert self.process.stdout

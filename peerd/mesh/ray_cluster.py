@@ -17,8 +17,8 @@ from peerd.mining.query import Query
 from peerd.protocols.outcome import Outcome
 from peerd.readers.options import ReadOptions
 from peerd.site.client import OnProgress
-from peerd.site.names import Address
-from peerd.site.watch import way_out
+from peerd.site.identity.addresses import Address
+from peerd.site.rounds.liveness import way_out
 
 PLACING_SECONDS = 120
 _CONNECTING_SECONDS = 5

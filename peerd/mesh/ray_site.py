@@ -12,7 +12,7 @@ from peerd.protocols.messages import Progress
 from peerd.protocols.outcome import Outcome
 from peerd.readers.options import ReadOptions
 from peerd.readers.read import read
-from peerd.site.cards import Card
+from peerd.site.identity.cards import Card
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from importlib import import_module
 
 from peerd.errors import PeerdError
 from peerd.protocols.registry import PROTOCOLS
+from peerd.site.config.home import Home
 from peerd.site.daemon import serving
-from peerd.site.home import Home
-from peerd.site.logs import log_as_json
-from peerd.site.names import Address
+from peerd.site.identity.addresses import Address
+from peerd.site.runtime.logs import log_as_json
 
 # All the data is the user's own, so there is nobody to keep it from.
 _NO_POLICY = {"policy.protocols": list(PROTOCOLS), "policy.least_threshold": 1}

@@ -9,8 +9,8 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
 from peerd.protocols.messages import Progress
 from peerd.protocols.outcome import Outcome
-from peerd.site.home import Home
-from peerd.site.reach import reach
+from peerd.site.config.home import Home
+from peerd.site.rpc.control_channel import reach
 from peerd.wire.batches import pack_batches
 from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.codec import DEFAULT_DATASET, dataset_of, question_of, round_name

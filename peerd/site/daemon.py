@@ -13,18 +13,18 @@ from grpc_health.v1 import health_pb2
 
 from peerd import __version__
 from peerd.errors import PeerdError
-from peerd.site import tls
-from peerd.site.agenda import Agenda
-from peerd.site.control_service import ControlService
-from peerd.site.door import Call, Role, open_door
-from peerd.site.home import Home
-from peerd.site.logs import log, log_as_json
-from peerd.site.names import Address
-from peerd.site.peer_service import PeerService
-from peerd.site.premises import Premises
-from peerd.site.presence import occupying
+from peerd.site.config.home import Home
+from peerd.site.config.lock import occupying
+from peerd.site.context import Premises
+from peerd.site.identity import tls
+from peerd.site.identity.addresses import Address
+from peerd.site.rounds.scheduler import Agenda
+from peerd.site.rpc.auth import Call, Role, open_door
+from peerd.site.rpc.control_service import ControlService
+from peerd.site.rpc.peer_service import PeerService
+from peerd.site.runtime.logs import log, log_as_json
+from peerd.site.runtime.threads import in_thread
 from peerd.site.store import rounds
-from peerd.site.threads import in_thread
 from peerd.wire.v1 import control_pb2, peer_pb2
 
 _PEER = peer_pb2.DESCRIPTOR.services_by_name["Peer"]

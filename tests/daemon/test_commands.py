@@ -14,9 +14,9 @@ from peerd.cli.commands.set import command as set_command
 from peerd.errors import InputError
 from peerd.mesh.partition import deal
 from peerd.readers.read import read
-from peerd.site.home import Home
-from peerd.site.names import Address
-from peerd.site.settings import read_assignment, read_settings
+from peerd.site.config.home import Home
+from peerd.site.config.settings import read_assignment, read_settings
+from peerd.site.identity.addresses import Address
 
 SHOPS = shops(["north", "south"])
 

@@ -13,7 +13,7 @@ from relay import Relay
 from rigged_daemon import is_held, rig
 
 from peerd.errors import LimitError, PeerdError, RoundError
-from peerd.site import caps
+from peerd.site import limits as caps
 
 SHOPS = shops("abc")
 RIGHT = brute.itemsets(pooled(SHOPS), 36)

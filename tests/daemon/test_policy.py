@@ -11,7 +11,7 @@ from meshes import pooled
 from real_mesh import RealMesh, found, peerd, shops
 
 from peerd.errors import InputError, RoundError
-from peerd.site.settings import render
+from peerd.site.config.settings import render
 from peerd.wire.v1.control_pb2 import DropRequest
 
 SHOPS = shops("abc")

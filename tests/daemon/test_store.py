@@ -20,12 +20,12 @@ from peerd.errors import InputError, LimitError, PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.site.client import Client
-from peerd.site.home import Home
-from peerd.site.premises import Premises
-from peerd.site.reach import reach
+from peerd.site.config.home import Home
+from peerd.site.context import Premises
+from peerd.site.rpc.control_channel import reach
 from peerd.site.store import datasets
+from peerd.site.store.backup import back_up, damage_in
 from peerd.site.store.database import Database
-from peerd.site.store.upkeep import back_up, damage_in
 from peerd.wire.arrays import pack_arrays
 from peerd.wire.chunks import chunks_of
 from peerd.wire.v1.control_pb2 import DropRequest, IngestPlan, Vocabulary

@@ -13,7 +13,7 @@ def command(folder: Path, target: Path) -> None:
 
     The copy is a site's folder, private key included: to restore, serve it.
     """
-    from peerd.site.store.upkeep import back_up
+    from peerd.site.store.backup import back_up
 
     back_up(home_at(folder), target)
     click.echo(f"Backed up to {target}, which holds the site's private key and its baskets")

@@ -21,8 +21,8 @@ def command(
 ) -> None:
     """Add baskets to a site's store: all of the inputs, or none."""
     from peerd.readers.sources import describe
-    from peerd.site.names import check_name
-    from peerd.site.reach import reach
+    from peerd.site.identity.addresses import check_name
+    from peerd.site.rpc.control_channel import reach
 
     if read_options.site_column:
         raise InputError("an ingest fills one site, so it takes no --site-column. Pick this site's rows with --where.")

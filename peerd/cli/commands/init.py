@@ -26,8 +26,8 @@ def command(
     valid_days: int,
 ) -> None:
     """Make a site's folder: its key, settings and public card."""
-    from peerd.site.names import Address, check_name
-    from peerd.site.settings import read_assignment
+    from peerd.site.config.settings import read_assignment
+    from peerd.site.identity.addresses import Address, check_name
 
     if analyst and (address or listen or private or assignments):
         raise InputError("an analyst runs no daemon, so --analyst takes no address and no settings")

@@ -14,9 +14,9 @@ def command(folder: Path, assignments: tuple[str, ...], address: str | None) -> 
 
     A running daemon applies a new policy from the next round on.
     """
-    from peerd.site.names import Address
-    from peerd.site.presence import served_at
-    from peerd.site.settings import READ_AT_START, listen_after_move, read_assignment, render
+    from peerd.site.config.lock import served_at
+    from peerd.site.config.settings import READ_AT_START, listen_after_move, read_assignment, render
+    from peerd.site.identity.addresses import Address
 
     home = home_at(folder)
     card, given = home.site_card(), home.given_settings()

@@ -14,7 +14,7 @@ def command(folder: Path, paths: tuple[Path, ...], replace: bool) -> None:
 
     Compare each fingerprint with its owner. A running daemon admits them at once.
     """
-    from peerd.site.cards import Card
+    from peerd.site.identity.cards import Card
 
     home = home_at(folder)
     if not paths:

@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from peerd.errors import InputError, PeerdError
-from peerd.site.files import PRIVATE
-from peerd.site.logs import log
+from peerd.site.config.files import PRIVATE
+from peerd.site.runtime.logs import log
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"peer")

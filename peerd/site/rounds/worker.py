@@ -11,8 +11,8 @@ from peerd.protocols.messages import Message, Progress, Send
 from peerd.protocols.outcome import Outcome
 from peerd.protocols.round import Round
 from peerd.protocols.seat import Seat
-from peerd.site.premises import Premises
-from peerd.site.seating import Terms, take_seat
+from peerd.site.context import Premises
+from peerd.site.rounds.admission import Terms, take_seat
 from peerd.site.store import rounds
 from peerd.site.store.database import now
 from peerd.wire.codec import message_bytes

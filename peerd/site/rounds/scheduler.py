@@ -8,13 +8,13 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from peerd.errors import InputError, LimitError, PeerdError
-from peerd.site import caps
-from peerd.site.driver import Driver, OnProgress
-from peerd.site.logs import log
-from peerd.site.memory import release_memory
-from peerd.site.premises import Premises
-from peerd.site.seating import Terms
-from peerd.site.threads import in_thread
+from peerd.site import limits as caps
+from peerd.site.context import Premises
+from peerd.site.rounds.admission import Terms
+from peerd.site.rounds.driver import Driver, OnProgress
+from peerd.site.runtime.logs import log
+from peerd.site.runtime.memory import release_memory
+from peerd.site.runtime.threads import in_thread
 from peerd.wire.codec import WIRE_VERSION, dataset_of, protocol_of, round_name
 from peerd.wire.v1.common_pb2 import Description, Failure, Question
 from peerd.wire.v1.peer_pb2 import Invitation, Pulse

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import grpc
 
-from peerd.site.cards import HOST_NAME, Card
-from peerd.site.directory import Circle
+from peerd.site.config.live import Circle
+from peerd.site.identity.cards import HOST_NAME, Card
 
 _PING_MS = 5000
 _KEEPALIVE = [

@@ -11,12 +11,13 @@ from typing import Any
 import tomli_w
 
 from peerd.errors import InputError
-from peerd.site import keys, settings
-from peerd.site.caps import VALID_DAYS
-from peerd.site.cards import HOST_NAME, Card
-from peerd.site.files import PRIVATE, PUBLIC, read_toml, replace_file
-from peerd.site.names import Address
-from peerd.site.settings import Settings
+from peerd.site.config import settings
+from peerd.site.config.files import PRIVATE, PUBLIC, read_toml, replace_file
+from peerd.site.config.settings import Settings
+from peerd.site.identity import keys
+from peerd.site.identity.addresses import Address
+from peerd.site.identity.cards import HOST_NAME, Card
+from peerd.site.limits import VALID_DAYS
 
 
 class Home:

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from peerd.errors import InputError, PeerdError
-from peerd.site.files import PUBLIC
-from peerd.site.names import Address
+from peerd.site.config.files import PUBLIC
+from peerd.site.identity.addresses import Address
 
 _FILE = ".serving"
 # Always written whole and in place, so that a restart needs no room on a full disk.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from peerd.errors import InputError
-from peerd.site.cards import Card
-from peerd.site.files import stamp
-from peerd.site.home import Home
-from peerd.site.logs import log
-from peerd.site.settings import Settings
+from peerd.site.config.files import stamp
+from peerd.site.config.home import Home
+from peerd.site.config.settings import Settings
+from peerd.site.identity.cards import Card
+from peerd.site.runtime.logs import log
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from peerd.errors import InputError, PeerdError
-from peerd.site.names import Address
+from peerd.site.identity.addresses import Address
 
 # Name: (meaning, label)
 _TOTALS = {

@@ -10,9 +10,10 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from peerd.errors import InputError, PeerdError
-from peerd.site.files import PRIVATE, replace_file
-from peerd.site.home import Home
-from peerd.site.store import datasets, prints, rounds
+from peerd.site.config.files import PRIVATE, replace_file
+from peerd.site.config.home import Home
+from peerd.site.store import datasets, rounds
+from peerd.site.store import fingerprints as prints
 from peerd.site.store.database import DamageError, Database
 from peerd.wire.v1.control_pb2 import RoundRecord
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from peerd.errors import InputError
-from peerd.site import keys
-from peerd.site.files import read_toml
-from peerd.site.names import Address, check_name
+from peerd.site.config.files import read_toml
+from peerd.site.identity import keys
+from peerd.site.identity.addresses import Address, check_name
 
 HOST_NAME = "peerd"
 """The one name in every certificate, so that an address can change without a new key."""

@@ -11,8 +11,8 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from peerd.errors import BadMessageError, InputError, LimitError, PeerdError
-from peerd.site.logs import log
-from peerd.site.premises import Premises
+from peerd.site.context import Premises
+from peerd.site.runtime.logs import log
 from peerd.wire.failures import printable
 from peerd.wire.v1.common_pb2 import Chunk
 

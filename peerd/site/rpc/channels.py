@@ -9,9 +9,9 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 
 from peerd.errors import RoundError
-from peerd.site import tls
-from peerd.site.cards import Card
-from peerd.site.directory import Directory
+from peerd.site.config.live import Directory
+from peerd.site.identity import tls
+from peerd.site.identity.cards import Card
 from peerd.wire.v1.peer_pb2 import DESCRIPTOR
 
 Reply = TypeVar("Reply", bound=Message)

@@ -8,11 +8,12 @@ from peerd.errors import InputError, PeerdError
 from peerd.kernels.arrays import I64
 from peerd.protocols.registry import check_protocol
 from peerd.protocols.seat import Seat
-from peerd.site.cards import members_digest
-from peerd.site.directory import Circle
+from peerd.site.config.live import Circle
+from peerd.site.context import Premises
+from peerd.site.identity.cards import members_digest
 from peerd.site.policy import PRIVATE, Policy
-from peerd.site.premises import Premises
-from peerd.site.store import datasets, prints
+from peerd.site.store import datasets
+from peerd.site.store import fingerprints as prints
 from peerd.wire.codec import DIGEST_BYTES, dataset_of, query_of
 from peerd.wire.v1.peer_pb2 import Invitation
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 
 from peerd import __version__
 from peerd.errors import InputError, PeerdError, RoundError
-from peerd.site.agenda import Agenda
-from peerd.site.cards import Card
-from peerd.site.directory import Circle
-from peerd.site.premises import Premises
+from peerd.site.config.live import Circle
+from peerd.site.context import Premises
+from peerd.site.identity.cards import Card
+from peerd.site.rounds.scheduler import Agenda
+from peerd.site.runtime.threads import in_thread
 from peerd.site.store import datasets
-from peerd.site.threads import in_thread
 from peerd.wire.codec import WIRE_VERSION
 from peerd.wire.failures import printable
 from peerd.wire.v1.common_pb2 import Description, Member

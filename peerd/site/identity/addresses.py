@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from peerd.errors import InputError
-from peerd.site.caps import MAX_NAME_CHARACTERS
+from peerd.site.limits import MAX_NAME_CHARACTERS
 
 _ADDRESS = re.compile(r"(?:\[(?P<six>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]{1,253})):(?P<port>[0-9]{1,5})", re.ASCII)
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}

@@ -8,12 +8,12 @@ import grpc
 from peerd import limits
 from peerd.errors import BadMessageError, PeerdError
 from peerd.protocols.messages import Kind, Message
-from peerd.site.agenda import Agenda, Ended
-from peerd.site.door import Behaviour, Call, Role, Routes
-from peerd.site.driver import Driver
-from peerd.site.logs import log
-from peerd.site.premises import Premises
-from peerd.site.status import describe
+from peerd.site.context import Premises
+from peerd.site.rounds.driver import Driver
+from peerd.site.rounds.scheduler import Agenda, Ended
+from peerd.site.rpc.auth import Behaviour, Call, Role, Routes
+from peerd.site.rpc.status import describe
+from peerd.site.runtime.logs import log
 from peerd.site.store import rounds
 from peerd.wire.chunks import Joiner
 from peerd.wire.failures import failure_of

@@ -9,10 +9,10 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from peerd.errors import InputError, LimitError, PeerdError
-from peerd.site import tls
-from peerd.site.cards import Card
-from peerd.site.home import Home
-from peerd.site.presence import served_at
+from peerd.site.config.home import Home
+from peerd.site.config.lock import served_at
+from peerd.site.identity import tls
+from peerd.site.identity.cards import Card
 
 # A daemon started just before the command may still be importing.
 STARTING_SECONDS = 2

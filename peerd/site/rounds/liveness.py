@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from peerd.errors import RoundError
-from peerd.site.links import Links, SilenceError, UnknownRoundError
+from peerd.site.rpc.channels import Links, SilenceError, UnknownRoundError
 from peerd.wire.v1.peer_pb2 import Pulse, RoundId
 
 CHECK_SECONDS = 1

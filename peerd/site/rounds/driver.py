@@ -10,14 +10,14 @@ from typing import Any
 
 from peerd.errors import PeerdError, RoundError
 from peerd.protocols.messages import Message, Progress, Send
-from peerd.site import caps
-from peerd.site.links import SilenceError
-from peerd.site.logs import log
-from peerd.site.premises import Premises
-from peerd.site.seating import Terms
-from peerd.site.threads import in_thread
-from peerd.site.watch import CHECK_SECONDS, watch_progress, watch_site, way_out
-from peerd.site.worker import Worker
+from peerd.site import limits as caps
+from peerd.site.context import Premises
+from peerd.site.rounds.admission import Terms
+from peerd.site.rounds.liveness import CHECK_SECONDS, watch_progress, watch_site, way_out
+from peerd.site.rounds.worker import Worker
+from peerd.site.rpc.channels import SilenceError
+from peerd.site.runtime.logs import log
+from peerd.site.runtime.threads import in_thread
 from peerd.wire.chunks import CHUNK_BYTES, chunks_of
 from peerd.wire.codec import round_name
 from peerd.wire.failures import failure_of, printable

@@ -10,7 +10,7 @@ from typing import Any
 
 from peerd.errors import InputError
 from peerd.protocols.registry import PROTOCOLS
-from peerd.site.names import Address, check_name
+from peerd.site.identity.addresses import Address, check_name
 from peerd.site.policy import Policy
 
 EVERY_DATASET = "*"

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from sqlite3 import Connection
 from typing import TypeVar
 
-from peerd.site.counters import Counters
-from peerd.site.directory import Directory
-from peerd.site.home import Home
-from peerd.site.links import Links
-from peerd.site.metrics import Metrics
+from peerd.site.config.home import Home
+from peerd.site.config.live import Directory
+from peerd.site.rpc.channels import Links
+from peerd.site.runtime.metrics import Metrics
+from peerd.site.runtime.threads import in_thread
+from peerd.site.store.cache import Counters
 from peerd.site.store.database import Database
-from peerd.site.threads import in_thread
 
 Value = TypeVar("Value")
 

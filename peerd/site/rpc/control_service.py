@@ -9,18 +9,18 @@ from peerd import limits
 from peerd.errors import PeerdError, RoundError
 from peerd.protocols.messages import Progress
 from peerd.protocols.registry import check_protocol
-from peerd.site import caps
-from peerd.site.agenda import Agenda
-from peerd.site.door import Call, Role, Routes
-from peerd.site.logs import log
-from peerd.site.memory import release_memory
-from peerd.site.names import check_name
-from peerd.site.premises import Premises
-from peerd.site.status import survey
+from peerd.site import limits as caps
+from peerd.site.context import Premises
+from peerd.site.identity.addresses import check_name
+from peerd.site.rounds.scheduler import Agenda
+from peerd.site.rpc.auth import Call, Role, Routes
+from peerd.site.rpc.status import survey
+from peerd.site.runtime.logs import log
+from peerd.site.runtime.memory import release_memory
+from peerd.site.runtime.threads import in_thread
 from peerd.site.store import datasets, rounds
-from peerd.site.store.dropping import drop
-from peerd.site.store.intake import Intake
-from peerd.site.threads import in_thread
+from peerd.site.store.drop import drop
+from peerd.site.store.ingest import Intake
 from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.codec import dataset_of, query_of
 from peerd.wire.outcomes import head_of

@@ -1,0 +1,1 @@
+"""The files of a site's folder: settings, trusted cards and the daemon's lock."""

@@ -1,0 +1,1 @@
+"""Rounds at a daemon: scheduling, admitting, driving and checking them."""

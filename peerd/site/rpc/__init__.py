@@ -1,0 +1,1 @@
+"""The gRPC services that a daemon offers, and its channels to others."""

@@ -1,0 +1,1 @@
+"""What the daemon needs as a process: logs, metrics, threads and memory."""
