@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from peerd.api.query import Request, take
 from peerd.api.sites import Dealing, mine_sites, pooled
 from peerd.kernels.parallel import using_threads
+from peerd.readers.items.spelling import spelling_warnings
 from peerd.readers.options import ReadOptions
 from peerd.readers.read import Reading, read, sites_of, sources_of
-from peerd.readers.spelling import spelling_warnings
 from peerd.results.result import Result
 from peerd.results.warning import warn
 

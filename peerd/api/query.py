@@ -12,9 +12,9 @@ from peerd.kernels.parallel import using_threads
 from peerd.mining.query import Query, Target
 from peerd.mining.thresholds import Share, Threshold, read_positive
 from peerd.protocols.registry import check_protocol
+from peerd.readers.items.spelling import name_warnings
 from peerd.readers.options import ReadOptions
-from peerd.readers.spelling import name_warnings
-from peerd.readers.times import read_time
+from peerd.readers.values.times import read_time
 from peerd.results.outputs import OutputFiles
 from peerd.results.result import Result
 from peerd.results.rule_query import RuleQuery, unknown_option

@@ -12,11 +12,11 @@ import click
 from peerd.cli.option_groups import option_group
 from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
+from peerd.readers.items.spelling import spelling_warnings
 from peerd.readers.options import DATE_ORDERS, FORMATS, LAYOUTS, ReadOptions
 from peerd.readers.read import read, sites_of
-from peerd.readers.reading import OnProgress, Reading
 from peerd.readers.sources import describe, sources_of
-from peerd.readers.spelling import spelling_warnings
+from peerd.readers.summary import OnProgress, Reading
 
 if TYPE_CHECKING:
     from peerd.mesh.ray_site import Account

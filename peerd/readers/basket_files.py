@@ -11,7 +11,7 @@ from peerd.kernels import layouts
 from peerd.kernels.arrays import I64
 from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.mining.rows import Rows
-from peerd.readers.texts import Texts
+from peerd.readers.values.texts import Texts
 
 PARQUET_MARK = b"peerd.labels"
 """Marks a Parquet file whose every row is a basket, with its time. The value is the labels, as JSON."""
@@ -41,7 +41,7 @@ def write_parquet(file: IO[bytes], blocks: Iterable[Baskets], names: Texts, like
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from peerd.readers.arrow_values import arrow_numbers, arrow_texts
+    from peerd.readers.values.arrow import arrow_numbers, arrow_texts
 
     moment = pa.timestamp("us", "UTC")
     fields = [("items", pa.large_list(pa.large_string())), *([] if like.times is None else [("time", moment)])]

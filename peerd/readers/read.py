@@ -8,11 +8,11 @@ from typing import Any
 from peerd.errors import InputError
 from peerd.limits import MAX_BASKETS
 from peerd.mining.baskets import Baskets
-from peerd.readers.opening import open_source
+from peerd.readers.formats.registry import open_source
+from peerd.readers.items.spelling import lookalike_warnings
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import OnProgress, Reading
 from peerd.readers.sources import describe, sources_of
-from peerd.readers.spelling import lookalike_warnings
+from peerd.readers.summary import OnProgress, Reading
 
 __all__ = ["Reading", "read", "sites_of", "sources_of"]
 
@@ -24,7 +24,7 @@ def read(source: Any, options: ReadOptions | None = None, on_progress: OnProgres
             if isinstance(opened, Reading):
                 reading = opened
             else:
-                from peerd.readers.table_baskets import read_table
+                from peerd.readers.table.layouts import read_table
 
                 reading = read_table(opened, options)
         if len(reading.baskets) > MAX_BASKETS:
@@ -32,7 +32,7 @@ def read(source: Any, options: ReadOptions | None = None, on_progress: OnProgres
     except InputError as error:
         raise InputError(f"{describe(source)}: {error}") from None
     if options.aliases is not None or options.products is not None:
-        from peerd.readers.lookups import with_lookups
+        from peerd.readers.items.lookups import with_lookups
 
         reading = with_lookups(reading, options)
     warnings = [*reading.warnings, *lookalike_warnings(reading.baskets.names)]

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from peerd.errors import InputError
-from peerd.readers.reading import OnProgress
+from peerd.readers.summary import OnProgress
 from peerd.wording import listed
 
 STANDARD_INPUT = "-"

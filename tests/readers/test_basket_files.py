@@ -17,8 +17,8 @@ from reading import read_sets, refusal, saved
 from peerd.errors import InputError
 from peerd.kernels.parallel import using_threads
 from peerd.mining.naming import clean
-from peerd.readers import lines
 from peerd.readers.read import read
+from peerd.readers.text import lines
 
 SHOP = "tea,jam\njam\ntea,jam,rye loaf\n"
 BASKETS = [{"tea", "jam"}, {"jam"}, {"tea", "jam", "rye loaf"}]

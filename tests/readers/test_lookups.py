@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 from reading import LONG, read_sets, reading_of, refusal, saved, sets_of
 
+from peerd.readers.items.spelling import name_warnings, similar_names, spelling_warnings
 from peerd.readers.read import read, sites_of
-from peerd.readers.spelling import name_warnings, similar_names, spelling_warnings
 
 SALES = [[1, 2], [2, 3], [4]]
 PRODUCTS = "sku,name,aisle\n1,Tea,drinks\n2,Cola,drinks\n3,Rye,bread\n4,,\n5,Jam,spreads\n"

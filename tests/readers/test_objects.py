@@ -14,7 +14,7 @@ from scipy import sparse
 from peerd.errors import InputError
 from peerd.kernels.parallel import using_threads
 from peerd.mining.naming import clean
-from peerd.readers import matrices
+from peerd.readers.formats import matrices
 from peerd.readers.sources import sources_of
 
 SHOP = [["tea", "jam"], ["jam"], [], ["tea", "jam", "rye"]]

@@ -11,8 +11,9 @@ import pytest
 from reading import LONG, read_sets, reading_of, refusal, saved, sets_of
 
 from peerd.errors import InputError
-from peerd.readers import arrow_tables, lines
 from peerd.readers.options import ReadOptions
+from peerd.readers.table import arrow as arrow_tables
+from peerd.readers.text import lines
 
 FORMATS = ["csv", "tsv", "parquet", "jsonl", "xlsx", "db"]
 

@@ -7,7 +7,7 @@ from reading import LONG, reading_of, refusal, saved
 
 from peerd.errors import InputError
 from peerd.mining.baskets import NO_TIME
-from peerd.readers.times import read_time
+from peerd.readers.values.times import read_time
 
 MOMENTS = [datetime(2024, 1, 31, 0, 5), datetime(2024, 2, 1, 12, 30), datetime(1999, 9, 3, 23, 59)]
 

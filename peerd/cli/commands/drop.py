@@ -31,7 +31,7 @@ def command(
     yes: bool,
 ) -> None:
     """Delete baskets or rounds from a site, leaving no trace of them in its file."""
-    from peerd.readers.times import read_time
+    from peerd.readers.values.times import read_time
     from peerd.site.identity.addresses import check_name
     from peerd.wire.codec import DEFAULT_DATASET, read_round
     from peerd.wire.v1.control_pb2 import DropRequest

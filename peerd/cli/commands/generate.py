@@ -12,7 +12,7 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.readers.basket_files import write_lines, write_parquet
 from peerd.readers.quest import Quest
-from peerd.readers.texts import Texts
+from peerd.readers.values.texts import Texts
 from peerd.wording import counted
 
 

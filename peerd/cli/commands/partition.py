@@ -17,7 +17,7 @@ from peerd.mining.skew import Spread, spread, spread_of_counts
 from peerd.mining.thresholds import Threshold
 from peerd.readers.basket_files import fits_lines, in_blocks, write_lines, write_parquet
 from peerd.readers.options import ReadOptions
-from peerd.readers.texts import Texts
+from peerd.readers.values.texts import Texts
 from peerd.wording import counted
 
 _PART = re.compile(r"site-\d+\.(dat|parquet)")

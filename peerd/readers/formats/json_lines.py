@@ -16,16 +16,16 @@ from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64
 from peerd.mining.naming import clean
-from peerd.readers import sql
-from peerd.readers.arrow_tables import ArrowBatch
-from peerd.readers.arrow_values import arrow_numbers, arrow_texts, numpy_numbers, numpy_texts
-from peerd.readers.header import fold
-from peerd.readers.lines import BLANKS, Lines, Piece
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import OnProgress
 from peerd.readers.streams import as_utf8, open_input
-from peerd.readers.tables import Batch, Table
-from peerd.readers.texts import ENCODING_ADVICE, Texts
+from peerd.readers.summary import OnProgress
+from peerd.readers.table import sql
+from peerd.readers.table.arrow import ArrowBatch
+from peerd.readers.table.batches import Batch, Table
+from peerd.readers.table.header import fold
+from peerd.readers.text.lines import BLANKS, Lines, Piece
+from peerd.readers.values.arrow import arrow_numbers, arrow_texts, numpy_numbers, numpy_texts
+from peerd.readers.values.texts import ENCODING_ADVICE, Texts
 from peerd.wording import listed, shown
 
 Found = TypeVar("Found")

@@ -9,7 +9,7 @@ import numpy as np
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.naming import clean
-from peerd.readers.texts import Texts
+from peerd.readers.values.texts import Texts
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from peerd.errors import InputError
 from peerd.mining.naming import clean
-from peerd.readers.arrow_tables import array_of_objects, numbered, table_of_reader
-from peerd.readers.tables import Table
+from peerd.readers.table.arrow import array_of_objects, numbered, table_of_reader
+from peerd.readers.table.batches import Table
 from peerd.wording import listed
 
 _ROWS_PER_FETCH = 1 << 14

@@ -11,8 +11,8 @@ from peerd.kernels.arrays import U32
 from peerd.kernels.parallel import map_tasks
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows, offsets_of
-from peerd.readers.header import unknown_layout
-from peerd.readers.names import clean_names, column_name, renamed
+from peerd.readers.items.names import clean_names, column_name, renamed
+from peerd.readers.table.header import unknown_layout
 
 Matrix = np.ndarray[Any, Any]
 _CELLS_PER_TASK = 1 << 20

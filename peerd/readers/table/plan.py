@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from peerd.errors import InputError
-from peerd.readers.header import find_column, fold, is_total, unknown_layout
 from peerd.readers.options import ReadOptions
-from peerd.readers.quantities import is_quantity_name
-from peerd.readers.row_items import CellItems, ListItems, PairItems, RowItems, WideItems
-from peerd.readers.tables import Table
+from peerd.readers.table.batches import Table
+from peerd.readers.table.header import find_column, fold, is_total, unknown_layout
+from peerd.readers.table.row_items import CellItems, ListItems, PairItems, RowItems, WideItems
+from peerd.readers.values.quantities import is_quantity_name
 from peerd.wording import shown
 
 
@@ -49,7 +49,7 @@ def plan_reading(table: Table, options: ReadOptions) -> Plan:
         times = [table.columns.index("time")]
     conditions = []
     if options.where:
-        from peerd.readers.where import mentioned
+        from peerd.readers.table.where import mentioned
 
         conditions = mentioned(options.where, table.columns)
     free = [column for column in range(len(table.columns)) if column not in {*ids, *times, site, item}]

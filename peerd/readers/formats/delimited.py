@@ -9,17 +9,17 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.mining.naming import clean
-from peerd.readers.basket_lines import read_basket_lines
-from peerd.readers.header import Grid, find_header, unknown_layout
-from peerd.readers.lines import BLANKS, Lines, Piece, SampleRow
 from peerd.readers.options import ReadOptions
-from peerd.readers.quantities import is_flag
-from peerd.readers.reading import Reading
-from peerd.readers.separators import find_separator
 from peerd.readers.streams import Opened, as_utf8
-from peerd.readers.tables import Batch, Cells, Table, TextBatch
-from peerd.readers.texts import Texts, decoded
-from peerd.readers.titles import TITLE_LINES, check_title, without_comments
+from peerd.readers.summary import Reading
+from peerd.readers.table.batches import Batch, Cells, Table, TextBatch
+from peerd.readers.table.header import Grid, find_header, unknown_layout
+from peerd.readers.text.basket_lines import read_basket_lines
+from peerd.readers.text.lines import BLANKS, Lines, Piece, SampleRow
+from peerd.readers.text.separators import find_separator
+from peerd.readers.text.titles import TITLE_LINES, check_title, without_comments
+from peerd.readers.values.quantities import is_flag
+from peerd.readers.values.texts import Texts, decoded
 from peerd.wording import counted
 
 _SAMPLE_ROWS = 100

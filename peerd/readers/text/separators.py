@@ -4,9 +4,9 @@ import re
 from collections import Counter
 
 from peerd.errors import InputError
-from peerd.readers.header import fold
-from peerd.readers.lines import BLANKS, Lines, SampleRow
 from peerd.readers.options import ReadOptions
+from peerd.readers.table.header import fold
+from peerd.readers.text.lines import BLANKS, Lines, SampleRow
 from peerd.wording import shown
 
 _NAMES = {ord(","): "commas", ord(";"): "semicolons", ord("\t"): "tabs"}

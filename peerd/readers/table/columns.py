@@ -12,9 +12,9 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64, U32
-from peerd.readers.row_items import RowItems
-from peerd.readers.tables import Cells, Table
-from peerd.readers.texts import Texts
+from peerd.readers.table.batches import Cells, Table
+from peerd.readers.table.row_items import RowItems
+from peerd.readers.values.texts import Texts
 from peerd.wording import shown
 
 
@@ -29,7 +29,7 @@ class Gathered:
     def as_text(self, column: int) -> Cells:
         if column in self.cells:
             return self.cells[column]
-        from peerd.readers.arrow_values import cells_of
+        from peerd.readers.values.arrow import cells_of
 
         return cells_of(self.typed[column], self.table.columns[column])
 
@@ -72,7 +72,7 @@ def gather(table: Table, texts: Iterable[int], values: Iterable[int] = (), items
 def _joined(arrays: list[Any], column: str) -> Any:
     import pyarrow as pa
 
-    from peerd.readers.arrow_values import without_dictionary
+    from peerd.readers.values.arrow import without_dictionary
 
     try:
         return pa.concat_arrays(list(map(without_dictionary, arrays)))

@@ -10,21 +10,21 @@ from typing import Any
 
 from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
-from peerd.readers.lists import baskets_of_lists
-from peerd.readers.matrices import baskets_of_matrix, is_one_hot_frame
+from peerd.readers.formats.delimited import read_text
+from peerd.readers.formats.lists import baskets_of_lists
+from peerd.readers.formats.matrices import baskets_of_matrix, is_one_hot_frame
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import OnProgress, Reading
 from peerd.readers.sources import is_frame, is_matrix, is_path, is_url
 from peerd.readers.streams import Opened, as_file, open_input
-from peerd.readers.tables import Batch, Table
-from peerd.readers.text_files import read_text
+from peerd.readers.summary import OnProgress, Reading
+from peerd.readers.table.batches import Batch, Table
 from peerd.wording import flag
 
 
 @contextmanager
 def open_source(source: Any, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Reading | Table]:
     if is_url(source):
-        from peerd.readers.databases import postgres_table
+        from peerd.readers.formats.databases import postgres_table
 
         if "://" in source and not source.startswith(("postgresql://", "postgres://")):
             raise InputError("only postgresql:// addresses are read. Download a file first, or name a SQLite file.")
@@ -54,20 +54,20 @@ def _open_file(path: Path, kind: str, options: ReadOptions, on_progress: OnProgr
     if kind == "parquet":
         import pyarrow as pa
 
-        from peerd.readers.arrow_tables import parquet_table
+        from peerd.readers.table.arrow import parquet_table
 
         with pa.OSFile(os.fsencode(path)) as file:
             yield parquet_table(file, on_progress)
     elif kind == "excel":
-        from peerd.readers.workbooks import workbook_table
+        from peerd.readers.formats.excel import workbook_table
 
         yield workbook_table(path, options)
     elif kind == "jsonl":
-        from peerd.readers.json_lines import json_table
+        from peerd.readers.formats.json_lines import json_table
 
         yield json_table(path, options, on_progress)
     else:
-        from peerd.readers.databases import sqlite_table
+        from peerd.readers.formats.databases import sqlite_table
 
         with sqlite_table(path, options.sql) as table:
             yield _counting_rows(table, on_progress)
@@ -92,7 +92,7 @@ def _open_object(source: Any, options: ReadOptions) -> Reading | Table:
     if may_be_wide and (is_one_hot_frame(source) or (is_matrix(source) and source.dtype.kind in "biuf")):
         return Reading(baskets_of_matrix(source, options.item_names, options.layout == "wide"), "wide")
     if is_frame(source):
-        from peerd.readers.frames import frame_table
+        from peerd.readers.formats.dataframes import frame_table
 
         return frame_table(source, options.named_columns)
     if (

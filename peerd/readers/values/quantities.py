@@ -10,7 +10,7 @@ import numpy as np
 
 from peerd.kernels.arrays import U8
 from peerd.mining.naming import clean
-from peerd.readers.tables import Cells
+from peerd.readers.table.batches import Cells
 
 
 class Amount(IntEnum):
@@ -66,7 +66,7 @@ def amounts_of_typed(array: Any) -> U8 | None:
     """None unless this is an Arrow array of numbers or truth values. NaN is empty."""
     if array is None:
         return None
-    from peerd.readers.arrow_values import is_number, numpy_numbers
+    from peerd.readers.values.arrow import is_number, numpy_numbers
 
     if not is_number(array.type):
         return None

@@ -11,7 +11,7 @@ from peerd.kernels.parallel import spans
 from peerd.mining.baskets import Baskets
 from peerd.mining.naming import name_of
 from peerd.mining.rows import Rows
-from peerd.readers.names import clean_names, renamed
+from peerd.readers.items.names import clean_names, renamed
 from peerd.wording import shown
 
 _ITEMS_PER_THREAD = 50_000

@@ -10,7 +10,7 @@ from peerd.errors import InputError
 from peerd.kernels.arrays import U32, Flags
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
-from peerd.readers.reading import Reading
+from peerd.readers.summary import Reading
 from peerd.wording import listed
 
 TITLE_LINES = 20

@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from peerd.errors import InputError
 from peerd.kernels.arrays import Flags
 from peerd.mining.baskets import NO_TIME
-from peerd.readers import sql
-from peerd.readers.arrow_values import arrow_numbers, arrow_texts, is_text, numpy_flags, numpy_numbers
-from peerd.readers.dates import NotATimeError, read_column
-from peerd.readers.gather import Gathered
-from peerd.readers.header import fold
-from peerd.readers.quantities import MISSING_MARKS
-from peerd.readers.texts import Texts
+from peerd.readers.table import sql
+from peerd.readers.table.columns import Gathered
+from peerd.readers.table.header import fold
+from peerd.readers.values.arrow import arrow_numbers, arrow_texts, is_text, numpy_flags, numpy_numbers
+from peerd.readers.values.dates import NotATimeError, read_column
+from peerd.readers.values.quantities import MISSING_MARKS
+from peerd.readers.values.texts import Texts
 from peerd.wording import listed
 
 _ROW = "peerd row number"

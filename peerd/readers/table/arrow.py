@@ -13,11 +13,11 @@ from peerd.kernels import parse
 from peerd.kernels.arrays import I64
 from peerd.kernels.parallel import checkpoint
 from peerd.mining.naming import clean, name_of
-from peerd.readers.arrow_values import cells_of, is_list
 from peerd.readers.basket_files import PARQUET_MARK
-from peerd.readers.reading import OnProgress
-from peerd.readers.tables import Batch, Cells, Table
-from peerd.readers.texts import Texts
+from peerd.readers.summary import OnProgress
+from peerd.readers.table.batches import Batch, Cells, Table
+from peerd.readers.values.arrow import cells_of, is_list
+from peerd.readers.values.texts import Texts
 
 _CELLS_PER_BATCH = 1 << 22
 

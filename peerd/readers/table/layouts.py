@@ -9,15 +9,15 @@ from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.mining.naming import clean
 from peerd.mining.rows import DROPPED, Rows
-from peerd.readers.gather import Gathered, gather
-from peerd.readers.matrices import grouped
-from peerd.readers.names import clean_names, distinct, renamed, tidied
+from peerd.readers.formats.matrices import grouped
+from peerd.readers.items.names import clean_names, distinct, renamed, tidied
 from peerd.readers.options import ReadOptions
-from peerd.readers.plan import Plan, plan_reading
-from peerd.readers.reading import Reading
-from peerd.readers.selection import Selection
-from peerd.readers.tables import Cells, Table
-from peerd.readers.titles import TITLE_LINES, check_title
+from peerd.readers.summary import Reading
+from peerd.readers.table.batches import Cells, Table
+from peerd.readers.table.columns import Gathered, gather
+from peerd.readers.table.plan import Plan, plan_reading
+from peerd.readers.table.selection import Selection
+from peerd.readers.text.titles import TITLE_LINES, check_title
 
 
 def read_table(table: Table, options: ReadOptions) -> Reading:
@@ -43,7 +43,7 @@ def read_table(table: Table, options: ReadOptions) -> Reading:
         labels = None if plan.label is None else gathered.cells[plan.label][selection.kept]
         baskets = _long_baskets(gathered.cells[plan.item][selection.kept], labels, owners, len(firsts))
     if plan.times:
-        from peerd.readers.dates import read_times
+        from peerd.readers.values.dates import read_times
 
         earliest = np.full(len(firsts), NO_TIME)
         layouts.lower_times(owners, read_times(gathered, plan.times, selection.kept, options.date_order), earliest)

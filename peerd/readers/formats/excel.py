@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from peerd.errors import InputError
 from peerd.mining.naming import clean
-from peerd.readers.arrow_tables import ArrowBatch, rows_per_batch
-from peerd.readers.arrow_values import arrow_numbers, numpy_texts
-from peerd.readers.header import Grid, find_header, fold, names_held
+from peerd.readers.formats.delimited import looks_wide
 from peerd.readers.options import ReadOptions
-from peerd.readers.tables import Batch, Table
-from peerd.readers.text_files import looks_wide
+from peerd.readers.table.arrow import ArrowBatch, rows_per_batch
+from peerd.readers.table.batches import Batch, Table
+from peerd.readers.table.header import Grid, find_header, fold, names_held
+from peerd.readers.values.arrow import arrow_numbers, numpy_texts
 from peerd.wording import counted, listed, shown
 
 

@@ -12,17 +12,17 @@ from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
 from peerd.mining.naming import clean, name_of
 from peerd.mining.rows import Rows
-from peerd.readers.gather import gather
-from peerd.readers.header import find_column, fold
-from peerd.readers.names import clean_names, renamed
-from peerd.readers.opening import open_source
+from peerd.readers.formats.delimited import open_lines
+from peerd.readers.formats.registry import open_source
+from peerd.readers.items.names import clean_names, renamed
 from peerd.readers.options import ReadOptions
-from peerd.readers.reading import Reading
 from peerd.readers.sources import describe, is_path
 from peerd.readers.streams import open_input
-from peerd.readers.tables import Table
-from peerd.readers.text_files import open_lines
-from peerd.readers.texts import decoded
+from peerd.readers.summary import Reading
+from peerd.readers.table.batches import Table
+from peerd.readers.table.columns import gather
+from peerd.readers.table.header import find_column, fold
+from peerd.readers.values.texts import decoded
 from peerd.wording import counted, listed, shown
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from peerd.errors import InputError
 from peerd.kernels.arrays import U8, U32, Flags
-from peerd.readers.gather import Gathered
-from peerd.readers.header import is_total
 from peerd.readers.options import ReadOptions
-from peerd.readers.plan import Plan
-from peerd.readers.quantities import Amount, amounts_of_cells, amounts_of_typed
+from peerd.readers.table.columns import Gathered
+from peerd.readers.table.header import is_total
+from peerd.readers.table.plan import Plan
+from peerd.readers.values.quantities import Amount, amounts_of_cells, amounts_of_typed
 from peerd.wording import counted, shown
 
 # How databases and spreadsheets export a missing value.
@@ -29,7 +29,7 @@ class Selection:
         if gathered.table.is_typed_by_hand:
             self._drop_leftovers()
         if options.where:
-            from peerd.readers.where import rows_meeting
+            from peerd.readers.table.where import rows_meeting
 
             met = rows_meeting(options.where, gathered, self.kept, plan.texts, options.date_order)
             self._drop(~met, "not meeting --where")

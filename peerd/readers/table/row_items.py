@@ -10,11 +10,11 @@ from peerd.kernels import layouts, parse
 from peerd.kernels.arrays import U8, U32, Flags
 from peerd.mining.naming import clean
 from peerd.mining.rows import Rows, offsets_of
-from peerd.readers.header import unknown_layout
-from peerd.readers.matrices import positive_places
-from peerd.readers.quantities import Amount, amounts_of_cells, amounts_of_typed
-from peerd.readers.tables import Batch, Table, TextBatch
-from peerd.readers.texts import Texts
+from peerd.readers.formats.matrices import positive_places
+from peerd.readers.table.batches import Batch, Table, TextBatch
+from peerd.readers.table.header import unknown_layout
+from peerd.readers.values.quantities import Amount, amounts_of_cells, amounts_of_typed
+from peerd.readers.values.texts import Texts
 from peerd.wording import shown
 
 
@@ -66,7 +66,7 @@ class ListItems(RowItems):
     """The `baskets` layout of a list column."""
 
     def read(self, batch: Batch) -> tuple[Rows, U32]:
-        from peerd.readers.arrow_values import cells_of, numpy_numbers
+        from peerd.readers.values.arrow import cells_of, numpy_numbers
 
         lists = batch.typed(self.columns[0])
         items = cells_of(lists.flatten(), self.table.columns[self.columns[0]])

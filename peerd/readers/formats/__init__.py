@@ -1,0 +1,1 @@
+"""A module for each input format, and the table of them."""

@@ -1,0 +1,1 @@
+"""Items' names: cleaning them, noticing misspellings, aliases and product tables."""

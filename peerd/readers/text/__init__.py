@@ -1,0 +1,1 @@
+"""Text files as lines and fields: separators, titles and basket lines."""

@@ -1,0 +1,1 @@
+"""The values in cells: texts, quantities and times."""
