@@ -26,9 +26,9 @@ from peerd.mining.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import darci, ddm
-from peerd.protocols.closing import digest
-from peerd.protocols.messages import Kind
-from peerd.protocols.roster import Roster
+from peerd.protocols.core.closing import digest
+from peerd.protocols.core.messages import Kind
+from peerd.protocols.core.roster import Roster
 from peerd.readers.quest import Quest
 
 ROOT = Path(__file__).parents[1]

@@ -23,7 +23,7 @@ from peerd.mining.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import lean, registry
-from peerd.protocols.lean.tactics import Tactics
+from peerd.protocols.lean.heuristics import Tactics
 from peerd.readers.quest import Quest
 from peerd.readers.read import read
 from peerd.results.result import Result

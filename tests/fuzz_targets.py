@@ -18,9 +18,9 @@ from peerd.mesh.simulator import STARTER, simulate
 from peerd.mining.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.round import Round
 from peerd.protocols.registry import PROTOCOLS
-from peerd.protocols.round import Round
-from peerd.protocols.seat import Seat
 from peerd.readers.options import ReadOptions
 from peerd.readers.read import read
 from peerd.results.result import Result

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from peerd.cli.main import run
 from peerd.kernels.parallel import checkpoint
-from peerd.protocols.messages import Kind, Send
-from peerd.protocols.round import Round
+from peerd.protocols.core.messages import Kind, Send
+from peerd.protocols.core.round import Round
 
 COMMAND = [sys.executable, __file__]
 

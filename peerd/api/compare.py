@@ -16,8 +16,8 @@ from peerd.mining.listing import ItemsetBatch
 from peerd.mining.query import Query
 from peerd.mining.skew import Spread, spread
 from peerd.mining.window import within
-from peerd.protocols.closing import digest
-from peerd.protocols.outcome import Outcome
+from peerd.protocols.core.closing import digest
+from peerd.protocols.core.outcome import Outcome
 from peerd.protocols.registry import PROTOCOLS, check_protocol
 from peerd.results.result import Result
 from peerd.results.stats import round_stats

@@ -8,7 +8,7 @@ from typing import Any
 from peerd.api.query import Request
 from peerd.errors import InputError
 from peerd.mining.query import Query
-from peerd.protocols.messages import Progress
+from peerd.protocols.core.messages import Progress
 from peerd.results.result import Result
 from peerd.results.warning import warn
 from peerd.site.client import Answered, Client

@@ -11,7 +11,7 @@ from peerd.api.sites import MOST_DAEMONS, Dealing
 from peerd.errors import InputError
 from peerd.mesh.partition import site_names
 from peerd.mining.query import Query
-from peerd.protocols.messages import Progress
+from peerd.protocols.core.messages import Progress
 from peerd.readers.options import ReadOptions
 from peerd.readers.sources import describe, is_path, is_url
 from peerd.readers.streams import STANDARD_INPUT

@@ -15,8 +15,8 @@ from peerd.mining.query import Query
 from peerd.mining.search import BasketMiner
 from peerd.mining.thresholds import read_positive
 from peerd.mining.window import within
-from peerd.protocols.messages import Progress
-from peerd.protocols.outcome import SiteFigures
+from peerd.protocols.core.messages import Progress
+from peerd.protocols.core.outcome import SiteFigures
 from peerd.results.result import Result
 from peerd.results.stats import RoundFacts
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import click
 
-from peerd.protocols.messages import Progress
+from peerd.protocols.core.messages import Progress
 
 _CLEAR_LINE = "\r\033[K"
 

@@ -15,7 +15,7 @@ from peerd.errors import PeerdError
 from peerd.kernels.parallel import thread_count
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
-from peerd.protocols.outcome import Outcome
+from peerd.protocols.core.outcome import Outcome
 from peerd.site.limits import MAX_NAME_CHARACTERS
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from ray.exceptions import RayError, RayTaskError
 from peerd.errors import PeerdError, RoundError
 from peerd.mesh.ray_site import Account, RaySite
 from peerd.mining.query import Query
-from peerd.protocols.outcome import Outcome
+from peerd.protocols.core.outcome import Outcome
 from peerd.readers.options import ReadOptions
 from peerd.site.client import OnProgress
 from peerd.site.identity.addresses import Address

@@ -8,8 +8,8 @@ import ray
 from peerd.errors import InputError
 from peerd.mesh.local import ThrowawaySite
 from peerd.mining.query import Query
-from peerd.protocols.messages import Progress
-from peerd.protocols.outcome import Outcome
+from peerd.protocols.core.messages import Progress
+from peerd.protocols.core.outcome import Outcome
 from peerd.readers.options import ReadOptions
 from peerd.readers.read import read
 from peerd.site.identity.cards import Card

@@ -13,10 +13,10 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.window import within
-from peerd.protocols.messages import Kind, Message, Progress, Send
-from peerd.protocols.outcome import Outcome
-from peerd.protocols.round import Round
-from peerd.protocols.seat import Seat
+from peerd.protocols.core.messages import Kind, Message, Progress, Send
+from peerd.protocols.core.outcome import Outcome
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.round import Round
 from peerd.wire.codec import message_bytes, start_bytes
 
 STARTER = 0

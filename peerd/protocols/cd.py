@@ -7,12 +7,12 @@ import numpy as np
 
 from peerd.kernels.arrays import I64, U32
 from peerd.mining.lattice import Lattice
-from peerd.protocols.ledger import union
-from peerd.protocols.listings import pack_counts, read_counts
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
-from peerd.protocols.stage import ItemsetStage, ItemStage, Keys, Stage
+from peerd.protocols.coding.varint_lists import pack_counts, read_counts
+from peerd.protocols.core.ledger import union
+from peerd.protocols.core.level import ItemsetStage, ItemStage, Keys, Stage
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
 
 
 @dataclass(frozen=True, eq=False)

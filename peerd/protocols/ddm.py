@@ -11,11 +11,11 @@ import numpy as np
 
 from peerd.kernels.arrays import F64, I64, U32, Flags
 from peerd.mining.lattice import Lattice
-from peerd.protocols.ledger import Ledger
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
-from peerd.protocols.stage import ItemStage, Stage, Supports
+from peerd.protocols.core.ledger import Ledger
+from peerd.protocols.core.level import ItemStage, Stage, Supports
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
 
 # A step takes a trip over the network, so sites speak together. One site's count may settle an itemset, so each first
 # tells only this share of its objections, divided by the number of sites; the share grows by this factor each step.

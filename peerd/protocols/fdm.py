@@ -13,13 +13,13 @@ import numpy as np
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64, U8, Flags
 from peerd.mining.lattice import Lattice
-from peerd.protocols.ledger import Ledger
-from peerd.protocols.listings import pack_counts, pack_flags, read_counts, read_flags
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.payload import Reader
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
-from peerd.protocols.stage import ItemsetStage, ItemStage, Keys, Stage, Supports
+from peerd.protocols.coding.payload import Reader
+from peerd.protocols.coding.varint_lists import pack_counts, pack_flags, read_counts, read_flags
+from peerd.protocols.core.ledger import Ledger
+from peerd.protocols.core.level import ItemsetStage, ItemStage, Keys, Stage, Supports
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
 
 
 @dataclass(frozen=True, eq=False)

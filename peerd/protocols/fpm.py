@@ -7,10 +7,10 @@ import numpy as np
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.lattice import Lattice
 from peerd.protocols.cd import exchange_counts, exchange_items
-from peerd.protocols.messages import Steps
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
-from peerd.protocols.stage import ItemStage
+from peerd.protocols.core.level import ItemStage
+from peerd.protocols.core.messages import Steps
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
 
 
 def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:

@@ -10,7 +10,7 @@ from peerd.mining.rule_set import RuleSet
 from peerd.mining.rules import RuleBatch
 from peerd.mining.supports import SupportTable
 from peerd.mining.unfold import LatticeMiner
-from peerd.protocols.outcome import SiteFigures
+from peerd.protocols.core.outcome import SiteFigures
 from peerd.results.measures import measure
 
 Figures = dict[str, I64 | F64]

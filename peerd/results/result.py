@@ -14,7 +14,7 @@ from peerd.mining.answer import Answer
 from peerd.mining.query import Target
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.thresholds import Share
-from peerd.protocols.outcome import Outcome
+from peerd.protocols.core.outcome import Outcome
 from peerd.results.columns import NO_ITEMSETS, NO_RULES, Columns, itemset_columns, rule_columns
 from peerd.results.disk import while_there_is_room
 from peerd.results.findings import Findings

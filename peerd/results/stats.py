@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from peerd.mining.query import Query
-from peerd.protocols.outcome import Outcome, SiteFigures
+from peerd.protocols.core.outcome import Outcome, SiteFigures
 
 
 @dataclass(frozen=True)

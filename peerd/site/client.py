@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from peerd.errors import PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
-from peerd.protocols.messages import Progress
-from peerd.protocols.outcome import Outcome
+from peerd.protocols.core.messages import Progress
+from peerd.protocols.core.outcome import Outcome
 from peerd.site.config.home import Home
 from peerd.site.rpc.control_channel import reach
 from peerd.wire.batches import pack_batches

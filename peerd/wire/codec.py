@@ -7,7 +7,7 @@ from fractions import Fraction
 from peerd.errors import InputError
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.thresholds import Threshold, read_positive
-from peerd.protocols.messages import Message
+from peerd.protocols.core.messages import Message
 from peerd.wire.chunks import chunks_of
 from peerd.wire.v1.common_pb2 import Question
 from peerd.wire.v1.peer_pb2 import Invitation

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from peerd.errors import BadMessageError
 from peerd.mining.lattice import Lattice, Level
-from peerd.protocols.outcome import Outcome, SiteFigures
+from peerd.protocols.core.outcome import Outcome, SiteFigures
 from peerd.wire.arrays import pack_arrays, unpack_arrays
 from peerd.wire.codec import query_of, question_of
 from peerd.wire.v1.common_pb2 import Traffic

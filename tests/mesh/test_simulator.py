@@ -10,7 +10,7 @@ from peerd.mesh.simulator import StuckError, simulate
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import cd
-from peerd.protocols.messages import Kind, Receive
+from peerd.protocols.core.messages import Kind, Receive
 from peerd.wire.codec import message_bytes, start_bytes
 
 SITES = as_sites({"east": ["ab", "ab"], "north": ["ab", "b"], "west": ["a"]})

@@ -12,7 +12,7 @@ import peerd
 from peerd.mining.lattice import Lattice, Level
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.outcome import Outcome
+from peerd.protocols.core.outcome import Outcome
 from peerd.results.result import Result
 
 

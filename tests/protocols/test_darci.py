@@ -18,12 +18,12 @@ from peerd.mining.query import Query
 from peerd.mining.rows import Rows
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import darci
-from peerd.protocols.closed_sets import ClosedSets, Derived, pack_closed_sets
-from peerd.protocols.messages import Kind
-from peerd.protocols.payload import Reader
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
-from peerd.protocols.stage import Supports
+from peerd.protocols.coding.payload import Reader
+from peerd.protocols.core.level import Supports
+from peerd.protocols.core.messages import Kind
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
+from peerd.protocols.darci.closed_sets import ClosedSets, Derived, pack_closed_sets
 
 TABLE_1 = ["abde", "bce", "abde", "abce", "abcde", "bcd"]
 

@@ -24,12 +24,13 @@ from peerd.mining.query import Query
 from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import lean
-from peerd.protocols.lean import ballots, orders
-from peerd.protocols.lean.census import Sheet
-from peerd.protocols.lean.tactics import Tactics
-from peerd.protocols.messages import Kind, Message, Send
-from peerd.protocols.round import Round
-from peerd.protocols.seat import Seat
+from peerd.protocols.core.messages import Kind, Message, Send
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.round import Round
+from peerd.protocols.lean import ballots
+from peerd.protocols.lean import candidate_order as orders
+from peerd.protocols.lean.full_count import Sheet
+from peerd.protocols.lean.heuristics import Tactics
 from peerd.readers.read import read
 from peerd.results.result import Result
 

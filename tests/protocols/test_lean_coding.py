@@ -8,8 +8,8 @@ import pytest
 
 from peerd.errors import BadMessageError
 from peerd.kernels.entropy import Decoder, Encoder
-from peerd.protocols.lean.coding import read_positions, read_sorted_names, write_names, write_positions
-from peerd.protocols.listings import pack_names
+from peerd.protocols.coding.entropy_lists import read_positions, read_sorted_names, write_names, write_positions
+from peerd.protocols.coding.varint_lists import pack_names
 
 LARGEST = 2**62 - 1
 

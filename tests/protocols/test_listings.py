@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from peerd.errors import BadMessageError
 from peerd.kernels import listing
 from peerd.mining.rows import Rows
-from peerd.protocols.closed_sets import ClosedSets, pack_closed_sets
-from peerd.protocols.listings import pack_counts, pack_names, read_counts, read_names
-from peerd.protocols.payload import Reader, pack_numbers
+from peerd.protocols.coding.payload import Reader, pack_numbers
+from peerd.protocols.coding.varint_lists import pack_counts, pack_names, read_counts, read_names
+from peerd.protocols.darci.closed_sets import ClosedSets, pack_closed_sets
 
 LARGEST = 2**32 - 1
 ranks = st.integers(0, 8) | st.integers(0, 70_000)

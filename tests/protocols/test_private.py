@@ -15,9 +15,11 @@ from peerd.mesh.partition import deal
 from peerd.mesh.simulator import simulate
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.closing import digest
-from peerd.protocols.messages import Kind
-from peerd.protocols.private import levels, names, sieve, table
+from peerd.protocols.core.closing import digest
+from peerd.protocols.core.messages import Kind
+from peerd.protocols.private import heavy_hitters as sieve
+from peerd.protocols.private import invertible_table as table
+from peerd.protocols.private import levels, names
 from peerd.readers.read import read
 from peerd.results.result import Result
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from peerd.kernels import packing
-from peerd.protocols.private import pieces, table
+from peerd.protocols.private import invertible_table as table
+from peerd.protocols.private import pieces
 from peerd.protocols.private.masks import Masks
 from peerd.protocols.private.sums import widths_for
 

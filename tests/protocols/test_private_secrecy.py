@@ -17,8 +17,9 @@ from peerd.mesh.network import Network
 from peerd.mesh.simulator import Simulator
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.messages import Kind
-from peerd.protocols.private import levels, pieces, table
+from peerd.protocols.core.messages import Kind
+from peerd.protocols.private import invertible_table as table
+from peerd.protocols.private import levels, pieces
 from peerd.protocols.private.masks import Masks
 from peerd.protocols.private.sums import Sums
 

@@ -12,8 +12,8 @@ from peerd.mesh.simulator import simulate
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import ddm
-from peerd.protocols.roster import Roster
-from peerd.protocols.stage import ItemsetStage
+from peerd.protocols.core.level import ItemsetStage
+from peerd.protocols.core.roster import Roster
 
 TABLE_1 = [[13, 33, 12, 34, 2, 1], [1, 3, 1, 2, 1, 4], [2, 1, 2, 1, 12, 33]]
 TABLE_2 = [[6, 12, 4, 13, 5, 12], [6, 12, 5, 12, 4, 13], [4, 13, 6, 12, 6, 13]]

@@ -14,10 +14,10 @@ from peerd.mining.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import cd
-from peerd.protocols.messages import Kind, Message
-from peerd.protocols.payload import pack_numbers
-from peerd.protocols.round import Round
-from peerd.protocols.seat import Seat
+from peerd.protocols.coding.payload import pack_numbers
+from peerd.protocols.core.messages import Kind, Message
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.round import Round
 from peerd.wire.codec import message_bytes, start_bytes
 
 SITES = {"east": ["ab", "abc", "b"], "north": ["ab"] * 9, "west": []}

@@ -14,8 +14,8 @@ from peerd.mesh.simulator import simulate
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import darci
+from peerd.protocols.core.level import ItemsetStage, ItemStage, Stage
 from peerd.protocols.registry import PROTOCOLS
-from peerd.protocols.stage import ItemsetStage, ItemStage, Stage
 
 SITES = {
     "east": ["abde", "bce", "abde", "abce", "abcde", "bcd"],

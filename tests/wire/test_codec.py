@@ -13,7 +13,7 @@ from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.rows import Rows
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.messages import Kind, Message
+from peerd.protocols.core.messages import Kind, Message
 from peerd.protocols.registry import PROTOCOLS
 from peerd.wire import batches
 from peerd.wire.arrays import pack_arrays, unpack_arrays

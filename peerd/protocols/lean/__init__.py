@@ -12,16 +12,16 @@ import numpy as np
 from peerd.kernels.arrays import I64, U32
 from peerd.mining.candidates import Candidates
 from peerd.mining.lattice import Lattice, ranked
-from peerd.protocols import roster as rosters
+from peerd.protocols.core import roster as rosters
+from peerd.protocols.core.aggregators import Rota
+from peerd.protocols.core.messages import Progress, Steps
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
 from peerd.protocols.lean.ballots import CandidateBallot, NameBallot
-from peerd.protocols.lean.census import Census
-from peerd.protocols.lean.election import Election, nominate
-from peerd.protocols.lean.orders import Order, order_of
-from peerd.protocols.lean.owners import Rota
-from peerd.protocols.lean.tactics import Tactics
-from peerd.protocols.messages import Progress, Steps
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
+from peerd.protocols.lean.candidate_order import Order, order_of
+from peerd.protocols.lean.full_count import Census
+from peerd.protocols.lean.heuristics import Tactics
+from peerd.protocols.lean.polling import Election, nominate
 
 TACTICS = Tactics()
 

@@ -10,11 +10,11 @@ from peerd.errors import BadMessageError
 from peerd.kernels.arrays import U8, U32
 from peerd.kernels.entropy import Decoder, Encoder
 from peerd.mining.counter import LocalCounts
-from peerd.protocols.lean.coding import read_positions, read_sorted_names, write_names, write_positions
-from peerd.protocols.lean.forecast import Forecast
-from peerd.protocols.lean.orders import Order
-from peerd.protocols.seat import Seat
-from peerd.protocols.stage import Keys, Supports
+from peerd.protocols.coding.entropy_lists import read_positions, read_sorted_names, write_names, write_positions
+from peerd.protocols.coding.forecast import Forecast
+from peerd.protocols.core.level import Keys, Supports
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.lean.candidate_order import Order
 
 
 class Ballot(ABC):

@@ -9,15 +9,15 @@ from peerd import limits
 from peerd.errors import InputError
 from peerd.mining.candidates import Candidates
 from peerd.mining.lattice import Lattice, ranked
-from peerd.protocols.lean.owners import Rota
-from peerd.protocols.messages import Progress, Steps
+from peerd.protocols.core.aggregators import Rota
+from peerd.protocols.core.messages import Progress, Steps
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
 from peerd.protocols.private.levels import Levels
 from peerd.protocols.private.masks import agree_on_masks
 from peerd.protocols.private.names import frequent_items
 from peerd.protocols.private.sums import Sums
 from peerd.protocols.private.totals import total_of
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
 
 FEWEST_SITES = 3
 

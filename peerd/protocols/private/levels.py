@@ -12,12 +12,12 @@ from peerd.kernels.entropy import Encoder
 from peerd.mining.candidates import Candidates
 from peerd.mining.counter import RankedBaskets
 from peerd.mining.level_limits import check_candidates, check_kept
-from peerd.protocols.lean.announcement import read_announcement, write_announcement
-from peerd.protocols.lean.coding import decoding, read_positions, write_positions
-from peerd.protocols.lean.forecast import Forecast
-from peerd.protocols.lean.owners import Rota, share_of
-from peerd.protocols.messages import Kind, Progress, Receive, Steps
-from peerd.protocols.private.sieve import Sieve
+from peerd.protocols.coding.announcement import read_announcement, write_announcement
+from peerd.protocols.coding.entropy_lists import decoding, read_positions, write_positions
+from peerd.protocols.coding.forecast import Forecast
+from peerd.protocols.core.aggregators import Rota, share_of
+from peerd.protocols.core.messages import Kind, Progress, Receive, Steps
+from peerd.protocols.private.heavy_hitters import Sieve
 from peerd.protocols.private.sums import Sums, widths_for
 from peerd.protocols.private.totals import total_of
 

@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from peerd.kernels import packing
 from peerd.kernels.arrays import U64
 from peerd.kernels.parallel import checkpoint
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.seat import Seat
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
 
 _SEED_BYTES = 32
 _BLOCK_BYTES = 1 << 17

@@ -15,14 +15,14 @@ from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64, U8, U32, U64
 from peerd.kernels.entropy import Decoder, Encoder
 from peerd.mining.rows import offsets_of
-from peerd.protocols.lean.coding import read_sorted_names, write_names
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.coding.entropy_lists import read_sorted_names, write_names
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.roster import Roster
 from peerd.protocols.private import pieces
+from peerd.protocols.private.heavy_hitters import MOST_MASS, Sieve
 from peerd.protocols.private.pieces import PIECE_BYTES
-from peerd.protocols.private.sieve import MOST_MASS, Sieve
 from peerd.protocols.private.sums import Sums, widths_for
 from peerd.protocols.private.totals import total_of
-from peerd.protocols.roster import Roster
 
 _KEY_BITS = 60
 _SALT_BYTES = 16

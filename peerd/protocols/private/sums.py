@@ -16,10 +16,10 @@ import numpy as np
 from peerd.kernels import packing
 from peerd.kernels.arrays import I64, U8, U32, U64
 from peerd.kernels.entropy import Decoder, Encoder
-from peerd.protocols.lean.coding import decoding
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.coding.entropy_lists import decoding
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
 from peerd.protocols.private.masks import Masks
-from peerd.protocols.seat import Seat
 
 Value = TypeVar("Value")
 

@@ -7,7 +7,7 @@ import numpy as np
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import U64
 from peerd.kernels.entropy import Encoder
-from peerd.protocols.messages import Steps
+from peerd.protocols.core.messages import Steps
 from peerd.protocols.private.sums import Sums
 
 _BITS = 60

@@ -6,8 +6,8 @@ from sqlite3 import Connection
 
 from peerd.errors import InputError, PeerdError
 from peerd.kernels.arrays import I64
+from peerd.protocols.core.participant import Seat
 from peerd.protocols.registry import check_protocol
-from peerd.protocols.seat import Seat
 from peerd.site.config.live import Circle
 from peerd.site.context import Premises
 from peerd.site.identity.cards import members_digest

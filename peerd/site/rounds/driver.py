@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from peerd.errors import PeerdError, RoundError
-from peerd.protocols.messages import Message, Progress, Send
+from peerd.protocols.core.messages import Message, Progress, Send
 from peerd.site import limits as caps
 from peerd.site.context import Premises
 from peerd.site.rounds.admission import Terms

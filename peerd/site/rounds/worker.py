@@ -7,10 +7,10 @@ from queue import SimpleQueue
 
 from peerd.errors import PeerdError
 from peerd.kernels.parallel import checkpoint, stopped_by
-from peerd.protocols.messages import Message, Progress, Send
-from peerd.protocols.outcome import Outcome
-from peerd.protocols.round import Round
-from peerd.protocols.seat import Seat
+from peerd.protocols.core.messages import Message, Progress, Send
+from peerd.protocols.core.outcome import Outcome
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.round import Round
 from peerd.site.context import Premises
 from peerd.site.rounds.admission import Terms, take_seat
 from peerd.site.store import rounds

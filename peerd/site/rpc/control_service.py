@@ -7,7 +7,7 @@ from sqlite3 import Connection
 
 from peerd import limits
 from peerd.errors import PeerdError, RoundError
-from peerd.protocols.messages import Progress
+from peerd.protocols.core.messages import Progress
 from peerd.protocols.registry import check_protocol
 from peerd.site import limits as caps
 from peerd.site.context import Premises

@@ -7,7 +7,7 @@ import grpc
 
 from peerd import limits
 from peerd.errors import BadMessageError, PeerdError
-from peerd.protocols.messages import Kind, Message
+from peerd.protocols.core.messages import Kind, Message
 from peerd.site.context import Premises
 from peerd.site.rounds.driver import Driver
 from peerd.site.rounds.scheduler import Agenda, Ended

@@ -15,13 +15,13 @@ from peerd.kernels.arrays import I64, U8, U32, Flags
 from peerd.kernels.entropy import Encoder
 from peerd.mining.candidates import Candidates
 from peerd.mining.counter import RankedBaskets
-from peerd.protocols.lean.announcement import read_announcement, write_announcement
-from peerd.protocols.lean.coding import decoding
-from peerd.protocols.lean.forecast import Forecast, cells_of, counts_of
-from peerd.protocols.lean.owners import share_of
-from peerd.protocols.messages import Kind, Message, Progress, Receive, Send, Steps
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
+from peerd.protocols.coding.announcement import read_announcement, write_announcement
+from peerd.protocols.coding.entropy_lists import decoding
+from peerd.protocols.coding.forecast import Forecast, cells_of, counts_of
+from peerd.protocols.core.aggregators import share_of
+from peerd.protocols.core.messages import Kind, Message, Progress, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
 
 _UNTOLD = -1
 

@@ -7,7 +7,7 @@ import numpy as np
 from peerd import limits
 from peerd.kernels import listing
 from peerd.kernels.arrays import I64, U32, Flags
-from peerd.protocols.payload import Reader, pack_numbers
+from peerd.protocols.coding.payload import Reader, pack_numbers
 
 
 def pack_counts(counts: U32 | I64, least: int = 0) -> bytes:

@@ -10,9 +10,9 @@ import numpy as np
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64
 from peerd.kernels.entropy import Decoder, Encoder
-from peerd.protocols.listings import pack_names, read_names
-from peerd.protocols.payload import Reader
-from peerd.protocols.seat import Seat
+from peerd.protocols.coding.payload import Reader
+from peerd.protocols.coding.varint_lists import pack_names, read_names
+from peerd.protocols.core.participant import Seat
 
 _WHOLE_NUMBER = re.compile("0|[1-9][0-9]{0,17}")
 _NUMBERS_END = 10**18

@@ -9,8 +9,8 @@ from peerd.kernels import joining
 from peerd.kernels.arrays import I64, U8, U32
 from peerd.mining.candidates import Candidates
 from peerd.mining.rows import offsets_of
-from peerd.protocols.lean.forecast import Forecast
-from peerd.protocols.stage import Supports
+from peerd.protocols.coding.forecast import Forecast
+from peerd.protocols.core.level import Supports
 
 # Sorting takes time for every candidate, and saves bits only for those that are nominated.
 _MOST_SORTED = 500_000

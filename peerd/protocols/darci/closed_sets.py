@@ -13,9 +13,9 @@ from peerd.kernels.parallel import map_tasks
 from peerd.kernels.tiers import tuned
 from peerd.mining.candidates import Candidates
 from peerd.mining.rows import Rows
-from peerd.protocols.listings import pack_counts, pack_size, read_counts, read_size
-from peerd.protocols.payload import Reader
-from peerd.protocols.stage import Supports
+from peerd.protocols.coding.payload import Reader
+from peerd.protocols.coding.varint_lists import pack_counts, pack_size, read_counts, read_size
+from peerd.protocols.core.level import Supports
 
 _NOWHERE = np.iinfo(np.uint32).max
 

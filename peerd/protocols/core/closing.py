@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from peerd.errors import RoundError
 from peerd.mining.lattice import Lattice
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.payload import Reader, pack_numbers
-from peerd.protocols.seat import Seat
+from peerd.protocols.coding.payload import Reader, pack_numbers
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
 
 # The digest catches faults, not forgeries, so 64 bits are plenty.
 _DIGEST_BYTES = 8

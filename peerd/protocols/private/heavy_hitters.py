@@ -14,9 +14,10 @@ from peerd import limits
 from peerd.errors import BadMessageError, LimitError
 from peerd.kernels.arrays import I64, U32, U64, Flags
 from peerd.kernels.entropy import Decoder, Encoder
-from peerd.protocols.lean.coding import read_positions, write_positions
-from peerd.protocols.messages import Steps
-from peerd.protocols.private import pieces, table
+from peerd.protocols.coding.entropy_lists import read_positions, write_positions
+from peerd.protocols.core.messages import Steps
+from peerd.protocols.private import invertible_table as table
+from peerd.protocols.private import pieces
 from peerd.protocols.private.sums import Sums
 
 MOST_MASS = 2 ** (64 - pieces.FIELD_BITS) - 1

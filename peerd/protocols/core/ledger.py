@@ -7,8 +7,8 @@ import numpy as np
 
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64, Flags
-from peerd.protocols.seat import Seat
-from peerd.protocols.stage import Keys, Supports
+from peerd.protocols.core.level import Keys, Supports
+from peerd.protocols.core.participant import Seat
 
 
 def union(lists: Sequence[Keys]) -> Keys:

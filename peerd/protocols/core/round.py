@@ -6,12 +6,12 @@ from dataclasses import asdict, replace
 
 from peerd.errors import BadMessageError, RoundError
 from peerd.protocols import registry
-from peerd.protocols.closing import Traffic, close_round
-from peerd.protocols.messages import Kind, Message, Progress, Receive, Send, Steps
-from peerd.protocols.outcome import Outcome, SiteFigures
-from peerd.protocols.roster import Roster, open_round
-from peerd.protocols.seat import Seat
-from peerd.protocols.site_counts import gather_site_counts
+from peerd.protocols.core.closing import Traffic, close_round
+from peerd.protocols.core.messages import Kind, Message, Progress, Receive, Send, Steps
+from peerd.protocols.core.outcome import Outcome, SiteFigures
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster, open_round
+from peerd.protocols.core.site_counts import gather_site_counts
 
 
 class Round:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from peerd.errors import BadMessageError, RoundError
 from peerd.mining.counter import Counter
 from peerd.mining.query import Query
-from peerd.protocols.payload import Reader
+from peerd.protocols.coding.payload import Reader
 
 Value = TypeVar("Value")
 

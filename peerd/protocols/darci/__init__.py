@@ -12,13 +12,13 @@ from peerd.errors import LimitError
 from peerd.kernels.arrays import I64, U32
 from peerd.mining.closed import closed_itemsets
 from peerd.mining.lattice import Lattice
-from peerd.protocols.closed_sets import ClosedSets, Derived, pack_closed_sets
-from peerd.protocols.ledger import Ledger
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.payload import Reader
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
-from peerd.protocols.stage import ItemsetStage, ItemStage, Stage, Supports
+from peerd.protocols.coding.payload import Reader
+from peerd.protocols.core.ledger import Ledger
+from peerd.protocols.core.level import ItemsetStage, ItemStage, Stage, Supports
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
+from peerd.protocols.darci.closed_sets import ClosedSets, Derived, pack_closed_sets
 
 
 def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:

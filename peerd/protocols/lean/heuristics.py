@@ -7,10 +7,10 @@ import numpy as np
 
 from peerd import limits
 from peerd.mining.candidates import Candidates
-from peerd.protocols.lean.census import Sheet
-from peerd.protocols.lean.forecast import Forecast
-from peerd.protocols.lean.owners import Rota
-from peerd.protocols.roster import Roster
+from peerd.protocols.coding.forecast import Forecast
+from peerd.protocols.core.aggregators import Rota
+from peerd.protocols.core.roster import Roster
+from peerd.protocols.lean.full_count import Sheet
 
 _SAMPLE = 1024
 # Counting this many candidates in vain costs about as much as the envelopes of one more exchange.

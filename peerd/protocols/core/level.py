@@ -17,11 +17,11 @@ from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.candidates import Candidates
 from peerd.mining.counter import LocalCounts, RankedBaskets
 from peerd.mining.lattice import Lattice, ranked
-from peerd.protocols.listings import pack_counts, pack_names, pack_size, read_counts, read_names, read_size
-from peerd.protocols.messages import Progress, Steps
-from peerd.protocols.payload import Reader
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
+from peerd.protocols.coding.payload import Reader
+from peerd.protocols.coding.varint_lists import pack_counts, pack_names, pack_size, read_counts, read_names, read_size
+from peerd.protocols.core.messages import Progress, Steps
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
 
 Keys = np.ndarray[tuple[int, ...], np.dtype[Any]]
 

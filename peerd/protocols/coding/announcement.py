@@ -5,7 +5,7 @@ import numpy as np
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64, U8, Flags
 from peerd.kernels.entropy import Decoder, Encoder
-from peerd.protocols.lean.forecast import Forecast, cells_of, counts_of, is_count
+from peerd.protocols.coding.forecast import Forecast, cells_of, counts_of, is_count
 
 
 def write_announcement(encoder: Encoder, forecast: Forecast, totals: I64, min_count: int) -> int:

@@ -6,10 +6,10 @@ from peerd.errors import BadMessageError
 from peerd.kernels.arrays import U32
 from peerd.mining.counter import Counter
 from peerd.mining.lattice import Lattice
-from peerd.protocols.listings import pack_counts, read_counts
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.payload import Reader
-from peerd.protocols.seat import Seat
+from peerd.protocols.coding.payload import Reader
+from peerd.protocols.coding.varint_lists import pack_counts, read_counts
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
 
 
 def local_counts(counter: Counter, lattice: Lattice) -> list[U32]:

@@ -7,9 +7,9 @@ from functools import cached_property
 from peerd import limits
 from peerd.errors import BadMessageError, InputError, LimitError
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.payload import Reader, pack_numbers
-from peerd.protocols.seat import Seat
+from peerd.protocols.coding.payload import Reader, pack_numbers
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Which sites sum the counts of a level."""
 
-from peerd.protocols.seat import Seat
+from peerd.protocols.core.participant import Seat
 
 # A further owner costs each site some 50 bytes of envelopes, so it must take on many times that.
 _BYTES_PER_OWNER = 2_000

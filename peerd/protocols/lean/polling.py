@@ -13,14 +13,14 @@ import numpy as np
 from peerd.kernels.arrays import I64, U8, U32, Flags
 from peerd.kernels.entropy import Encoder
 from peerd.mining.level_limits import check_kept
-from peerd.protocols.lean.announcement import read_announcement, write_announcement
+from peerd.protocols.coding.announcement import read_announcement, write_announcement
+from peerd.protocols.coding.entropy_lists import decoding
+from peerd.protocols.core.ledger import Ledger
+from peerd.protocols.core.level import Keys, Supports
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.roster import Roster
 from peerd.protocols.lean.ballots import Ballot
-from peerd.protocols.lean.coding import decoding
-from peerd.protocols.ledger import Ledger
-from peerd.protocols.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.roster import Roster
-from peerd.protocols.seat import Seat
-from peerd.protocols.stage import Keys, Supports
 
 
 def nominate(ballot: Ballot, nominations: Sequence[Supports], bar: int) -> Steps[None]:
