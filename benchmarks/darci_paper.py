@@ -22,7 +22,7 @@ from tables import print_table
 
 from peerd.mesh.partition import site_names
 from peerd.mesh.simulator import simulate
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import darci, ddm

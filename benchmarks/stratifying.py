@@ -14,7 +14,7 @@ from peerd.kernels.parallel import using_threads
 from peerd.mesh.partition import deal
 from peerd.mesh.simulator import simulate
 from peerd.mining.baskets import Baskets
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.readers.options import ReadOptions

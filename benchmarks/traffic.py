@@ -19,7 +19,7 @@ from tables import print_table
 from peerd.errors import LimitError
 from peerd.mesh.partition import deal
 from peerd.mesh.simulator import simulate
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import lean, registry

@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 
 from peerd.errors import PeerdError
 from peerd.mesh.simulator import STARTER, simulate
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.core.participant import Seat

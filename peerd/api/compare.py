@@ -11,10 +11,10 @@ from peerd.errors import InputError, LimitError, PeerdError
 from peerd.mesh.network import Network
 from peerd.mesh.simulator import PLAIN_NETWORK, simulate
 from peerd.mining.baskets import Baskets
-from peerd.mining.counter import Counter
-from peerd.mining.listing import ItemsetBatch
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.skew import Spread, spread
+from peerd.mining.tree.expand import ItemsetBatch
 from peerd.mining.window import within
 from peerd.protocols.core.closing import digest
 from peerd.protocols.core.outcome import Outcome

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from peerd.api.local_mining import Dealing, mine_sites, pooled
 from peerd.api.query import Request, take
-from peerd.api.sites import Dealing, mine_sites, pooled
 from peerd.kernels.parallel import using_threads
 from peerd.readers.items.spelling import spelling_warnings
 from peerd.readers.options import ReadOptions

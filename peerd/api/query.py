@@ -15,9 +15,9 @@ from peerd.protocols.registry import check_protocol
 from peerd.readers.items.spelling import name_warnings
 from peerd.readers.options import ReadOptions
 from peerd.readers.values.times import read_time
-from peerd.results.outputs import OutputFiles
+from peerd.results.output.files import OutputFiles
 from peerd.results.result import Result
-from peerd.results.rule_query import RuleQuery, unknown_option
+from peerd.results.rules.query import RuleQuery, unknown_option
 from peerd.results.warning import warn
 
 Options = TypeVar("Options")

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from peerd.api.sites import MOST_DAEMONS, Dealing
+from peerd.api.local_mining import MOST_DAEMONS, Dealing
 from peerd.errors import InputError
 from peerd.mesh.partition import site_names
 from peerd.mining.query import Query

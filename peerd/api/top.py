@@ -9,10 +9,10 @@ import numpy as np
 from peerd.errors import LimitError, RoundError
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
-from peerd.results.narrowing import check_named_items
 from peerd.results.result import Result
-from peerd.results.rule_query import RuleQuery
-from peerd.results.rule_search import RuleSearch
+from peerd.results.rules.filters import check_named_items
+from peerd.results.rules.query import RuleQuery
+from peerd.results.rules.search import RuleSearch
 from peerd.results.warning import warn
 from peerd.wording import counted
 

@@ -10,10 +10,10 @@ import click
 
 from peerd.api.query import take, warn_of_mesh
 from peerd.cli.option_groups import option_group
-from peerd.results.measures import MEASURES
-from peerd.results.outputs import OutputFiles
+from peerd.results.output.files import OutputFiles
 from peerd.results.result import Result
-from peerd.results.rule_query import RuleQuery
+from peerd.results.rules.measures import MEASURES
+from peerd.results.rules.query import RuleQuery
 
 
 @contextmanager
@@ -51,7 +51,7 @@ class Outputs:
 
                 show(result)
             elif self._write(result):
-                from peerd.results.glance import glance_at
+                from peerd.results.overview import glance_at
 
                 click.echo(glance_at(result, 1).advice, err=True)
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from peerd.results.glance import SHOWN_MEASURES, Glance, cautions, conditions, glance_at, headline
-from peerd.results.measures import SIGNIFICANCE
+from peerd.results.overview import SHOWN_MEASURES, Glance, cautions, conditions, glance_at, headline
 from peerd.results.result import Result
+from peerd.results.rules.measures import SIGNIFICANCE
 from peerd.wording import counted, percent
 
 _SHOWN_RULES = 15

@@ -10,7 +10,7 @@ from typing import Any
 from peerd.errors import InputError, LimitError, RoundError
 from peerd.mesh.network import Network
 from peerd.mining.baskets import Baskets
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.window import within
 from peerd.protocols.core.messages import Kind, Message, Progress, Send

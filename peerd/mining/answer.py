@@ -9,11 +9,11 @@ from typing import TypeVar
 from peerd import limits
 from peerd.kernels.parallel import thread_count
 from peerd.kernels.streaming import stream_tasks
-from peerd.mining.listing import ItemsetBatch, list_all, list_in_batches
 from peerd.mining.query import Target
 from peerd.mining.rules import RuleBatch, split_into_rules
-from peerd.mining.supports import SupportTable
-from peerd.mining.tree import ANY_LENGTH, Block, Miner, at_most
+from peerd.mining.tree.blocks import ANY_LENGTH, Block, Miner, at_most
+from peerd.mining.tree.expand import ItemsetBatch, list_all, list_in_batches
+from peerd.mining.tree.supports import SupportTable
 
 Piece = TypeVar("Piece")
 

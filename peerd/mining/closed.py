@@ -3,10 +3,10 @@
 import numpy as np
 
 from peerd.kernels.arrays import U32
-from peerd.mining.listing import list_all
 from peerd.mining.rows import Rows
 from peerd.mining.search import BasketMiner
-from peerd.mining.tree import ANY_LENGTH, at_most
+from peerd.mining.tree.blocks import ANY_LENGTH, at_most
+from peerd.mining.tree.expand import list_all
 
 
 def closed_itemsets(rows: Rows, item_count: int, min_count: int, limit: int) -> tuple[Rows, U32]:

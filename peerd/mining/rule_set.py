@@ -7,9 +7,9 @@ import numpy as np
 
 from peerd.kernels import sifting
 from peerd.kernels.arrays import F64, I64, U32, Flags
-from peerd.mining.listing import ItemLists
 from peerd.mining.rows import Rows
 from peerd.mining.rules import RuleBatch
+from peerd.mining.tree.expand import ItemLists
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ import numpy as np
 from peerd import limits
 from peerd.kernels.arrays import I32, U32
 from peerd.kernels.rules import Splitter
-from peerd.mining.listing import ItemLists, ItemsetBatch, id_type, list_in_batches
-from peerd.mining.supports import SupportTable
-from peerd.mining.tree import Block
+from peerd.mining.tree.blocks import Block
+from peerd.mining.tree.expand import ItemLists, ItemsetBatch, id_type, list_in_batches
+from peerd.mining.tree.supports import SupportTable
 
 _BATCH_RULES = 1 << 15
 

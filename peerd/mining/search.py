@@ -12,10 +12,10 @@ from peerd.kernels import search
 from peerd.kernels.arrays import I64, U32, U64
 from peerd.kernels.parallel import map_tasks, spans
 from peerd.kernels.tiers import tuned
-from peerd.mining.lattice import ranked
+from peerd.mining.levelwise.lattice import ranked
 from peerd.mining.query import Target
 from peerd.mining.rows import DROPPED, Rows, check_entries, offsets_of
-from peerd.mining.tree import Block, Miner, grow
+from peerd.mining.tree.blocks import Block, Miner, grow
 
 _ENTRIES_PER_THREAD = 100_000
 _CACHE_LINE_WORDS = 8

@@ -7,9 +7,9 @@ import numpy as np
 
 from peerd.errors import LimitError
 from peerd.kernels.arrays import F64, I64, U32
-from peerd.mining.candidates import Candidates
-from peerd.mining.counter import Counter
-from peerd.mining.lattice import ranked
+from peerd.mining.levelwise.candidates import Candidates
+from peerd.mining.levelwise.counter import Counter
+from peerd.mining.levelwise.lattice import ranked
 from peerd.mining.thresholds import Threshold
 
 MOST_ITEMSETS = 10_000_000

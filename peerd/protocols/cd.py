@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerd.kernels.arrays import I64, U32
-from peerd.mining.lattice import Lattice
+from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.varint_lists import pack_counts, read_counts
 from peerd.protocols.core.ledger import union
 from peerd.protocols.core.level import ItemsetStage, ItemStage, Keys, Stage

@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 
 from peerd.kernels.arrays import F64, I64, U32, Flags
-from peerd.mining.lattice import Lattice
+from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.core.ledger import Ledger
 from peerd.protocols.core.level import ItemStage, Stage, Supports
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps

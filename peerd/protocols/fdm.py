@@ -12,7 +12,7 @@ import numpy as np
 
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64, U8, Flags
-from peerd.mining.lattice import Lattice
+from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.coding.varint_lists import pack_counts, pack_flags, read_counts, read_flags
 from peerd.protocols.core.ledger import Ledger

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from peerd.kernels.arrays import I64, U32, Flags
-from peerd.mining.lattice import Lattice
+from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.cd import exchange_counts, exchange_items
 from peerd.protocols.core.level import ItemStage
 from peerd.protocols.core.messages import Steps

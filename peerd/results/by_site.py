@@ -8,10 +8,10 @@ from peerd.kernels import sifting
 from peerd.kernels.arrays import F64, I64, U32
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.rules import RuleBatch
-from peerd.mining.supports import SupportTable
-from peerd.mining.unfold import LatticeMiner
+from peerd.mining.tree.from_lattice import LatticeMiner
+from peerd.mining.tree.supports import SupportTable
 from peerd.protocols.core.outcome import SiteFigures
-from peerd.results.measures import measure
+from peerd.results.rules.measures import measure
 
 Figures = dict[str, I64 | F64]
 

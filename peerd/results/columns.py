@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from peerd.kernels.arrays import F64, I64
-from peerd.mining.listing import ItemLists, ItemsetBatch
 from peerd.mining.rules import RuleBatch
+from peerd.mining.tree.expand import ItemLists, ItemsetBatch
 
 Columns = dict[str, ItemLists | I64 | F64]
 

@@ -12,9 +12,9 @@ from peerd.mining.rules import RuleBatch
 from peerd.mining.thresholds import Share
 from peerd.results.columns import Columns, rule_columns, shown_names
 from peerd.results.item_names import ItemNames
-from peerd.results.measures import Measurer
-from peerd.results.narrowing import check_named_items
-from peerd.results.rule_query import RuleQuery
+from peerd.results.rules.filters import check_named_items
+from peerd.results.rules.measures import Measurer
+from peerd.results.rules.query import RuleQuery
 from peerd.results.stats import RoundFacts
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from html import escape
 
 from peerd.errors import LimitError
 from peerd.results.findings import Findings
-from peerd.results.glance import cautions, conditions, glance_at, headline
+from peerd.results.overview import cautions, conditions, glance_at, headline
 from peerd.wording import percent
 
 _SHOWN_RULES = 10

@@ -16,20 +16,20 @@ from peerd.mining.rule_set import RuleSet
 from peerd.mining.thresholds import Share
 from peerd.protocols.core.outcome import Outcome
 from peerd.results.columns import NO_ITEMSETS, NO_RULES, Columns, itemset_columns, rule_columns
-from peerd.results.disk import while_there_is_room
 from peerd.results.findings import Findings
 from peerd.results.item_names import read_items
-from peerd.results.narrowing import check_named_items
-from peerd.results.rule_query import Items, RuleQuery
-from peerd.results.rule_search import RuleSearch
+from peerd.results.output.disk import while_there_is_room
+from peerd.results.output.writers import Stream, write_table
+from peerd.results.rules.filters import check_named_items
+from peerd.results.rules.query import Items, RuleQuery
+from peerd.results.rules.search import RuleSearch
 from peerd.results.stats import RoundFacts
-from peerd.results.writers import Stream, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-    from peerd.results.arrow import ArrowBatches
+    from peerd.results.output.arrow import ArrowBatches
 
 Piece = TypeVar("Piece")
 PathLike = str | os.PathLike[str]
@@ -44,7 +44,7 @@ class Result(Findings):
 
     @staticmethod
     def of_round(outcome: Outcome, seconds: float, labels: Mapping[str, str] | None = None) -> "Result":
-        from peerd.mining.unfold import LatticeMiner
+        from peerd.mining.tree.from_lattice import LatticeMiner
 
         miner = LatticeMiner(outcome.lattice)
         answer = Answer(miner, outcome.query.target, outcome.query.max_len)
@@ -57,7 +57,7 @@ class Result(Findings):
         return result
 
     def __repr__(self) -> str:
-        from peerd.results.glance import headline
+        from peerd.results.overview import headline
 
         try:
             return f"<peerd result: {headline(self)}>"
@@ -80,7 +80,7 @@ class Result(Findings):
 
         mlxtend's `association_rules` needs every frequent itemset: of a closed or maximal result, ask for "all".
         """
-        from peerd.results.frames import frame_of
+        from peerd.results.output.dataframes import frame_of
 
         answer = self.kept() if target in (None, self.answer.target) else self._answer_for(target)
         batches = self._itemset_columns(answer)
@@ -95,7 +95,7 @@ class Result(Findings):
 
     def rules_to_pandas(self, min_confidence: Share | None = None, **options: Any) -> "pd.DataFrame":
         """`rules` as mlxtend's `association_rules` gives them, with peerd's own columns last."""
-        from peerd.results.frames import frame_of
+        from peerd.results.output.dataframes import frame_of
 
         batches = self._rule_batches(self.checked_query(options, min_confidence))
         order = sorted(batches[0], key=lambda name: (name not in _MLXTEND_FIRST, name == "count"))
@@ -109,7 +109,7 @@ class Result(Findings):
         """
         import pyarrow as pa
 
-        from peerd.results.recommend import best_offers
+        from peerd.results.rules.recommend import best_offers
 
         usual = RuleQuery(0, 1, ("support", "confidence", "lift"), min_lift=1, sort="confidence")
         query = usual.changed({**options, "top": top, "max_consequent": 1})
@@ -128,8 +128,8 @@ class Result(Findings):
 
     def diff(self, later: "Result", min_change: Share | None = None, **options: Any) -> "pa.Table":
         """The rules that appeared, vanished or moved from this result to `later`. The options are those of `rules`."""
-        from peerd.results.arrow import ArrowBatches
-        from peerd.results.diff import Diff
+        from peerd.results.output.arrow import ArrowBatches
+        from peerd.results.rules.diff import Diff
 
         with using_threads(self.threads):
             diff = Diff.of_results(self, later, self.rule_query.changed({"top": None, **options}), min_change)
@@ -184,7 +184,7 @@ class Result(Findings):
 
     @cached_property
     def _arrow(self) -> "ArrowBatches":
-        from peerd.results.arrow import ArrowBatches
+        from peerd.results.output.arrow import ArrowBatches
 
         return ArrowBatches(self.names)
 

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from peerd.errors import BadMessageError
-from peerd.mining.lattice import Lattice, Level
+from peerd.mining.levelwise.lattice import Lattice, Level
 from peerd.protocols.core.outcome import Outcome, SiteFigures
 from peerd.wire.arrays import pack_arrays, unpack_arrays
 from peerd.wire.codec import query_of, question_of

@@ -114,7 +114,7 @@ def test_billions_of_itemsets_are_refused_with_advice(options):
 
 @pytest.mark.parametrize("sites", [2, 17])
 def test_a_round_towards_billions_of_itemsets_is_stopped_early(sites, monkeypatch):
-    monkeypatch.setattr("peerd.api.sites._UNCHECKED_ITEMSETS", 1000)
+    monkeypatch.setattr("peerd.api.local_mining._UNCHECKED_ITEMSETS", 1000)
     monkeypatch.setattr(limits, "MAX_ITEMSETS_IN_FILE", 100_000)
     save("dense.jsonl", [[str(item) for item in range(50) if item != lacking] for lacking in range(50)])
     status, _, said = mine(f"dense.jsonl --min-count 1 --sites {sites}")
@@ -220,7 +220,7 @@ def test_on_a_mesh_top_keeps_to_the_policy_and_rounds_compare(tmp_path):
 @pytest.mark.parametrize("output", ["--rules", "--itemsets"])
 def test_a_table_stops_short_of_a_full_disk(output, monkeypatch):
     free = iter([1000])
-    monkeypatch.setattr("peerd.results.disk._free_bytes", lambda _: next(free, 100))
+    monkeypatch.setattr("peerd.results.output.disk._free_bytes", lambda _: next(free, 100))
     status, _, said = mine(f"all.jsonl --min-support 1% {output} o.csv")
     assert status == 1
     assert "o.csv would fill its disk" in said

@@ -11,13 +11,13 @@ from brute import all_counts, as_baskets, random_baskets
 from peerd import limits
 from peerd.errors import BadMessageError, CancelledError, LimitError
 from peerd.kernels.parallel import stopped_by, using_threads
-from peerd.mining import candidates as candidates_module
-from peerd.mining import counter as counter_module
-from peerd.mining import local_counts
 from peerd.mining.baskets import Baskets
-from peerd.mining.candidates import Candidates
-from peerd.mining.counter import Counter
-from peerd.mining.lattice import ranked
+from peerd.mining.levelwise import candidates as candidates_module
+from peerd.mining.levelwise import counter as counter_module
+from peerd.mining.levelwise import local_counts
+from peerd.mining.levelwise.candidates import Candidates
+from peerd.mining.levelwise.counter import Counter
+from peerd.mining.levelwise.lattice import ranked
 from peerd.mining.rows import Rows, offsets_of
 
 

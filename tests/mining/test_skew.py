@@ -7,7 +7,7 @@ import pytest
 from meshes import as_sites, pooled, random_sites
 
 from peerd.mining import skew
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.skew import Spread, spread, spread_of_counts
 from peerd.mining.thresholds import Threshold
 

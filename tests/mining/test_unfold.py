@@ -9,7 +9,7 @@ import pytest
 from answers import itemsets_of, rules_of
 
 import peerd
-from peerd.mining.lattice import Lattice, Level
+from peerd.mining.levelwise.lattice import Lattice, Level
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.core.outcome import Outcome

@@ -12,8 +12,8 @@ from meshes import answer_of, as_sites, from_counts
 from peerd import limits
 from peerd.errors import LimitError
 from peerd.mesh.simulator import simulate
-from peerd.mining.candidates import Candidates
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.candidates import Candidates
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.rows import Rows
 from peerd.mining.thresholds import Threshold

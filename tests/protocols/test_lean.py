@@ -18,8 +18,8 @@ from peerd.mesh.local import throwaway_mesh
 from peerd.mesh.network import Network
 from peerd.mesh.partition import deal
 from peerd.mesh.simulator import simulate
-from peerd.mining import counter
 from peerd.mining.baskets import Baskets
+from peerd.mining.levelwise import counter
 from peerd.mining.query import Query
 from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.thresholds import Threshold

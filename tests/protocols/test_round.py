@@ -10,7 +10,7 @@ from meshes import as_sites
 from peerd import limits
 from peerd.errors import InputError, LimitError, PeerdError, RoundError
 from peerd.mesh.simulator import simulate
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import cd

@@ -7,7 +7,7 @@ from answers import rules_of
 
 import peerd
 from peerd import limits
-from peerd.results import rule_search
+from peerd.results.rules import search as rule_search
 
 SIDES = {"": slice(0, 2), "_antecedent": slice(0, 1), "_consequent": slice(1, 2)}
 

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from peerd.cli.listing import asked, asker, print_json, print_table, round_entry
 from peerd.cli.site_options import client_at, home_option, json_option
+from peerd.cli.tables import asked, asker, print_json, print_table, round_entry
 from peerd.errors import PeerdError
 
 

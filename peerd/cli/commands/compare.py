@@ -9,10 +9,10 @@ import click
 
 from peerd.api.compare import Comparison, compare, per_site
 from peerd.api.compare_chart import check_chart_path, save_chart
-from peerd.api.sites import Dealing
+from peerd.api.local_mining import Dealing
 from peerd.cli.input_options import input_options, read_inputs
-from peerd.cli.listing import print_table
 from peerd.cli.query_options import threshold_options
+from peerd.cli.tables import print_table
 from peerd.errors import InputError, PeerdError
 from peerd.files import whole_file
 from peerd.mesh.network import Network
@@ -21,7 +21,7 @@ from peerd.mining.query import TARGETS, Query, Target
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.registry import PROTOCOLS, check_protocol
 from peerd.readers.options import ReadOptions
-from peerd.results.outputs import OutputFiles
+from peerd.results.output.files import OutputFiles
 from peerd.wording import counted
 
 _USUAL_SITES = 4

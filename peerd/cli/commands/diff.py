@@ -15,10 +15,10 @@ from peerd.cli.site_options import client_at
 from peerd.cli.summary import print_rows, rule_text
 from peerd.errors import InputError
 from peerd.results.columns import as_rows
-from peerd.results.diff import COMPARED, DEFAULT_MIN_CHANGE, Diff, read_min_change
-from peerd.results.outputs import OutputFiles
-from peerd.results.rule_query import RuleQuery
-from peerd.results.writers import write_table
+from peerd.results.output.files import OutputFiles
+from peerd.results.output.writers import write_table
+from peerd.results.rules.diff import COMPARED, DEFAULT_MIN_CHANGE, Diff, read_min_change
+from peerd.results.rules.query import RuleQuery
 from peerd.wording import counted, percent
 
 _SHOWN_RULES = 10
@@ -62,7 +62,7 @@ def command(
         elif rule_query != RuleQuery():
             raise InputError("files are compared as they are: narrow the rules when you save them")
         else:
-            from peerd.results.rule_files import read_rules
+            from peerd.results.rules.saved import read_rules
 
             diff = Diff(read_rules(Path(pair[0])), read_rules(Path(pair[1])), min_change)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
+from peerd.api.local_mining import MOST_DAEMONS, Dealing, mine_sites, pooled
 from peerd.api.query import Request, take
-from peerd.api.sites import MOST_DAEMONS, Dealing, mine_sites, pooled
 from peerd.cli.input_options import input_options, read_inputs, show_reading
 from peerd.cli.option_groups import option_group
 from peerd.cli.output_options import OUTPUT_OPTIONS, Outputs, warnings_on_stderr

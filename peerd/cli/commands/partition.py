@@ -12,7 +12,7 @@ from peerd.errors import InputError
 from peerd.kernels.arrays import I64
 from peerd.mesh.partition import SPLITS, shares, site_names
 from peerd.mining.baskets import Baskets
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.skew import Spread, spread, spread_of_counts
 from peerd.mining.thresholds import Threshold
 from peerd.readers.basket_files import fits_lines, in_blocks, write_lines, write_parquet

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from peerd.cli.listing import asked, asker, print_json, print_table, round_entry
 from peerd.cli.site_options import client_at, home_option, json_option
+from peerd.cli.tables import asked, asker, print_json, print_table, round_entry
 
 
 @click.command("rounds")

@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from peerd.cli.listing import moment, print_json, print_table
 from peerd.cli.site_options import client_at, home_option, json_option
+from peerd.cli.tables import moment, print_json, print_table
 from peerd.errors import PeerdError
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ import numpy as np
 from peerd.kernels import forecasting
 from peerd.kernels.arrays import I64, U8, U32, Flags
 from peerd.kernels.parallel import map_tasks, spans
-from peerd.mining.candidates import Candidates
+from peerd.mining.levelwise.candidates import Candidates
 
 _ROWS_PER_THREAD = 50_000
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from peerd.errors import RoundError
-from peerd.mining.lattice import Lattice
+from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.payload import Reader, pack_numbers
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
 from peerd.protocols.core.participant import Seat

@@ -14,9 +14,9 @@ import numpy as np
 from peerd.errors import BadMessageError
 from peerd.kernels import listing
 from peerd.kernels.arrays import I64, U32, Flags
-from peerd.mining.candidates import Candidates
-from peerd.mining.counter import LocalCounts, RankedBaskets
-from peerd.mining.lattice import Lattice, ranked
+from peerd.mining.levelwise.candidates import Candidates
+from peerd.mining.levelwise.counter import LocalCounts, RankedBaskets
+from peerd.mining.levelwise.lattice import Lattice, ranked
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.coding.varint_lists import pack_counts, pack_names, pack_size, read_counts, read_names, read_size
 from peerd.protocols.core.messages import Progress, Steps

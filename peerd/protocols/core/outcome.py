@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from peerd.kernels.arrays import U32
-from peerd.mining.lattice import Lattice
+from peerd.mining.levelwise.lattice import Lattice
 from peerd.mining.query import Query
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from peerd.errors import BadMessageError, RoundError
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.protocols.coding.payload import Reader
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import U32
-from peerd.mining.counter import Counter
-from peerd.mining.lattice import Lattice
+from peerd.mining.levelwise.counter import Counter
+from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.coding.varint_lists import pack_counts, read_counts
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps

@@ -11,7 +11,7 @@ from peerd import limits
 from peerd.errors import LimitError
 from peerd.kernels.arrays import I64, U32
 from peerd.mining.closed import closed_itemsets
-from peerd.mining.lattice import Lattice
+from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.core.ledger import Ledger
 from peerd.protocols.core.level import ItemsetStage, ItemStage, Stage, Supports

@@ -11,7 +11,7 @@ from peerd.kernels import listing, supersets
 from peerd.kernels.arrays import I64, U32
 from peerd.kernels.parallel import map_tasks
 from peerd.kernels.tiers import tuned
-from peerd.mining.candidates import Candidates
+from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.rows import Rows
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.coding.varint_lists import pack_counts, pack_size, read_counts, read_size

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from peerd.kernels.arrays import I64, U32
-from peerd.mining.candidates import Candidates
-from peerd.mining.lattice import Lattice, ranked
+from peerd.mining.levelwise.candidates import Candidates
+from peerd.mining.levelwise.lattice import Lattice, ranked
 from peerd.protocols.core import roster as rosters
 from peerd.protocols.core.aggregators import Rota
 from peerd.protocols.core.messages import Progress, Steps

@@ -9,7 +9,7 @@ from peerd import limits
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import U8, U32
 from peerd.kernels.entropy import Decoder, Encoder
-from peerd.mining.counter import LocalCounts
+from peerd.mining.levelwise.counter import LocalCounts
 from peerd.protocols.coding.entropy_lists import read_positions, read_sorted_names, write_names, write_positions
 from peerd.protocols.coding.forecast import Forecast
 from peerd.protocols.core.level import Keys, Supports

@@ -7,7 +7,7 @@ import numpy as np
 
 from peerd.kernels import joining
 from peerd.kernels.arrays import I64, U8, U32
-from peerd.mining.candidates import Candidates
+from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.rows import offsets_of
 from peerd.protocols.coding.forecast import Forecast
 from peerd.protocols.core.level import Supports

@@ -13,8 +13,8 @@ import numpy as np
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64, U8, U32, Flags
 from peerd.kernels.entropy import Encoder
-from peerd.mining.candidates import Candidates
-from peerd.mining.counter import RankedBaskets
+from peerd.mining.levelwise.candidates import Candidates
+from peerd.mining.levelwise.counter import RankedBaskets
 from peerd.protocols.coding.announcement import read_announcement, write_announcement
 from peerd.protocols.coding.entropy_lists import decoding
 from peerd.protocols.coding.forecast import Forecast, cells_of, counts_of

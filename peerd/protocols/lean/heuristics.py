@@ -6,7 +6,7 @@ from math import isqrt
 import numpy as np
 
 from peerd import limits
-from peerd.mining.candidates import Candidates
+from peerd.mining.levelwise.candidates import Candidates
 from peerd.protocols.coding.forecast import Forecast
 from peerd.protocols.core.aggregators import Rota
 from peerd.protocols.core.roster import Roster

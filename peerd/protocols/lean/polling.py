@@ -12,7 +12,7 @@ import numpy as np
 
 from peerd.kernels.arrays import I64, U8, U32, Flags
 from peerd.kernels.entropy import Encoder
-from peerd.mining.level_limits import check_kept
+from peerd.mining.levelwise.limits import check_kept
 from peerd.protocols.coding.announcement import read_announcement, write_announcement
 from peerd.protocols.coding.entropy_lists import decoding
 from peerd.protocols.core.ledger import Ledger

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from peerd import limits
 from peerd.errors import InputError
-from peerd.mining.candidates import Candidates
-from peerd.mining.lattice import Lattice, ranked
+from peerd.mining.levelwise.candidates import Candidates
+from peerd.mining.levelwise.lattice import Lattice, ranked
 from peerd.protocols.core.aggregators import Rota
 from peerd.protocols.core.messages import Progress, Steps
 from peerd.protocols.core.participant import Seat

@@ -9,9 +9,9 @@ from peerd.errors import BadMessageError
 from peerd.kernels import packing
 from peerd.kernels.arrays import I64, U32
 from peerd.kernels.entropy import Encoder
-from peerd.mining.candidates import Candidates
-from peerd.mining.counter import RankedBaskets
-from peerd.mining.level_limits import check_candidates, check_kept
+from peerd.mining.levelwise.candidates import Candidates
+from peerd.mining.levelwise.counter import RankedBaskets
+from peerd.mining.levelwise.limits import check_candidates, check_kept
 from peerd.protocols.coding.announcement import read_announcement, write_announcement
 from peerd.protocols.coding.entropy_lists import decoding, read_positions, write_positions
 from peerd.protocols.coding.forecast import Forecast

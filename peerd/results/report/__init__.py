@@ -14,8 +14,8 @@ from peerd.errors import InputError
 from peerd.files import check_writable, whole_file
 from peerd.results.by_site import LIFT_WITHIN, ONE_SITE, REVERSES, at_site
 from peerd.results.findings import Findings
-from peerd.results.glance import Glance, cautions, conditions, glance_at, headline
-from peerd.results.measures import SIGNIFICANCE
+from peerd.results.overview import Glance, cautions, conditions, glance_at, headline
+from peerd.results.rules.measures import SIGNIFICANCE
 from peerd.wording import percent
 
 _FOLDER = Path(__file__).parent

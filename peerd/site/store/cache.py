@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection
 from sqlite3 import Connection
 
-from peerd.mining.counter import Counter
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.window import within
 from peerd.site.store import datasets
 from peerd.site.store.datasets import Snapshot

@@ -9,7 +9,7 @@ from json.encoder import encode_basestring as quoted
 import numpy as np
 
 from peerd.kernels.text import Phrasebook
-from peerd.mining.listing import ItemLists
+from peerd.mining.tree.expand import ItemLists
 from peerd.results.columns import Columns
 
 _NEEDS_QUOTES = re.compile(r'[\s"\x00-\x1f\x7f-\x9f]|^(=>|\(.*\))$')

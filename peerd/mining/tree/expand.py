@@ -11,7 +11,7 @@ from peerd.kernels.arrays import F64, I32, I64, Ids
 from peerd.kernels.parallel import map_tasks, thread_count
 from peerd.kernels.tiers import tuned
 from peerd.mining.rows import VECTOR_SLACK
-from peerd.mining.tree import Block
+from peerd.mining.tree.blocks import Block
 
 _BATCH_ROWS = 1 << 14
 _BATCH_VALUES = 1 << 18

@@ -7,13 +7,13 @@ from typing import Any
 
 from peerd.mining.answer import Answer
 from peerd.mining.rule_set import RuleSet
-from peerd.mining.supports import SupportTable
-from peerd.mining.tree import Block
+from peerd.mining.tree.blocks import Block
+from peerd.mining.tree.supports import SupportTable
 from peerd.results.columns import as_rows
 from peerd.results.findings import Findings
-from peerd.results.measures import measure
-from peerd.results.rule_query import RuleQuery
-from peerd.results.rule_search import DEFAULT_SORT, RuleSearch, TooManyRulesError
+from peerd.results.rules.measures import measure
+from peerd.results.rules.query import RuleQuery
+from peerd.results.rules.search import DEFAULT_SORT, RuleSearch, TooManyRulesError
 from peerd.wording import counted, percent
 
 SHOWN_MEASURES = ("support", "confidence", "lift", "p_adjusted")

@@ -7,7 +7,7 @@ import numpy as np
 
 from peerd.errors import PeerdError
 from peerd.kernels import frozensets
-from peerd.mining.listing import ItemLists
+from peerd.mining.tree.expand import ItemLists
 from peerd.results.columns import Columns
 
 

@@ -9,10 +9,10 @@ from peerd.errors import PeerdError
 from peerd.kernels.arrays import U32
 from peerd.kernels.parallel import map_tasks, spans
 from peerd.kernels.unfold import States, Unfolder
-from peerd.mining.lattice import Lattice
+from peerd.mining.levelwise.lattice import Lattice
 from peerd.mining.query import Target
-from peerd.mining.supports import SupportTable
-from peerd.mining.tree import ANY_LENGTH, Block, Miner, grow
+from peerd.mining.tree.blocks import ANY_LENGTH, Block, Miner, grow
+from peerd.mining.tree.supports import SupportTable
 
 _ROWS_PER_TASK = 5_000
 

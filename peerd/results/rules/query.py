@@ -9,7 +9,7 @@ from typing import Any
 from peerd.errors import InputError
 from peerd.mining.thresholds import Share, read_positive, read_share
 from peerd.results.item_names import read_items
-from peerd.results.measures import MEASURES
+from peerd.results.rules.measures import MEASURES
 from peerd.wording import flag
 
 Items = str | Iterable[object]

@@ -14,14 +14,14 @@ from peerd.kernels import sifting
 from peerd.kernels.parallel import thread_count
 from peerd.kernels.streaming import stream_tasks
 from peerd.mining.answer import Answer
-from peerd.mining.listing import ItemsetBatch
 from peerd.mining.rows import Rows
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.rules import RuleBatch
+from peerd.mining.tree.expand import ItemsetBatch
 from peerd.results.item_names import ItemNames
-from peerd.results.measures import MEASURES, Measurer
-from peerd.results.narrowing import Condition, conditions_of
-from peerd.results.rule_query import RuleQuery
+from peerd.results.rules.filters import Condition, conditions_of
+from peerd.results.rules.measures import MEASURES, Measurer
+from peerd.results.rules.query import RuleQuery
 
 Piece = TypeVar("Piece")
 

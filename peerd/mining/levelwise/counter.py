@@ -10,9 +10,9 @@ from peerd.kernels import counting
 from peerd.kernels.arrays import U32
 from peerd.kernels.tiers import tuned
 from peerd.mining.baskets import Baskets
-from peerd.mining.candidates import Candidates
-from peerd.mining.lattice import Level
-from peerd.mining.local_counts import Bitmaps, KeptCounts, LocalCounts, LongerCounts, PairCounts
+from peerd.mining.levelwise.candidates import Candidates
+from peerd.mining.levelwise.lattice import Level
+from peerd.mining.levelwise.local_counts import Bitmaps, KeptCounts, LocalCounts, LongerCounts, PairCounts
 from peerd.mining.rows import DROPPED, Rows, check_entries
 
 __all__ = ["Counter", "LocalCounts", "RankedBaskets"]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from peerd.errors import InputError
 from peerd.files import check_writable, whole_file
+from peerd.results.output.writers import check_table_path
 from peerd.results.result import PathLike, Result
-from peerd.results.writers import check_table_path
 
 
 def _check_path(option: str, path: Path) -> None:

@@ -12,8 +12,8 @@ from peerd.kernels.arrays import U8, Flags
 from peerd.mining.answer import Answer
 from peerd.mining.rule_set import RuleSet
 from peerd.results.item_names import ItemNames
-from peerd.results.measures import Measurer
-from peerd.results.rule_query import RuleQuery
+from peerd.results.rules.measures import Measurer
+from peerd.results.rules.query import RuleQuery
 from peerd.results.warning import warn
 from peerd.wording import counted, flag
 

@@ -11,7 +11,7 @@ from peerd.kernels.arrays import U32
 from peerd.kernels.parallel import map_tasks
 from peerd.mining.query import Target
 from peerd.mining.rows import Rows
-from peerd.mining.tree import Block
+from peerd.mining.tree.blocks import Block
 
 
 class SupportTable:

@@ -12,8 +12,8 @@ from peerd.kernels import joining
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.kernels.parallel import map_tasks, spans
 from peerd.kernels.tiers import tuned
-from peerd.mining.lattice import Level
-from peerd.mining.level_limits import check_all_kept, check_candidates, check_kept
+from peerd.mining.levelwise.lattice import Level
+from peerd.mining.levelwise.limits import check_all_kept, check_candidates, check_kept
 from peerd.mining.rows import offsets_of
 
 _ROWS_PER_THREAD = 30_000

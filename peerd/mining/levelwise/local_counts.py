@@ -11,9 +11,9 @@ from peerd import limits
 from peerd.kernels import counting, joining
 from peerd.kernels.arrays import I64, U32, U64
 from peerd.kernels.parallel import map_tasks, spans
-from peerd.mining.candidates import Candidates
-from peerd.mining.lattice import Level
-from peerd.mining.level_limits import check_candidates, check_kept
+from peerd.mining.levelwise.candidates import Candidates
+from peerd.mining.levelwise.lattice import Level
+from peerd.mining.levelwise.limits import check_candidates, check_kept
 from peerd.mining.rows import offsets_of
 
 _STEPS_PER_TASK = 200_000

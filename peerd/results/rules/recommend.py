@@ -5,7 +5,7 @@ import numpy as np
 from peerd.kernels import sifting
 from peerd.kernels.arrays import U8
 from peerd.mining.rule_set import RuleSet
-from peerd.results.measures import Measurer
+from peerd.results.rules.measures import Measurer
 
 
 def best_offers(rules: RuleSet, in_cart: U8, measurer: Measurer, sort: str, most: int | None) -> RuleSet:

@@ -13,10 +13,10 @@ from peerd.mining.thresholds import Share, read_share
 from peerd.results.columns import Columns, shown_names
 from peerd.results.findings import Findings
 from peerd.results.item_names import ItemNames
-from peerd.results.measures import measure
-from peerd.results.narrowing import check_named_items
-from peerd.results.rule_query import RuleQuery
-from peerd.results.rule_search import RuleSearch
+from peerd.results.rules.filters import check_named_items
+from peerd.results.rules.measures import measure
+from peerd.results.rules.query import RuleQuery
+from peerd.results.rules.search import RuleSearch
 from peerd.results.warning import warn
 
 COMPARED = ("support", "confidence", "lift")

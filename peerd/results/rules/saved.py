@@ -12,7 +12,7 @@ import pyarrow.parquet
 from peerd.errors import InputError
 from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.rule_set import RuleSet
-from peerd.results.diff import COMPARED, Side
+from peerd.results.rules.diff import COMPARED, Side
 
 _SIDES = ("antecedents", "consequents")
 _TYPES = {**dict.fromkeys(_SIDES, "VARCHAR[]"), "count": "UINTEGER", **dict.fromkeys(COMPARED, "DOUBLE")}

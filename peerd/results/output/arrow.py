@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from peerd.mining.listing import ItemLists, id_type
 from peerd.mining.rows import offsets_of
+from peerd.mining.tree.expand import ItemLists, id_type
 from peerd.results.columns import Columns
 
 

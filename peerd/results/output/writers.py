@@ -7,8 +7,8 @@ from typing import Any
 
 from peerd.errors import InputError
 from peerd.files import check_writable, whole_file
-from peerd.results import text
 from peerd.results.columns import Columns
+from peerd.results.output import text
 
 Stream = Callable[[Callable[[Columns], Any]], Generator[Any, None, None]]
 """Given a conversion, yields it for each batch of the table, in order."""
@@ -43,7 +43,7 @@ def _write_parquet(path: Path, shape: Columns, names: Sequence[str], stream: Str
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
-    from peerd.results.arrow import ArrowBatches
+    from peerd.results.output.arrow import ArrowBatches
 
     convert = ArrowBatches(names)
     schema = convert(shape).schema

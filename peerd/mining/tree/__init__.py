@@ -1,0 +1,1 @@
+"""The pattern tree, the compact form of every answer: its blocks, and expanding them to itemsets."""

@@ -1,0 +1,1 @@
+"""Association rules: finding, measuring, filtering and comparing them."""
