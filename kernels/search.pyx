@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
 
 from bits cimport LANE_WORDS, count_common, intersect, is_subset, lowest_bit, popcount, prefetch, set_bit
-from frames cimport (
+from projection cimport (
     ENTRY_CODE, Frame, Room, cover_words, covers_are_cheaper, deliver, fill_covers, reserve, reserve_items,
 )
 from ids cimport ID_LANES, ids_load, ids_signs, ids_store, pick, signs_of_64

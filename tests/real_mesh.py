@@ -20,11 +20,11 @@ from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.registry import PROTOCOLS
 from peerd.results.result import Result
-from peerd.site.client import Client
 from peerd.site.config.home import Home
 from peerd.site.identity import tls
 from peerd.site.identity.addresses import Address
 from peerd.site.rpc.control_channel import reach
+from peerd.site.rpc.control_client import Client
 
 PEERD = [sys.executable, "-m", "peerd"]
 NO_POLICY = {"policy.protocols": list(PROTOCOLS), "policy.least_threshold": 1}

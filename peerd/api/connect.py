@@ -11,9 +11,9 @@ from peerd.mining.query import Query
 from peerd.protocols.core.messages import Progress
 from peerd.results.result import Result
 from peerd.results.warning import warn
-from peerd.site.client import Answered, Client
 from peerd.site.config.home import Home
 from peerd.site.identity.addresses import check_name
+from peerd.site.rpc.control_client import Answered, Client
 from peerd.wire.codec import DEFAULT_DATASET, read_round, round_name
 
 

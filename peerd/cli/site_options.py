@@ -8,8 +8,8 @@ import click
 from peerd.site.limits import VALID_DAYS
 
 if TYPE_CHECKING:
-    from peerd.site.client import Client
     from peerd.site.config.home import Home
+    from peerd.site.rpc.control_client import Client
 
 home_option = click.option(
     "--home",
@@ -40,6 +40,6 @@ def home_at(folder: Path) -> "Home":
 
 
 def client_at(folder: Path) -> "Client":
-    from peerd.site.client import Client
+    from peerd.site.rpc.control_client import Client
 
     return Client(home_at(folder))

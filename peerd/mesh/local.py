@@ -19,7 +19,7 @@ from peerd.protocols.core.outcome import Outcome
 from peerd.site.limits import MAX_NAME_CHARACTERS
 
 if TYPE_CHECKING:
-    from peerd.site.client import Client, OnProgress
+    from peerd.site.rpc.control_client import Client, OnProgress
 
 _EXIT_SECONDS = 3
 
@@ -46,8 +46,8 @@ class ThrowawaySite:
     def client(self) -> "Client":
         """Waits until the daemon serves. `client.home` has its card, and takes the others'."""
         # Imported late, so that the daemons start meanwhile.
-        from peerd.site.client import Client
         from peerd.site.config.home import Home
+        from peerd.site.rpc.control_client import Client
 
         if self._client is None:
             assert self.process.stdout

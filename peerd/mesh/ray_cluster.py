@@ -16,9 +16,9 @@ from peerd.mesh.ray_site import Account, RaySite
 from peerd.mining.query import Query
 from peerd.protocols.core.outcome import Outcome
 from peerd.readers.options import ReadOptions
-from peerd.site.client import OnProgress
 from peerd.site.identity.addresses import Address
 from peerd.site.rounds.liveness import way_out
+from peerd.site.rpc.control_client import OnProgress
 
 PLACING_SECONDS = 120
 _CONNECTING_SECONDS = 5

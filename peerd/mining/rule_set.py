@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peerd.kernels import sifting
+from peerd.kernels import rule_filters
 from peerd.kernels.arrays import F64, I64, U32, Flags
 from peerd.mining.rows import Rows
 from peerd.mining.rules import RuleBatch
@@ -63,5 +63,5 @@ class RuleSet:
             order = near[np.argsort(keys[near])]
         else:
             order = np.argsort(keys)
-        sifting.break_ties(self, keys, order)
+        rule_filters.break_ties(self, keys, order)
         return order[:most]

@@ -6,9 +6,8 @@ from math import gcd
 
 import numpy as np
 
-from peerd.kernels import root as root_kernel
+from peerd.kernels import root_database, search
 from peerd.kernels import rows as rows_kernel
-from peerd.kernels import search
 from peerd.kernels.arrays import I64, U32, U64
 from peerd.kernels.parallel import map_tasks, spans
 from peerd.kernels.tiers import tuned
@@ -27,7 +26,7 @@ def _none() -> U32:
 
 @dataclass(frozen=True, eq=False)
 class Root:
-    """The arrays of the first frame, as kernels/frames.pxd describes it: covers, or else lists."""
+    """The arrays of the first frame, as kernels/projection.pxd describes it: covers, or else lists."""
 
     ranks: U32
     counts: U32
@@ -45,7 +44,7 @@ class _Covers:
         # Files are often sorted. Mixing their rows lets a test of two covers find a difference in its first words.
         stride = next(stride for stride in range(words * 5 // 8, 2 * words) if gcd(stride, words) == 1)
         row_groups = np.arange(words) * stride % words
-        fill = tuned(root_kernel.fill_covers)
+        fill = tuned(root_database.fill_covers)
         map_tasks(
             lambda span: fill(rows.offsets, rows.values, codes, row_groups, *span, self.covers),
             spans(words, words * _ENTRIES_PER_THREAD // max(len(rows.values), 1)),
@@ -69,7 +68,7 @@ class _Lists:
         starts = offsets_of(np.sum(self.tallies, axis=0)).astype(np.uint32)
         cursors = np.cumsum([starts[:-1], *self.tallies[:-1]], axis=0, dtype=np.uint32)
         occurrences = np.empty(len(rows.values), np.uint32)
-        fill = tuned(root_kernel.fill_lists)
+        fill = tuned(root_database.fill_lists)
         map_tasks(
             lambda at: fill(rows.offsets, rows.values, *self.pieces[at], cursors[at], occurrences, target != "all"),
             range(len(self.pieces)),
@@ -91,7 +90,7 @@ class BasketMiner(Miner):
         check_entries(entries)
         codes = np.full(len(names), DROPPED, np.uint32)
         codes[self.positions] = np.arange(items)
-        words = tuned(root_kernel.words_per_cover)(items, len(rows), entries)
+        words = tuned(root_database.words_per_cover)(items, len(rows), entries)
         self._layout = _Covers(rows, codes, items, words) if words else _Lists(rows, codes, items)
 
     def blocks(self, target: Target, max_len: int) -> Generator[Block, None, None]:

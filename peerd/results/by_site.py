@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from peerd.kernels import sifting
+from peerd.kernels import rule_filters
 from peerd.kernels.arrays import F64, I64, U32
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.rules import RuleBatch
@@ -43,7 +43,7 @@ class SiteCounts:
         table, ranks = self._rows[max_len].table, np.argsort(self._miner.ids_by_rank).astype(np.int32)
 
         def of(batch: RuleBatch) -> Figures:
-            counts = self._counts.take(sifting.look_up(RuleSet.of(batch), table, ranks), axis=1)
+            counts = self._counts.take(rule_filters.look_up(RuleSet.of(batch), table, ranks), axis=1)
             figures = self._flags(batch.counts, counts)
             for site, baskets, own in zip(self.names, self._baskets.tolist(), counts, strict=True):
                 figures[at_site("count", site)] = own[0].astype(np.int64)

@@ -25,10 +25,10 @@ from rigged_daemon import is_held, rig
 from peerd import limits
 from peerd.errors import InputError, PeerdError, RoundError
 from peerd.site import limits as caps
-from peerd.site.client import Client
 from peerd.site.config.home import Home
 from peerd.site.identity import keys
 from peerd.site.identity.cards import Card, members_digest
+from peerd.site.rpc.control_client import Client
 from peerd.wire.codec import DIGEST_BYTES, WIRE_VERSION, question_of
 from peerd.wire.v1 import control_pb2, peer_pb2
 from peerd.wire.v1.common_pb2 import Chunk, Failure

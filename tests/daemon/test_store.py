@@ -19,10 +19,10 @@ import peerd
 from peerd.errors import InputError, LimitError, PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
-from peerd.site.client import Client
 from peerd.site.config.home import Home
 from peerd.site.context import Premises
 from peerd.site.rpc.control_channel import reach
+from peerd.site.rpc.control_client import Client
 from peerd.site.store import datasets
 from peerd.site.store.backup import back_up, damage_in
 from peerd.site.store.database import Database

@@ -7,8 +7,8 @@ import numpy as np
 
 from peerd.errors import PeerdError
 from peerd.kernels.arrays import U32
+from peerd.kernels.from_lattice import States, Unfolder
 from peerd.kernels.parallel import map_tasks, spans
-from peerd.kernels.unfold import States, Unfolder
 from peerd.mining.levelwise.lattice import Lattice
 from peerd.mining.query import Target
 from peerd.mining.tree.blocks import ANY_LENGTH, Block, Miner, grow

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from peerd import limits
-from peerd.kernels import listing
+from peerd.kernels import varint_lists
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.protocols.coding.payload import Reader, pack_numbers
 
 
 def pack_counts(counts: U32 | I64, least: int = 0) -> bytes:
     """A varint each, of its excess over `least`. The reader knows how many there are."""
-    return listing.pack_counts(counts.astype(np.uint32, order="C", copy=False), least) if len(counts) else b""
+    return varint_lists.pack_counts(counts.astype(np.uint32, order="C", copy=False), least) if len(counts) else b""
 
 
 def read_counts(reader: Reader, size: int, most: int, least: int = 0) -> U32:
-    counts, reader.at = listing.read_counts(reader.payload, reader.at, size, least, most)
+    counts, reader.at = varint_lists.read_counts(reader.payload, reader.at, size, least, most)
     return counts
 
 
@@ -39,10 +39,10 @@ def read_size(reader: Reader) -> int:
 
 def pack_names(names: Sequence[str]) -> bytes:
     """The names must be sorted."""
-    return pack_size(len(names)) + listing.pack_names(names)
+    return pack_size(len(names)) + varint_lists.pack_names(names)
 
 
 def read_names(reader: Reader) -> list[str]:
     size = read_size(reader)
-    names, reader.at = listing.read_names(reader.payload, reader.at, size, limits.MAX_ITEM_BYTES)
+    names, reader.at = varint_lists.read_names(reader.payload, reader.at, size, limits.MAX_ITEM_BYTES)
     return names

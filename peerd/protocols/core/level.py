@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from peerd.errors import BadMessageError
-from peerd.kernels import listing
+from peerd.kernels import varint_lists
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.counter import LocalCounts, RankedBaskets
@@ -143,7 +143,7 @@ class ItemsetStage(Stage):
         return np.concatenate([np.empty(0, np.int64), *blocks])
 
     def pack_keys(self, keys: Keys) -> bytes:
-        return pack_size(len(keys)) + listing.pack_itemsets(self.candidates.itemsets(keys)) if len(keys) else b""
+        return pack_size(len(keys)) + varint_lists.pack_itemsets(self.candidates.itemsets(keys)) if len(keys) else b""
 
     def read_keys(self, reader: Reader) -> Keys:
         size = read_size(reader)
@@ -151,7 +151,7 @@ class ItemsetStage(Stage):
             return np.empty(0, np.int64)
         if size > len(self.candidates):
             raise BadMessageError("it lists more itemsets than there are candidates")
-        itemsets, reader.at = listing.read_itemsets(reader.payload, reader.at, size, self.length, len(self.names))
+        itemsets, reader.at = varint_lists.read_itemsets(reader.payload, reader.at, size, self.length, len(self.names))
         return self.candidates.positions(itemsets)
 
     def _following(self, keys: Keys, totals: I64) -> "ItemsetStage":

@@ -7,7 +7,7 @@ import numpy as np
 
 from peerd import limits
 from peerd.errors import BadMessageError, LimitError
-from peerd.kernels import listing, supersets
+from peerd.kernels import supersets, varint_lists
 from peerd.kernels.arrays import I64, U32
 from peerd.kernels.parallel import map_tasks
 from peerd.kernels.tiers import tuned
@@ -23,8 +23,8 @@ _NOWHERE = np.iinfo(np.uint32).max
 def pack_closed_sets(itemsets: Rows, counts: U32, item_count: int, least: int) -> tuple[bytes, int]:
     """Those of two items or more, and how many they are."""
     rows = np.flatnonzero(itemsets.lengths() >= 2)
-    listing.tree_order(itemsets.offsets, itemsets.values, rows)
-    tree = listing.pack_tree(itemsets.offsets, itemsets.values, rows, item_count)
+    varint_lists.tree_order(itemsets.offsets, itemsets.values, rows)
+    tree = varint_lists.pack_tree(itemsets.offsets, itemsets.values, rows, item_count)
     return pack_size(len(rows)) + tree + pack_counts(counts[rows], least), len(rows)
 
 
@@ -42,7 +42,7 @@ class ClosedSets:
         size = read_size(reader)
         if size > limits.MAX_LOCAL_CLOSED_ITEMSETS:
             raise BadMessageError("it lists more closed itemsets than a site may")
-        parents, items, ends, reader.at = listing.read_tree(reader.payload, reader.at, size, item_count)
+        parents, items, ends, reader.at = varint_lists.read_tree(reader.payload, reader.at, size, item_count)
         listed = np.sort((~read_counts(reader, size, most, least)).astype(np.uint64) << 32 | ends)
         return ClosedSets(parents, items, listed.astype(np.uint32), ~(listed >> 32).astype(np.uint32))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerd.errors import InputError
-from peerd.kernels import sifting
+from peerd.kernels import rule_filters
 from peerd.kernels.arrays import F64, I64
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.thresholds import Share, read_share
@@ -55,7 +55,7 @@ class Diff:
         # Both sets in one, and a last column of figures that stands for a rule's absence.
         self._rules = RuleSet.concatenate([old, new])
         self._figures = np.concatenate([before.figures, after.figures, np.full((len(COMPARED), 1), np.nan)], axis=1)
-        earlier = sifting.match(new, old)
+        earlier = rule_filters.match(new, old)
         appeared, stayed = len(old) + np.flatnonzero(earlier < 0), len(old) + np.flatnonzero(earlier >= 0)
         self._earlier = np.concatenate([np.arange(len(old)), earlier])
         gone = np.ones(len(old), bool)

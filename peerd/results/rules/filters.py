@@ -7,7 +7,7 @@ from math import log
 import numpy as np
 
 from peerd.errors import InputError
-from peerd.kernels import sifting
+from peerd.kernels import rule_filters
 from peerd.kernels.arrays import U8, Flags
 from peerd.mining.answer import Answer
 from peerd.mining.rule_set import RuleSet
@@ -37,14 +37,14 @@ def conditions_of(query: RuleQuery, answer: Answer, items: ItemNames, measurer: 
     conditions: list[Condition] = []
     if (lift := query.lift) is not None:
         bound = measurer.baskets, lift.numerator, lift.denominator
-        conditions.append(lambda rules: sifting.reach_lift(rules.counts, *bound))
+        conditions.append(lambda rules: rule_filters.reach_lift(rules.counts, *bound))
     for option, names in query.named_items.items():
         marks = items.marks(names)
         wanted = int(marks.sum()) + sum(name not in items for name in names) if option.startswith("require") else 0
         conditions.append(partial(_has_marked, option, marks, wanted))
     if query.non_redundant:
         table, ranks = answer.supports.table, np.argsort(answer.miner.ids_by_rank).astype(np.int32)
-        conditions.append(lambda rules: sifting.improve(rules, table, ranks))
+        conditions.append(lambda rules: rule_filters.improve(rules, table, ranks))
     if (significance := query.significance) is not None:
         conditions.append(lambda rules: measurer.sort_keys(rules, "p_adjusted") <= log(significance))
     return conditions
@@ -54,5 +54,5 @@ def _has_marked(option: str, marks: U8, wanted: int, rules: RuleSet) -> Flags:
     marked = np.zeros(len(rules), np.uint32)
     for side, other in (rules.antecedents, "consequent"), (rules.consequents, "antecedent"):
         if not option.endswith(other):
-            marked += sifting.count_marked(side.offsets, side.values, marks)
+            marked += rule_filters.count_marked(side.offsets, side.values, marks)
     return np.equal(marked, wanted)

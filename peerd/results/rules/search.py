@@ -10,7 +10,7 @@ import numpy as np
 
 from peerd import limits
 from peerd.errors import LimitError
-from peerd.kernels import sifting
+from peerd.kernels import rule_filters
 from peerd.kernels.parallel import thread_count
 from peerd.kernels.streaming import stream_tasks
 from peerd.mining.answer import Answer
@@ -114,7 +114,7 @@ class RuleSearch:
         needed = np.array([ceil(confidence * count) for count in counts.tolist()], np.int64)
 
         def certain(batch: ItemsetBatch) -> float:
-            return sifting.certain_rules(batch.items.offsets, batch.items.ids, batch.counts, needed, int(longest))
+            return rule_filters.certain_rules(batch.items.offsets, batch.items.ids, batch.counts, needed, int(longest))
 
         rules = 0.0
         with closing(self.answer.map_itemsets(certain)) as batches:

@@ -4,7 +4,7 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
-from frames cimport ROW_END, cover_words, covers_are_cheaper, deliver
+from projection cimport ROW_END, cover_words, covers_are_cheaper, deliver
 from runtime cimport spend
 
 

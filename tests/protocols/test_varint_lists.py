@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from peerd.errors import BadMessageError
-from peerd.kernels import listing
+from peerd.kernels import varint_lists
 from peerd.mining.rows import Rows
 from peerd.protocols.coding.payload import Reader, pack_numbers
 from peerd.protocols.coding.varint_lists import pack_counts, pack_names, read_counts, read_names
@@ -44,8 +44,8 @@ def test_names_come_back(names):
 @given(st.integers(2, 5).flatmap(lambda k: st.sets(st.frozensets(ranks, min_size=k, max_size=k), min_size=1)))
 def test_itemsets_come_back(itemsets):
     matrix = np.array(sorted(map(sorted, itemsets)), np.uint32)
-    payload = listing.pack_itemsets(matrix)
-    read, end = listing.read_itemsets(payload, 0, *matrix.shape, 70_001)
+    payload = varint_lists.pack_itemsets(matrix)
+    read, end = varint_lists.read_itemsets(payload, 0, *matrix.shape, 70_001)
     assert (read.tolist(), end) == (matrix.tolist(), len(payload))
 
 
@@ -67,7 +67,7 @@ def test_any_bytes_are_refused_or_stay_in_range(size, body):
             assert list(items) == sorted(set(items))
             assert set(items) <= set(range(9))
     with suppress(BadMessageError):
-        rows = listing.read_itemsets(body, 0, size, 3, 9)[0].tolist()
+        rows = varint_lists.read_itemsets(body, 0, size, 3, 9)[0].tolist()
         assert all(row[0] < row[1] < row[2] < 9 for row in rows)
         assert rows == sorted(rows)
     with suppress(BadMessageError):
@@ -81,7 +81,7 @@ def test_any_bytes_are_refused_or_stay_in_range(size, body):
         lambda payload: read_names(Reader(payload)),
         lambda payload: ClosedSets.read(Reader(payload), 9, 9, 1),
         lambda payload: read_counts(Reader(payload), 2**40, 9),
-        lambda payload: listing.read_itemsets(payload, 0, 2**40, 3, 9),
+        lambda payload: varint_lists.read_itemsets(payload, 0, 2**40, 3, 9),
     ],
 )
 def test_a_claimed_size_allocates_nothing(read):
