@@ -18,7 +18,7 @@ from peerd.mesh.simulator import STARTER, simulate
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
 from peerd.protocols.registry import PROTOCOLS
 from peerd.readers.options import ReadOptions
@@ -98,8 +98,10 @@ def protocols(data):
     counters, query, _, mail = recording(protocol, scene)
     mine = [(sender, message) for sender, receiver, message in mail if receiver == me]
     sites = sorted(counters)
-    seat = Seat(sites, me, STARTER, query, counters[sites[me]], random_bytes=random.Random(f"0 {me}").randbytes)
-    played = Round(seat, codec.message_bytes, 0)
+    participant = Participant(
+        sites, me, STARTER, query, counters[sites[me]], random_bytes=random.Random(f"0 {me}").randbytes
+    )
+    played = Round(participant, codec.message_bytes, 0)
     for position, (sender, message) in enumerate(mine):
         played.deliver(sender, replace(message, payload=payload) if position == which % len(mine) else message)
     with suppress(PeerdError):

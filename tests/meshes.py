@@ -53,7 +53,7 @@ def random_query(rng: random.Random, sites, protocol):
 
 
 def right_answer(sites, query):
-    baskets, least = pooled(sites), query.threshold.least
+    baskets, least = pooled(sites), query.threshold.minimum
     min_count = least if isinstance(least, int) else ceil(least * len(baskets))
     return brute.itemsets(baskets, min_count, query.target, query.max_len)
 

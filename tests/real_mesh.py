@@ -23,7 +23,7 @@ from peerd.results.result import Result
 from peerd.site.config.home import Home
 from peerd.site.identity import tls
 from peerd.site.identity.addresses import Address
-from peerd.site.rpc.control_channel import reach
+from peerd.site.rpc.control_channel import control_channel
 from peerd.site.rpc.control_client import Client
 
 PEERD = [sys.executable, "-m", "peerd"]
@@ -114,7 +114,7 @@ class RealSite:
             self.process = subprocess.Popen([*self.command, "serve", "--home", self.home.folder], stderr=log, **options)
 
     def wait_until_serving(self):
-        with reach(self.home, SLOW_MACHINE_SECONDS):
+        with control_channel(self.home, SLOW_MACHINE_SECONDS):
             pass
 
     def start(self, **options):

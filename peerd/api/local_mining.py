@@ -27,7 +27,7 @@ _PAIRS_AS_COSTLY_AS_AN_ITEMSET = 200
 
 
 @dataclass(frozen=True)
-class Dealing:
+class Partitioning:
     """How to deal the baskets anew. Without `sites` they stay as they were read."""
 
     sites: int | None = None

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from peerd.api.local_mining import Dealing, mine_sites, pooled
+from peerd.api.local_mining import Partitioning, mine_sites, pooled
 from peerd.api.query import Request, take
 from peerd.kernels.parallel import using_threads
 from peerd.readers.items.spelling import spelling_warnings
@@ -27,17 +27,17 @@ def mine(data: Any, **options: Any) -> Result:
         result.itemsets
         result.rules(min_confidence=0.6)
     """
-    read_options, dealing = take(ReadOptions, options), take(Dealing, options)
+    read_options, partitioning = take(ReadOptions, options), take(Partitioning, options)
     ray = options.pop("ray", None)
     request = Request.read(options)
-    dealing.check(request.query, read_options.site_column)
+    partitioning.check(request.query, read_options.site_column)
     sources = sources_of(data)
     request.files.check_apart_from(*sources.values(), read_options.products, read_options.aliases)
 
     if ray is not None:
         from peerd.api.ray_mining import mine_with_ray
 
-        ask = partial(mine_with_ray, ray, sources, read_options, dealing)
+        ask = partial(mine_with_ray, ray, sources, read_options, partitioning)
         return request.fulfil(partial(ask, on_account=_warn_of), partial(ask, on_account=lambda _: None))
 
     with using_threads(request.threads):
@@ -47,7 +47,7 @@ def mine(data: Any, **options: Any) -> Result:
         sites = sites_of(readings)
         for warning in spelling_warnings(sites):
             warn(warning)
-        return request.fulfil(partial(mine_sites, dealing.apply(sites)), pooled(sites))
+        return request.fulfil(partial(mine_sites, partitioning.apply(sites)), pooled(sites))
 
 
 def _warn_of(reading: "Reading | Account") -> None:

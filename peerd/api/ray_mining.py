@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from peerd.api.local_mining import MOST_DAEMONS, Dealing
+from peerd.api.local_mining import MOST_DAEMONS, Partitioning
 from peerd.errors import InputError
 from peerd.mesh.partition import site_names
 from peerd.mining.query import Query
@@ -25,16 +25,18 @@ def mine_with_ray(
     address: str,
     sources: Mapping[str, Any],
     options: ReadOptions,
-    dealing: Dealing,
+    partitioning: Partitioning,
     query: Query,
     on_account: Callable[["Account"], None],
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Result:
     """`on_account` hears how each file was read."""
-    if options.site_column is not None or dealing.split is not None:
+    if options.site_column is not None or partitioning.split is not None:
         raise InputError("with --ray a site holds whole files, so --site-column and --split do not apply")
-    if dealing.sites is not None and dealing.sites > len(sources):
-        raise InputError(f"with --ray each site needs a file: cut the data into {dealing.sites} with `peerd partition`")
+    if partitioning.sites is not None and partitioning.sites > len(sources):
+        raise InputError(
+            f"with --ray each site needs a file: cut the data into {partitioning.sites} with `peerd partition`"
+        )
     paths = {name: _path_for_nodes(source) for name, source in sources.items()}
     options = replace(options, products=_table_for_nodes(options.products), aliases=_table_for_nodes(options.aliases))
     if not find_spec("ray"):
@@ -49,7 +51,7 @@ def mine_with_ray(
 
     with joined(address) as nodes:
         started = time.perf_counter()
-        sites = dealing.sites or (len(paths) if len(paths) <= MOST_DAEMONS else min(len(paths), max(nodes, 3)))
+        sites = partitioning.sites or (len(paths) if len(paths) <= MOST_DAEMONS else min(len(paths), max(nodes, 3)))
         outcome = mine_on_ray(_files_by_site(paths, sites), options, query, hear, on_progress)
         return Result.of_round(outcome, time.perf_counter() - started, labels)
 

@@ -51,9 +51,9 @@ class Outputs:
 
                 show(result)
             elif self._write(result):
-                from peerd.results.overview import glance_at
+                from peerd.results.overview import overview_of
 
-                click.echo(glance_at(result, 1).advice, err=True)
+                click.echo(overview_of(result, 1).advice, err=True)
 
     def _write(self, result: Result) -> bool:
         """Returns whether a table came out empty."""

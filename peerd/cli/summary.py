@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from peerd.results.overview import SHOWN_MEASURES, Glance, cautions, conditions, glance_at, headline
+from peerd.results.overview import SHOWN_MEASURES, Overview, cautions, conditions, headline, overview_of
 from peerd.results.result import Result
 from peerd.results.rules.measures import SIGNIFICANCE
 from peerd.wording import counted, percent
@@ -39,19 +39,19 @@ def print_rows(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 def show(result: Result) -> None:
     query = result.rule_query
-    glance = glance_at(result, query.top or _SHOWN_RULES)
+    overview = overview_of(result, query.top or _SHOWN_RULES)
     click.secho(headline(result), bold=True)
     if len(result.facts.sites) > 1 or result.facts.round_id:
         click.echo(_round_line(result))
     click.echo()
-    if len(glance):
-        click.echo(f"{glance.title} ({conditions(query)}):")
-        _print_rules(result, glance)
-    if glance.narrowed:
-        click.echo(glance.narrowed)
-    if glance.advice:
-        click.echo(glance.advice)
-    elif not query.top and (glance.narrowed or len(glance) < glance.total):
+    if len(overview):
+        click.echo(f"{overview.title} ({conditions(query)}):")
+        _print_rules(result, overview)
+    if overview.narrowed:
+        click.echo(overview.narrowed)
+    if overview.advice:
+        click.echo(overview.advice)
+    elif not query.top and (overview.narrowed or len(overview) < overview.total):
         click.echo("For more: --top K, --rules rules.csv or --report report.html.")
 
 
@@ -69,11 +69,11 @@ def _figures(count: int, support: float, confidence: float, lift: float) -> list
     return [f"{count:,}", *shares, "-" if isnan(lift) else f"{lift:,.2f}"]
 
 
-def _print_rules(result: Result, glance: Glance) -> None:
+def _print_rules(result: Result, overview: Overview) -> None:
     figures = "count", "support", "confidence", "lift"
-    extra = [] if glance.sort in ("count", *SHOWN_MEASURES[:3]) else [glance.sort]
+    extra = [] if overview.sort in ("count", *SHOWN_MEASURES[:3]) else [overview.sort]
     rows, doubtful = [], False
-    for rule in glance.rows:
+    for rule in overview.rows:
         chance = rule["lift"] > 1 and rule["p_adjusted"] > SIGNIFICANCE
         doubtful |= chance
         notes = "".join(f"  [{harmless(note)}]" for note in cautions(rule, result))

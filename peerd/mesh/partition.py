@@ -28,7 +28,7 @@ def shares(baskets: int, sites: int, split: str, seed: int) -> Iterator[I64]:
     strata = pairwise(baskets * stratum // sites for stratum in range(sites + 1))
     if split == "contiguous":
         return (np.arange(start, stop) for start, stop in strata)
-    # Dealing round the table carries on from one stratum to the next, which spreads the remainders.
+    # Partitioning round the table carries on from one stratum to the next, which spreads the remainders.
     order, random = np.arange(baskets), np.random.default_rng(seed)
     for start, stop in strata:
         random.shuffle(order[start:stop])

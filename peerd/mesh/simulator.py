@@ -15,7 +15,7 @@ from peerd.mining.query import Query
 from peerd.mining.window import within
 from peerd.protocols.core.messages import Kind, Message, Progress, Send
 from peerd.protocols.core.outcome import Outcome
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
 from peerd.wire.codec import message_bytes, start_bytes
 
@@ -70,7 +70,7 @@ class _Call:
 
 
 class _CommonWork:
-    """Keeps the value of `Seat.common` work from when the first site asks for it until the last has."""
+    """Keeps the value of `Participant.common` work from when the first site asks for it until the last has."""
 
     def __init__(self, sites: int) -> None:
         self._sites = sites
@@ -125,9 +125,9 @@ class Simulator:
             held = sites[name]
             counter = held if isinstance(held, Counter) else Counter(within(held, query.since, query.until))
             random_bytes = random.Random(f"{seed} {me}").randbytes
-            seat = Seat(self._names, me, STARTER, query, counter, random_bytes=random_bytes, share=share)
+            participant = Participant(self._names, me, STARTER, query, counter, random_bytes=random_bytes, share=share)
             calls = network.crashes.get(name, float("inf"))
-            self._sites.append(_Site(Round(seat, message_bytes, self._start_bytes), calls))
+            self._sites.append(_Site(Round(participant, message_bytes, self._start_bytes), calls))
 
     @property
     def outcomes(self) -> list[Outcome | None]:

@@ -40,7 +40,7 @@ def read_positive(given: object, option: str) -> int:
 class Threshold:
     """What counts as frequent: a Fraction is a share of all baskets, an int a number of them."""
 
-    least: Fraction | int
+    minimum: Fraction | int
 
     @staticmethod
     def read(min_support: Share | None, min_count: int | None) -> "Threshold":
@@ -52,7 +52,7 @@ class Threshold:
 
     def share(self, total: int) -> Fraction:
         """The support s when all sites hold `total` baskets. A count above the total gives more than 1."""
-        return self.least if isinstance(self.least, Fraction) else Fraction(self.least, max(total, 1))
+        return self.minimum if isinstance(self.minimum, Fraction) else Fraction(self.minimum, max(total, 1))
 
     def overall(self, total: int) -> int:
         """σ: the least count of a frequent itemset."""

@@ -11,7 +11,7 @@ from peerd.protocols.coding.varint_lists import pack_counts, read_counts
 from peerd.protocols.core.ledger import union
 from peerd.protocols.core.level import ItemsetStage, ItemStage, Keys, Stage
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 
 
@@ -28,8 +28,8 @@ class Frequent:
         return stage.decide(self.keys, self.totals, self.candidates)
 
 
-def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:
-    items = ItemStage(seat, roster)
+def mine(participant: Participant, roster: Roster) -> Steps[Lattice]:
+    items = ItemStage(participant, roster)
     stage = yield from (yield from exchange_items(items)).decide(items)
     while len(stage.candidates):
         stage = yield from (yield from exchange_counts(stage)).decide(stage)
@@ -38,13 +38,13 @@ def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:
 
 def exchange_items(items: ItemStage) -> Steps[Frequent]:
     """The sites share no list of candidates yet, so each names every item that it holds."""
-    seat, roster = items.seat, items.roster
+    participant, roster = items.participant, items.roster
     mine = items.at_least(1)
-    yield Send(seat.everyone, Message(Kind.SUPPORT, 1, items.pack(mine, 1)), len(mine.keys))
-    payloads = yield Receive(seat.everyone, Kind.SUPPORT, 1)
+    yield Send(participant.everyone, Message(Kind.SUPPORT, 1, items.pack(mine, 1)), len(mine.keys))
+    payloads = yield Receive(participant.everyone, Kind.SUPPORT, 1)
 
     def add_up() -> Frequent:
-        told = seat.read_each(payloads, lambda site, reader: items.read(reader, roster.sizes[site], 1))
+        told = participant.read_each(payloads, lambda site, reader: items.read(reader, roster.sizes[site], 1))
         names = union([supports.keys for supports in told.values()])
         by_site = np.zeros((len(told), len(names)), np.uint32)
         for site, (keys, counts) in told.items():
@@ -53,17 +53,17 @@ def exchange_items(items: ItemStage) -> Steps[Frequent]:
         frequent = totals >= roster.min_count
         return Frequent(names[frequent], by_site[:, frequent], totals[frequent], len(names))
 
-    return seat.common(("counts", 1), add_up)
+    return participant.common(("counts", 1), add_up)
 
 
 def exchange_counts(stage: ItemsetStage, chosen: I64 | None = None) -> Steps[Frequent]:
     """Of the `chosen` candidates, or of all. Every site has the same list, so the counts travel alone."""
-    seat, roster = stage.seat, stage.roster
+    participant, roster = stage.participant, stage.roster
     mine = stage.local.all() if chosen is None else stage.local.all()[chosen]
     size = len(mine)
-    yield Send(seat.everyone, Message(Kind.SUPPORT, stage.length, pack_counts(mine)), size)
+    yield Send(participant.everyone, Message(Kind.SUPPORT, stage.length, pack_counts(mine)), size)
     del mine
-    payloads = yield Receive(seat.everyone, Kind.SUPPORT, stage.length)
+    payloads = yield Receive(participant.everyone, Kind.SUPPORT, stage.length)
 
     def add_up() -> Frequent:
         # Read twice, since all sites' counts of all candidates would take four times the payloads' memory.
@@ -74,10 +74,10 @@ def exchange_counts(stage: ItemsetStage, chosen: I64 | None = None) -> Steps[Fre
         by_site = np.array([counts[frequent] for counts in _read_counts(stage, payloads, size)])
         return Frequent(frequent if chosen is None else chosen[frequent], by_site, totals[frequent], size)
 
-    return seat.common(("counts", stage.length), add_up)
+    return participant.common(("counts", stage.length), add_up)
 
 
 def _read_counts(stage: Stage, payloads: Mapping[int, bytes], size: int) -> Iterator[U32]:
     sizes = stage.roster.sizes
     for sender, payload in payloads.items():
-        yield stage.seat.read(sender, payload, lambda site, reader: read_counts(reader, size, sizes[site]))
+        yield stage.participant.read(sender, payload, lambda site, reader: read_counts(reader, size, sizes[site]))

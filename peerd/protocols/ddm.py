@@ -14,7 +14,7 @@ from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.core.ledger import Ledger
 from peerd.protocols.core.level import ItemStage, Stage, Supports
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 
 # A step takes a trip over the network, so sites speak together. One site's count may settle an itemset, so each first
@@ -22,8 +22,8 @@ from peerd.protocols.core.roster import Roster
 _GROWTH = 4
 
 
-def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:
-    items, steps = ItemStage(seat, roster), count(1)
+def mine(participant: Participant, roster: Roster) -> Steps[Lattice]:
+    items, steps = ItemStage(participant, roster), count(1)
     ledger = yield from _negotiate(items, steps)
     stage = yield from items.decide(ledger.keys, ledger.sums)
     while len(stage.candidates):
@@ -70,8 +70,8 @@ def one_at_a_time(roster: Roster, counts: U32) -> Flags:
 
 
 def _negotiate(stage: Stage, steps: Iterator[int]) -> Steps[Ledger]:
-    seat, roster = stage.seat, stage.roster
-    size, speakers = roster.sizes[seat.me], [site for site in seat.everyone if roster.sizes[site]]
+    participant, roster = stage.participant, stage.roster
+    size, speakers = roster.sizes[participant.me], [site for site in participant.everyone if roster.sizes[site]]
     # H starts at 0, so the first objections are the itemsets whose P reaches σ.
     opening = stage.at_least(max(1, -(-roster.min_count * size // roster.baskets)))
     ledger = yield from _broadcast(stage, next(steps), speakers, opening, None)
@@ -84,14 +84,19 @@ def _negotiate(stage: Stage, steps: Iterator[int]) -> Steps[Ledger]:
         if np.array_equal(before.spoken_weight, ledger.spoken_weight):
             break
     missing = held_frequent(roster, ledger.sums, ledger.spoken_weight) & (ledger.spoken_weight < roster.baskets)
-    behind = seat.common(
+    behind = participant.common(
         ("behind", stage.length), lambda: [site for site in speakers if not ledger.spoken[site, missing].all()]
     )
-    return (yield from _broadcast(stage, next(steps), behind, mine.only(missing & ~ledger.spoken[seat.me]), ledger))
+    return (
+        yield from _broadcast(stage, next(steps), behind, mine.only(missing & ~ledger.spoken[participant.me]), ledger)
+    )
 
 
 def _largest_objections(stage: Stage, ledger: Ledger, counts: U32, share: float) -> I64:
-    silent, size = np.flatnonzero(~ledger.spoken[stage.seat.me]), np.uint32(stage.roster.sizes[stage.seat.me])
+    silent, size = (
+        np.flatnonzero(~ledger.spoken[stage.participant.me]),
+        np.uint32(stage.roster.sizes[stage.participant.me]),
+    )
     known = ledger.sums[silent], ledger.spoken_weight[silent], counts[silent], size
     objecting = objects(stage.roster, *known)
     order = np.argsort(-contribution(*known)[objecting], kind="stable")
@@ -101,13 +106,13 @@ def _largest_objections(stage: Stage, ledger: Ledger, counts: U32, share: float)
 def _broadcast(
     stage: Stage, step: int, speakers: Sequence[int], said: Supports, ledger: Ledger | None
 ) -> Steps[Ledger]:
-    seat, sizes = stage.seat, stage.roster.sizes
-    if seat.me in speakers:
-        yield Send(seat.everyone, Message(Kind.SUPPORT, step, stage.pack(said)), len(said.keys))
+    participant, sizes = stage.participant, stage.roster.sizes
+    if participant.me in speakers:
+        yield Send(participant.everyone, Message(Kind.SUPPORT, step, stage.pack(said)), len(said.keys))
     payloads = yield Receive(speakers, Kind.SUPPORT, step)
 
     def enter() -> Ledger:
-        told = seat.read_each(payloads, lambda site, reader: stage.read(reader, sizes[site]))
-        return ledger.plus(seat, told) if ledger else Ledger.of(seat, told, sizes)
+        told = participant.read_each(payloads, lambda site, reader: stage.read(reader, sizes[site]))
+        return ledger.plus(participant, told) if ledger else Ledger.of(participant, told, sizes)
 
-    return seat.common(("step", step), enter)
+    return participant.common(("step", step), enter)

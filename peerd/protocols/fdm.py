@@ -18,7 +18,7 @@ from peerd.protocols.coding.varint_lists import pack_counts, pack_flags, read_co
 from peerd.protocols.core.ledger import Ledger
 from peerd.protocols.core.level import ItemsetStage, ItemStage, Keys, Stage, Supports
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 
 
@@ -31,12 +31,12 @@ class _Large:
     sites: U8
 
 
-def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:
-    items = ItemStage(seat, roster)
-    large = yield from _exchange(items, seat.everyone)
+def mine(participant: Participant, roster: Roster) -> Steps[Lattice]:
+    items = ItemStage(participant, roster)
+    large = yield from _exchange(items, participant.everyone)
     stage = yield from items.decide(large.keys, large.totals)
     while len(stage.candidates):
-        candidates, pollers = seat.common(("CG", stage.length), partial(_candidates, stage, large))
+        candidates, pollers = participant.common(("CG", stage.length), partial(_candidates, stage, large))
         if not candidates:
             break
         large = yield from _exchange(stage, pollers)
@@ -54,23 +54,23 @@ def _candidates(stage: ItemsetStage, large: _Large) -> tuple[int, list[int]]:
 def _polling_sites(stage: Stage, keys: Keys) -> I64:
     """By the first item alone, so that itemsets which share a prefix also share a message."""
     if isinstance(stage, ItemsetStage):
-        return stage.first_items(keys) % len(stage.seat.sites)
-    return np.array([zlib.crc32(name.encode()) for name in keys], np.int64) % len(stage.seat.sites)
+        return stage.first_items(keys) % len(stage.participant.sites)
+    return np.array([zlib.crc32(name.encode()) for name in keys], np.int64) % len(stage.participant.sites)
 
 
 def _exchange(stage: Stage, pollers: Sequence[int]) -> Steps[_Large]:
-    seat = stage.seat
+    participant = stage.participant
     yield from _send_locally_large(stage, pollers)
-    ledger = (yield from _poll(stage)) if seat.me in pollers else None
+    ledger = (yield from _poll(stage)) if participant.me in pollers else None
     yield from _answer_polls(stage, pollers)
     if ledger:
         yield from _broadcast_large(stage, ledger)
     payloads = yield Receive(pollers, Kind.SUPPORT, stage.length)
-    return seat.common(("large", stage.length), partial(_read_large, stage, payloads))
+    return participant.common(("large", stage.length), partial(_read_large, stage, payloads))
 
 
 def _send_locally_large(stage: Stage, pollers: Sequence[int]) -> Steps[None]:
-    least = stage.roster.local_min_counts[stage.seat.me]
+    least = stage.roster.local_min_counts[stage.participant.me]
     large = stage.at_least(least)
     polling_sites = _polling_sites(stage, large.keys)
     for site in pollers:
@@ -79,21 +79,21 @@ def _send_locally_large(stage: Stage, pollers: Sequence[int]) -> Steps[None]:
 
 
 def _poll(stage: Stage) -> Steps[Ledger]:
-    seat, roster = stage.seat, stage.roster
+    participant, roster = stage.participant, stage.roster
 
     def read(site: int, reader: Reader) -> Supports:
-        return _read_share(stage, seat.me, reader, roster.sizes[site], roster.local_min_counts[site])
+        return _read_share(stage, participant.me, reader, roster.sizes[site], roster.local_min_counts[site])
 
-    told = seat.read_each((yield Receive(seat.everyone, Kind.LOCAL_LARGE, stage.length)), read)
-    ledger = Ledger.of(seat, told, roster.sizes)
-    for site in seat.everyone:
+    told = participant.read_each((yield Receive(participant.everyone, Kind.LOCAL_LARGE, stage.length)), read)
+    ledger = Ledger.of(participant, told, roster.sizes)
+    for site in participant.everyone:
         yield Send([site], Message(Kind.POLL, stage.length, stage.pack_keys(ledger.keys[~ledger.spoken[site]])))
     return ledger
 
 
 def _answer_polls(stage: Stage, pollers: Sequence[int]) -> Steps[None]:
     payloads = yield Receive(pollers, Kind.POLL, stage.length)
-    asked = stage.seat.read_each(payloads, lambda site, reader: _polled_by(stage, site, stage.read_keys(reader)))
+    asked = stage.participant.read_each(payloads, lambda site, reader: _polled_by(stage, site, stage.read_keys(reader)))
     counts, start = stage.counts_at(np.concatenate(list(asked.values()))), 0
     for site, keys in asked.items():
         if len(keys):
@@ -103,11 +103,11 @@ def _answer_polls(stage: Stage, pollers: Sequence[int]) -> Steps[None]:
 
 
 def _broadcast_large(stage: Stage, ledger: Ledger) -> Steps[None]:
-    seat, roster, silent = stage.seat, stage.roster, ~ledger.spoken
+    participant, roster, silent = stage.participant, stage.roster, ~ledger.spoken
     asked = np.count_nonzero(silent, axis=1).tolist()
-    payloads = yield Receive([site for site in seat.everyone if asked[site]], Kind.POLL_REPLY, stage.length)
+    payloads = yield Receive([site for site in participant.everyone if asked[site]], Kind.POLL_REPLY, stage.length)
     totals, leasts = ledger.sums.copy(), roster.local_min_counts
-    replies = seat.read_each(payloads, lambda site, reader: read_counts(reader, asked[site], leasts[site] - 1))
+    replies = participant.read_each(payloads, lambda site, reader: read_counts(reader, asked[site], leasts[site] - 1))
     for site, counts in replies.items():
         totals[silent[site]] += counts
     chosen = totals >= roster.min_count
@@ -115,20 +115,22 @@ def _broadcast_large(stage: Stage, ledger: Ledger) -> Steps[None]:
     # Most are large at every site, which one bit says.
     everywhere = np.logical_and.reduce(sites, axis=1)
     payload = stage.pack(large, roster.min_count) + pack_flags(everywhere) + pack_flags(sites[~everywhere])
-    yield Send(seat.everyone, Message(Kind.SUPPORT, stage.length, payload), len(large.keys))
+    yield Send(participant.everyone, Message(Kind.SUPPORT, stage.length, payload), len(large.keys))
 
 
 def _read_large(stage: Stage, payloads: Mapping[int, bytes]) -> _Large:
-    seat, roster = stage.seat, stage.roster
+    participant, roster = stage.participant, stage.roster
 
     def read(poller: int, reader: Reader) -> tuple[Keys, I64, U8]:
         keys, totals = _read_share(stage, poller, reader, roster.baskets, roster.min_count)
-        sites: Flags = np.ones((len(keys), len(seat.sites)), bool)
+        sites: Flags = np.ones((len(keys), len(participant.sites)), bool)
         uneven = ~read_flags(reader, len(keys))
-        sites[uneven] = read_flags(reader, int(uneven.sum()) * len(seat.sites)).reshape(-1, len(seat.sites))
+        sites[uneven] = read_flags(reader, int(uneven.sum()) * len(participant.sites)).reshape(
+            -1, len(participant.sites)
+        )
         return keys, totals.astype(np.int64), np.packbits(sites, axis=1)
 
-    keys, totals, sites = map(np.concatenate, zip(*seat.read_each(payloads, read).values(), strict=True))
+    keys, totals, sites = map(np.concatenate, zip(*participant.read_each(payloads, read).values(), strict=True))
     order = np.argsort(keys, kind="stable")
     return _Large(keys[order], totals[order], sites[order])
 

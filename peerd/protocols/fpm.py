@@ -9,17 +9,17 @@ from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.cd import exchange_counts, exchange_items
 from peerd.protocols.core.level import ItemStage
 from peerd.protocols.core.messages import Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 
 
-def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:
-    items = ItemStage(seat, roster)
+def mine(participant: Participant, roster: Roster) -> Steps[Lattice]:
+    items = ItemStage(participant, roster)
     frequent = yield from exchange_items(items)
     stage = yield from frequent.decide(items)
     while len(stage.candidates):
         test = partial(_may_be_frequent, roster, frequent.by_site, stage.origins)
-        chosen = seat.common(("pruned", stage.length), partial(stage.surviving, test))
+        chosen = participant.common(("pruned", stage.length), partial(stage.surviving, test))
         if not len(chosen):
             break
         frequent = yield from exchange_counts(stage, chosen)

@@ -15,5 +15,5 @@ def check_protocol(name: str) -> str:
 
 
 def load(name: str) -> ModuleType:
-    """A module with `mine(seat, roster) -> Steps[Lattice]` and, if it opens a round its own way, `open_round(seat)`."""
+    """A module with `mine(participant, roster) -> Steps[Lattice]` and, if it opens a round its own way, `open_round(participant)`."""
     return import_module(f"peerd.protocols.{check_protocol(name)}")

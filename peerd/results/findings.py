@@ -1,4 +1,4 @@
-"""What a question found, as the glance, the diff and the report see it. `Result` offers those to users."""
+"""What a question found, as the overview, the diff and the report see it. `Result` offers those to users."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -4,7 +4,7 @@ from html import escape
 
 from peerd.errors import LimitError
 from peerd.results.findings import Findings
-from peerd.results.overview import cautions, conditions, glance_at, headline
+from peerd.results.overview import cautions, conditions, headline, overview_of
 from peerd.wording import percent
 
 _SHOWN_RULES = 10
@@ -17,19 +17,19 @@ def _row(tag: str, texts: list[str], numbers: list[str]) -> str:
 
 def notebook_html(result: Findings) -> str:
     try:
-        glance = glance_at(result, _SHOWN_RULES)
+        overview = overview_of(result, _SHOWN_RULES)
     except LimitError as error:
         return f"<p>{escape(repr(result))}</p><p>No rules to show: {escape(str(error))}</p>"
     notes = [f"Mined without: {', '.join(result.facts.left_out)}."] if result.facts.left_out else []
-    notes += [glance.advice or f"{glance.title} ({conditions(result.rule_query)}).", glance.narrowed]
+    notes += [overview.advice or f"{overview.title} ({conditions(result.rule_query)}).", overview.narrowed]
     flags = ["flags"] if result.site_counts else []
     rows = [_row("th", ["antecedents", "consequents", *flags], ["count", "support", "confidence", "lift"])]
-    for rule in glance.rows:
+    for rule in overview.rows:
         texts = [", ".join(rule["antecedents"]), ", ".join(rule["consequents"])]
         texts += ["; ".join(cautions(rule, result))] * len(flags)
         figures = [f"{rule['count']:,}", percent(rule["support"]), percent(rule["confidence"]), f"{rule['lift']:.2f}"]
         rows.append(_row("td", texts, figures))
-    table = f"<table>{''.join(rows)}</table>" if len(glance) else ""
+    table = f"<table>{''.join(rows)}</table>" if len(overview) else ""
     # The classes keep MathJax from reading the text between two dollar signs as a formula.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(headline(result))}</b></p>'

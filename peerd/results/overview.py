@@ -24,7 +24,7 @@ _READABLE_LENGTHS = (4, 3, 2)
 
 
 @dataclass(frozen=True)
-class Glance:
+class Overview:
     rows: list[dict[str, Any]]
     sort: str
     total: int
@@ -64,14 +64,14 @@ def conditions(query: RuleQuery) -> str:
     return ", ".join([f"confidence at least {_plain_percent(query.confidence)}", *longest, *query.narrowing])
 
 
-def glance_at(result: Findings, most: int, work: int = QUICK_WORK) -> Glance:
+def overview_of(result: Findings, most: int, work: int = QUICK_WORK) -> Overview:
     """With `top` in the result's rule query every rule is searched, since the user asked for just those."""
     query = result.checked_query({})
     sort = query.sort or DEFAULT_SORT
     search, rules, narrowed = _search(result, query, min(most, query.top or most), sort, work)
     measures = [*SHOWN_MEASURES, *{sort} - {"count", *SHOWN_MEASURES}]
     rows = as_rows(result.rule_columns(search.answer, measures)(rules.batch()), result.names)
-    return Glance(rows, sort, search.found, narrowed, "" if len(rules) else _advice(result, search, bool(narrowed)))
+    return Overview(rows, sort, search.found, narrowed, "" if len(rules) else _advice(result, search, bool(narrowed)))
 
 
 def _search(result: Findings, query: RuleQuery, most: int, sort: str, work: int) -> tuple[RuleSearch, RuleSet, str]:

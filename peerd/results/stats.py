@@ -23,8 +23,8 @@ class RoundFacts:
 
     def __post_init__(self) -> None:
         # The miners cap a count that no itemset can reach. Users are shown the one they asked for.
-        if isinstance(self.query.threshold.least, int):
-            object.__setattr__(self, "min_count", self.query.threshold.least)
+        if isinstance(self.query.threshold.minimum, int):
+            object.__setattr__(self, "min_count", self.query.threshold.minimum)
 
     @staticmethod
     def of(outcome: Outcome, seconds: float) -> "RoundFacts":

@@ -5,24 +5,24 @@ from sqlite3 import Connection
 from typing import TypeVar
 
 from peerd.site.config.home import Home
-from peerd.site.config.live import Directory
-from peerd.site.rpc.channels import Links
+from peerd.site.config.live import LiveConfig
+from peerd.site.rpc.channels import Channels
 from peerd.site.runtime.metrics import Metrics
 from peerd.site.runtime.threads import in_thread
-from peerd.site.store.cache import Counters
+from peerd.site.store.cache import CounterCache
 from peerd.site.store.database import Database
 
 Value = TypeVar("Value")
 
 
-class Premises:
+class SiteContext:
     def __init__(self, home: Home) -> None:
-        self.directory = Directory(home)
-        self.name = self.directory.circle().own.name
+        self.config = LiveConfig(home)
+        self.name = self.config.membership().own.name
         self.database = Database(home.store_path)
         self.database.keep_drafts_beside_it()
-        self.counters = Counters()
-        self.links = Links(self.directory)
+        self.counters = CounterCache()
+        self.channels = Channels(self.config)
         self.metrics = Metrics()
 
     async def read(self, read: Callable[[Connection], Value]) -> Value:

@@ -14,12 +14,12 @@ from grpc_health.v1 import health_pb2
 from peerd import __version__
 from peerd.errors import PeerdError
 from peerd.site.config.home import Home
-from peerd.site.config.lock import occupying
-from peerd.site.context import Premises
+from peerd.site.config.lock import locked
+from peerd.site.context import SiteContext
 from peerd.site.identity import tls
 from peerd.site.identity.addresses import Address
-from peerd.site.rounds.scheduler import Agenda
-from peerd.site.rpc.auth import Call, Role, open_door
+from peerd.site.rounds.scheduler import Scheduler
+from peerd.site.rpc.auth import Call, Role, add_service
 from peerd.site.rpc.control_service import ControlService
 from peerd.site.rpc.peer_service import PeerService
 from peerd.site.runtime.logs import log, log_as_json
@@ -51,16 +51,16 @@ def serve(home: Home) -> None:
 @asynccontextmanager
 async def serving(home: Home) -> AsyncIterator[Address]:
     """Gives the address listened on, which tells the port if the settings say 0."""
-    with occupying(home.folder) as announce, closing((site := Premises(home)).database):
-        settings = site.directory.settings()
-        agenda = Agenda(site)
+    with locked(home.folder) as announce, closing((site := SiteContext(home)).database):
+        settings = site.config.settings()
+        scheduler = Scheduler(site)
         server = grpc.aio.server(options=tls.SERVER_OPTIONS)
-        open_door(server, site, _PEER, PeerService(site, agenda).routes())
-        open_door(server, site, _CONTROL, ControlService(site, agenda).routes())
-        open_door(server, site, _HEALTH, {"Check": (_check_health, set(Role)), "Watch": (_watch_health, set(Role))})
-        address = _listen(server, settings.listen, tls.server_credentials(site.directory.circle))
+        add_service(server, site, _PEER, PeerService(site, scheduler).routes())
+        add_service(server, site, _CONTROL, ControlService(site, scheduler).routes())
+        add_service(server, site, _HEALTH, {"Check": (_check_health, set(Role)), "Watch": (_watch_health, set(Role))})
+        address = _listen(server, settings.listen, tls.server_credentials(site.config.membership))
         if settings.metrics:
-            site.metrics.publish(settings.metrics, lambda: _gauges(site, agenda))
+            site.metrics.publish(settings.metrics, lambda: _gauges(site, scheduler))
         _recover(site)
         await server.start()
         announce(address)
@@ -71,9 +71,9 @@ async def serving(home: Home) -> AsyncIterator[Address]:
         try:
             yield address
         finally:
-            await agenda.close()
+            await scheduler.close()
             await server.stop(_GRACE_SECONDS)
-            await site.links.close()
+            await site.channels.close()
             await scrubbing
             log.info("stopped")
 
@@ -117,7 +117,7 @@ def _cannot_bind(family: socket.AddressFamily, host: str, port: int) -> OSError 
     return None
 
 
-def _recover(site: Premises) -> None:
+def _recover(site: SiteContext) -> None:
     """A store that is damaged or full must not keep the daemon from starting, or nothing could be dropped from it."""
     try:
         with site.database.writing() as connection:
@@ -126,16 +126,16 @@ def _recover(site: Premises) -> None:
         log.error("store not usable", extra={"cause": str(error)})
 
 
-def _gauges(site: Premises, agenda: Agenda) -> dict[str, tuple[str, float]]:
-    circle, running = site.directory.circle(), agenda.running(site.name)
+def _gauges(site: SiteContext, scheduler: Scheduler) -> dict[str, tuple[str, float]]:
+    membership, running = site.config.membership(), scheduler.running(site.name)
     queued = sum(one.queued for one in running)
     gauges: dict[str, tuple[str, float]] = {
         "rounds_running": ("Rounds that run here now.", len(running) - queued),
         "rounds_queued": ("Rounds that wait for their turn here.", queued),
-        "members": ("Sites in the mesh, this one included.", len(circle.sites)),
+        "members": ("Sites in the mesh, this one included.", len(membership.sites)),
         "certificate_expiry_timestamp_seconds": (
             "When this site's certificate expires.",
-            circle.own.expires.timestamp(),
+            membership.own.expires.timestamp(),
         ),
     }
     with suppress(OSError):

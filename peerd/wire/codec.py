@@ -22,7 +22,7 @@ _THRESHOLD = re.compile(r"([0-9]{1,200})(?:/([0-9]{1,200}))?")
 
 
 def question_of(query: Query, dataset: str = DEFAULT_DATASET, without: Sequence[str] = ()) -> Question:
-    least = query.threshold.least
+    least = query.threshold.minimum
     return Question(
         threshold=f"{least.numerator}/{least.denominator}" if isinstance(least, Fraction) else str(least),
         protocol="" if query.protocol == _USUAL_PROTOCOL else query.protocol,

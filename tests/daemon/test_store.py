@@ -20,8 +20,8 @@ from peerd.errors import InputError, LimitError, PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.site.config.home import Home
-from peerd.site.context import Premises
-from peerd.site.rpc.control_channel import reach
+from peerd.site.context import SiteContext
+from peerd.site.rpc.control_channel import control_channel
 from peerd.site.rpc.control_client import Client
 from peerd.site.store import datasets
 from peerd.site.store.backup import back_up, damage_in
@@ -240,7 +240,7 @@ def test_a_folder_whose_name_is_not_utf8_can_take_a_backup_but_not_serve(site, t
     back_up(site.home, copy.folder)
     assert copy.store_path.stat().st_size
     with pytest.raises(InputError, match="UTF-8"):
-        Premises(copy)
+        SiteContext(copy)
 
 
 def test_a_backup_made_amid_ingests_is_a_site_that_serves(own_site, tmp_path):
@@ -258,13 +258,13 @@ def test_a_backup_made_amid_ingests_is_a_site_that_serves(own_site, tmp_path):
     ingesting.result()
     assert site.run("backup", tmp_path / "copy").returncode == 2
     # The copy has the same key and port, and must not pass for the site.
-    with pytest.raises(PeerdError, match="not running in"), reach(Home(tmp_path / "copy"), 0):
+    with pytest.raises(PeerdError, match="not running in"), control_channel(Home(tmp_path / "copy"), 0):
         pass
     site.kill()
     original, site.home = site.home, Home(tmp_path / "copy")
     assert not any(path.stat().st_mode & 0o077 for path in (site.home.key_path, site.home.store_path))
     site.start()
-    with pytest.raises(PeerdError, match="not running in"), reach(original, 0):
+    with pytest.raises(PeerdError, match="not running in"), control_channel(original, 0):
         pass
     restored = Client(site.home)
     assert found(restored.result()) == brute.itemsets(LISTS, 12)

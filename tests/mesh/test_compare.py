@@ -67,8 +67,8 @@ def test_protocols_agree_whatever_lattice_they_keep(target):
 
 
 def test_an_answer_that_differs_in_one_count_is_caught(monkeypatch):
-    def mine(seat, roster, sound=fpm.mine):
-        lattice = yield from sound(seat, roster)
+    def mine(participant, roster, sound=fpm.mine):
+        lattice = yield from sound(participant, roster)
         last = lattice.levels[-1]
         return replace(lattice, levels=[*lattice.levels[:-1], replace(last, counts=last.counts - 1)])
 

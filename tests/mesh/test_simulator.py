@@ -54,8 +54,8 @@ def test_a_dead_link_fails_the_round():
 
 
 def test_sites_that_wait_for_each_other_are_reported_as_a_hang(monkeypatch):
-    def mine(seat, roster):
-        yield Receive(seat.others, Kind.SUPPORT, 0)
+    def mine(participant, roster):
+        yield Receive(participant.others, Kind.SUPPORT, 0)
 
     monkeypatch.setattr(cd, "mine", mine)
     with pytest.raises(StuckError):

@@ -34,7 +34,7 @@ def lattice_of(baskets, min_count, last_level, generators_only):
 
 
 def result_of(baskets, query, generators_only=True):
-    lattice = lattice_of(baskets, query.threshold.least, query.last_level, generators_only)
+    lattice = lattice_of(baskets, query.threshold.minimum, query.last_level, generators_only)
     return Result.of_round(Outcome(query, lattice, []), 0)
 
 

@@ -21,7 +21,7 @@ from peerd.protocols import darci
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.core.level import Supports
 from peerd.protocols.core.messages import Kind
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 from peerd.protocols.darci.closed_sets import ClosedSets, Derived, pack_closed_sets
 
@@ -67,9 +67,9 @@ def test_example_2_leaves_the_first_site_silent():
     sizes, counts = [35, 25, 40], [10, 12, 10]
     sites = {f"S{site + 1}": from_counts(sizes[site], {"a": counts[site]}) for site in range(3)}
     query = Query(Threshold(Fraction(2, 5)))
-    seat = Seat(sorted(sites), 0, 0, query, Counter(brute.as_baskets(sites["S1"])))
+    participant = Participant(sorted(sites), 0, 0, query, Counter(brute.as_baskets(sites["S1"])))
     told = {1: Supports(np.array(["a"], object), np.array([12], np.uint32))}
-    ledger = darci.ledger_of(seat, Roster(query.threshold, 100, sizes), told)
+    ledger = darci.ledger_of(participant, Roster(query.threshold, 100, sizes), told)
     assert darci.best_scenario(ledger, 0, np.array([10], np.uint32)).tolist() == [37]
     frequent, sent = run(sites, "0.4")
     assert not frequent

@@ -25,7 +25,7 @@ from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import lean
 from peerd.protocols.core.messages import Kind, Message, Send
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
 from peerd.protocols.lean import ballots
 from peerd.protocols.lean import candidate_order as orders
@@ -155,7 +155,7 @@ def test_a_site_that_refuses_its_threshold_sends_no_name(least):
         raise PeerdError(f"refused {threshold}")
 
     held = counter.Counter(brute.as_baskets([["milk"]] * 4))
-    site, sent = Round(Seat(["a", "b"], 0, 0, Query(Threshold(least)), held, admit=refuse), lambda _: 0, 0), []
+    site, sent = Round(Participant(["a", "b"], 0, 0, Query(Threshold(least)), held, admit=refuse), lambda _: 0, 0), []
     site.deliver(1, Message(Kind.ROSTER, 0, bytes([4, 0])))
     with pytest.raises(PeerdError, match="refused 2"):
         sent.extend(site.advance())

@@ -65,12 +65,12 @@ def record(sites, protocol="private", network=None, seed=0):
     seen, send, add_up = Record(), Sums.send, Sums.add_up
 
     def watched_send(sums, owner, values, widths):
-        seen.plain[sums.seat.me, owner, sums.step] = values.copy(), widths
+        seen.plain[sums.participant.me, owner, sums.step] = values.copy(), widths
         return send(sums, owner, values, widths)
 
     def watched_add_up(sums, values, widths):
         words = yield from add_up(sums, values, widths)
-        seen.unmasked[sums.seat.me, sums.step] = packing.unpack(words, widths).tolist()
+        seen.unmasked[sums.participant.me, sums.step] = packing.unpack(words, widths).tolist()
         return words
 
     def tap(sender, step):

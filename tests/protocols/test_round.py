@@ -16,7 +16,7 @@ from peerd.mining.thresholds import Threshold
 from peerd.protocols import cd
 from peerd.protocols.coding.payload import pack_numbers
 from peerd.protocols.core.messages import Kind, Message
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
 from peerd.wire.codec import message_bytes, start_bytes
 
@@ -25,7 +25,9 @@ QUERY = Query(Threshold(Fraction(1, 2)), protocol="cd")
 
 
 def starter_of_two(**options):
-    return Round(Seat(["me", "you"], 0, 0, QUERY, Counter(brute.as_baskets(["ab"] * 5)), **options), message_bytes, 20)
+    return Round(
+        Participant(["me", "you"], 0, 0, QUERY, Counter(brute.as_baskets(["ab"] * 5)), **options), message_bytes, 20
+    )
 
 
 def test_only_the_starter_learns_everyones_traffic():
@@ -67,9 +69,9 @@ def test_an_unknown_protocol_is_bad_input():
 
 
 def test_a_site_with_another_result_fails_the_round(monkeypatch):
-    def mine(seat, roster, sound=cd.mine):
-        lattice = yield from sound(seat, roster)
-        lattice.levels[-1].counts[0] += seat.me == 1
+    def mine(participant, roster, sound=cd.mine):
+        lattice = yield from sound(participant, roster)
+        lattice.levels[-1].counts[0] += participant.me == 1
         return lattice
 
     monkeypatch.setattr(cd, "mine", mine)

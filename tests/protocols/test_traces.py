@@ -56,7 +56,7 @@ def packed(monkeypatch):
 
     def closed_sets(stage, pack=darci._closed_sets):
         payload, size = pack(stage)
-        least = stage.roster.local_min_counts[stage.seat.me]
+        least = stage.roster.local_min_counts[stage.participant.me]
         rows, counts = darci.closed_itemsets(stage.baskets.rows, len(stage.names), least, 1000)
         itemsets = ["".join(sorted(stage.names[rank] for rank in row)) for row in rows.tolist()]
         last[:] = payload, sorted(word for word in with_counts(itemsets, counts) if word.index(":") > 1)

@@ -47,7 +47,7 @@ def test_every_kind_of_message_has_its_rpc():
 def test_a_query_survives_the_wire(query):
     back = query_of(Question.FromString(question_of(query).SerializeToString()))
     assert back == query
-    assert type(back.threshold.least) is type(query.threshold.least)
+    assert type(back.threshold.minimum) is type(query.threshold.minimum)
 
 
 @pytest.mark.parametrize("threshold", ["", "0", "0/5", "3/2", "1/0", "-1", "0.5", "１", "9" * 500])

@@ -9,7 +9,7 @@ import click
 
 from peerd.api.compare import Comparison, compare, per_site
 from peerd.api.compare_chart import check_chart_path, save_chart
-from peerd.api.local_mining import Dealing
+from peerd.api.local_mining import Partitioning
 from peerd.cli.input_options import input_options, read_inputs
 from peerd.cli.query_options import threshold_options
 from peerd.cli.tables import print_table
@@ -68,13 +68,13 @@ def command(
     network = Network(latency / 1000, bandwidth * 1e6, jitter / 1000, loss)
     if sites is None and len(inputs) == 1 and read_options.site_column is None:
         sites = _USUAL_SITES
-    dealing = Dealing(sites, split, seed)
+    partitioning = Partitioning(sites, split, seed)
     names = _read_protocols(protocols, split)
     for name in names:
-        dealing.check(Query(threshold, protocol=name), read_options.site_column)
+        partitioning.check(Query(threshold, protocol=name), read_options.site_column)
     _check_outputs(stats, chart, inputs)
 
-    dealt = dealing.apply(read_inputs(inputs, read_options))
+    dealt = partitioning.apply(read_inputs(inputs, read_options))
     comparison = compare(dealt, query, names, network, seed, _show_start if sys.stderr.isatty() else None)
     _print(comparison, network)
     if stats:

@@ -22,7 +22,7 @@ def command(
     """Add baskets to a site's store: all of the inputs, or none."""
     from peerd.readers.sources import describe
     from peerd.site.identity.addresses import check_name
-    from peerd.site.rpc.control_channel import reach
+    from peerd.site.rpc.control_channel import control_channel
 
     if read_options.site_column:
         raise InputError("an ingest fills one site, so it takes no --site-column. Pick this site's rows with --where.")
@@ -30,7 +30,7 @@ def command(
     client = client_at(folder)
     client.home.site_card()
     # Nobody should wait through a long read to hear that the daemon is down.
-    with reach(client.home):
+    with control_channel(client.home):
         pass
     sources = [(describe(source), read_input(source, read_options).baskets) for source in inputs]
     stored = client.ingest(sources, dataset, replace=replace, again=again)

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from peerd.api.local_mining import MOST_DAEMONS, Dealing, mine_sites, pooled
+from peerd.api.local_mining import MOST_DAEMONS, Partitioning, mine_sites, pooled
 from peerd.api.query import Request, take
 from peerd.cli.input_options import input_options, read_inputs, show_reading
 from peerd.cli.option_groups import option_group
@@ -28,9 +28,9 @@ request_options = option_group(
     *OUTPUT_OPTIONS,
     click.option("--threads", metavar="N", type=int, help="[default: every core]"),
 )
-dealing_options = option_group(
-    "dealing",
-    partial(take, Dealing),
+partitioning_options = option_group(
+    "partitioning",
+    partial(take, Partitioning),
     click.option("--sites", metavar="N", type=int, help="Deal the baskets to N throw-away daemons."),
     click.option("--split", type=click.Choice(["stratified", "contiguous"]), help="How. [default: stratified]"),
     click.option("--seed", metavar="K", type=int, default=0, help="The seed of the stratified split."),
@@ -41,7 +41,7 @@ dealing_options = option_group(
 @click.argument("inputs", nargs=-1)
 @request_options
 @input_options
-@dealing_options
+@partitioning_options
 @click.option("--home", metavar="DIR", help="Ask the mesh of this site, in place of files. [env: PEERD_HOME]")
 @click.option("--dataset", metavar="NAME", default="default", help="The mesh's data set to mine.")
 @click.option("--without", metavar="NAME", multiple=True, help="Mine without this member of the mesh.")
@@ -50,7 +50,7 @@ def command(
     inputs: tuple[str, ...],
     request: Request,
     read_options: ReadOptions,
-    dealing: Dealing,
+    partitioning: Partitioning,
     home: str | None,
     dataset: str,
     without: tuple[str, ...],
@@ -64,16 +64,16 @@ def command(
         if inputs:
             _refuse(["home", "dataset", "without"], "is for a running mesh, and cannot go with input files")
             request.files.check_apart_from(*inputs, read_options.products, read_options.aliases)
-            dealing.check(request.query, read_options.site_column)
+            partitioning.check(request.query, read_options.site_column)
             if ray is None:
-                result = _mine_files(inputs, request, read_options, dealing)
+                result = _mine_files(inputs, request, read_options, partitioning)
             else:
-                result = _mine_on_ray(ray, inputs, request, read_options, dealing)
+                result = _mine_on_ray(ray, inputs, request, read_options, partitioning)
         else:
             home = home or os.environ.get("PEERD_HOME")
             if not home:
                 raise InputError("name a file to mine, or a site's folder with --home")
-            _refuse([*vars(read_options), *vars(dealing), "ray"], "is for input files, and cannot go with --home")
+            _refuse([*vars(read_options), *vars(partitioning), "ray"], "is for input files, and cannot go with --home")
             from peerd.api.connect import connect
 
             mesh = connect(Path(home))
@@ -88,8 +88,10 @@ def _refuse(options: list[str], why: str) -> None:
             raise InputError(f"{flag(name)} {why}")
 
 
-def _mine_files(inputs: tuple[str, ...], request: Request, read_options: ReadOptions, dealing: Dealing) -> Result:
-    sites = dealing.apply(read_inputs(inputs, read_options))
+def _mine_files(
+    inputs: tuple[str, ...], request: Request, read_options: ReadOptions, partitioning: Partitioning
+) -> Result:
+    sites = partitioning.apply(read_inputs(inputs, read_options))
     if len(sites) > MOST_DAEMONS:
         click.echo(f"{len(sites):,} sites are too many for a daemon each: they run in this process.", err=True)
     with round_progress() as on_progress:
@@ -97,10 +99,12 @@ def _mine_files(inputs: tuple[str, ...], request: Request, read_options: ReadOpt
 
 
 def _mine_on_ray(
-    address: str, inputs: tuple[str, ...], request: Request, read_options: ReadOptions, dealing: Dealing
+    address: str, inputs: tuple[str, ...], request: Request, read_options: ReadOptions, partitioning: Partitioning
 ) -> Result:
     from peerd.api.ray_mining import mine_with_ray
 
     with round_progress() as on_progress:
-        ask = partial(mine_with_ray, address, sources_of(list(inputs)), read_options, dealing, on_progress=on_progress)
+        ask = partial(
+            mine_with_ray, address, sources_of(list(inputs)), read_options, partitioning, on_progress=on_progress
+        )
         return request.answer(partial(ask, on_account=show_reading), partial(ask, on_account=lambda _: None))

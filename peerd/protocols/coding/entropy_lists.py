@@ -12,7 +12,7 @@ from peerd.kernels.arrays import I64
 from peerd.kernels.entropy import Decoder, Encoder
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.coding.varint_lists import pack_names, read_names
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 
 _WHOLE_NUMBER = re.compile("0|[1-9][0-9]{0,17}")
 _NUMBERS_END = 10**18
@@ -22,9 +22,9 @@ _MOST_NUMBERS = 1 << 18
 
 
 @contextmanager
-def decoding(seat: Seat, sender: int, payload: bytes) -> Iterator[Decoder]:
+def decoding(participant: Participant, sender: int, payload: bytes) -> Iterator[Decoder]:
     """The payload must be used up, and whatever is wrong with it fails the round in the sender's name."""
-    with seat.blaming(sender):
+    with participant.blaming(sender):
         decoder = Decoder(payload)
         yield decoder
         decoder.finish()

@@ -1,6 +1,6 @@
 """Which sites sum the counts of a level."""
 
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 
 # A further owner costs each site some 50 bytes of envelopes, so it must take on many times that.
 _BYTES_PER_OWNER = 2_000
@@ -11,8 +11,8 @@ _FULL_MESH = 16
 class Rota:
     """Hands the role on from site to site, beginning with the starter."""
 
-    def __init__(self, seat: Seat) -> None:
-        self.sites, self._next = len(seat.sites), seat.starter
+    def __init__(self, participant: Participant) -> None:
+        self.sites, self._next = len(participant.sites), participant.starter
 
     def take(self, payload_bytes: int) -> list[int]:
         """The next owners: as many as are needed when each site sends about this much."""

@@ -8,7 +8,7 @@ from peerd.errors import RoundError
 from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.payload import Reader, pack_numbers
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 
 # The digest catches faults, not forgeries, so 64 bits are plenty.
 _DIGEST_BYTES = 8
@@ -36,24 +36,26 @@ def digest(lattice: Lattice) -> bytes:
 
 
 def close_round(
-    seat: Seat, lattice: Lattice, traffic: Traffic, message_bytes: Callable[[Message], int]
+    participant: Participant, lattice: Lattice, traffic: Traffic, message_bytes: Callable[[Message], int]
 ) -> Steps[dict[int, Traffic]]:
     """Returns the traffic that this site knows of: everyone's at the starter, elsewhere its own."""
     mine = digest(lattice)
-    if seat.me != seat.starter:
+    if participant.me != participant.starter:
         figures = pack_numbers(traffic.bytes_sent, traffic.messages_sent, traffic.counts_sent)
-        yield Send([seat.starter], Message(Kind.DIGEST, 0, mine + figures))
-        seat.read_each((yield Receive([seat.starter], Kind.VERDICT, 0)), lambda *_: None)
-        return {seat.me: replace(traffic)}
+        yield Send([participant.starter], Message(Kind.DIGEST, 0, mine + figures))
+        participant.read_each((yield Receive([participant.starter], Kind.VERDICT, 0)), lambda *_: None)
+        return {participant.me: replace(traffic)}
 
     def read_report(sender: int, reader: Reader) -> Traffic:
         theirs, reported = reader.take(_DIGEST_BYTES), Traffic(reader.number(), reader.number(), reader.number())
         if theirs != mine:
-            raise RoundError(seat.sites[sender], f"its result differs from that of {seat.sites[seat.me]}")
+            raise RoundError(
+                participant.sites[sender], f"its result differs from that of {participant.sites[participant.me]}"
+            )
         # A report cannot include its own size.
         reported.add(1, message_bytes(Message(Kind.DIGEST, 0, reader.payload)))
         return reported
 
-    reports = seat.read_each((yield Receive(seat.others, Kind.DIGEST, 0)), read_report)
-    yield Send(seat.others, Message(Kind.VERDICT, 0, b""))
-    return {**reports, seat.me: replace(traffic)}
+    reports = participant.read_each((yield Receive(participant.others, Kind.DIGEST, 0)), read_report)
+    yield Send(participant.others, Message(Kind.VERDICT, 0, b""))
+    return {**reports, participant.me: replace(traffic)}

@@ -8,7 +8,7 @@ import numpy as np
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64, Flags
 from peerd.protocols.core.level import Keys, Supports
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 
 
 def union(lists: Sequence[Keys]) -> Keys:
@@ -30,18 +30,18 @@ class Ledger:
     """For each key, the sum of the weights of the sites that have spoken."""
 
     @staticmethod
-    def of(seat: Seat, told: Mapping[int, Supports], weights: Sequence[int]) -> "Ledger":
+    def of(participant: Participant, told: Mapping[int, Supports], weights: Sequence[int]) -> "Ledger":
         """Lists every itemset that some site has told."""
         keys = union([supports.keys for supports in told.values()])
         zeros = np.zeros(len(keys), np.int64)
-        return Ledger(keys, zeros, np.zeros((len(weights), len(keys)), bool), weights, zeros).plus(seat, told)
+        return Ledger(keys, zeros, np.zeros((len(weights), len(keys)), bool), weights, zeros).plus(participant, told)
 
-    def plus(self, seat: Seat, told: Mapping[int, Supports]) -> "Ledger":
+    def plus(self, participant: Participant, told: Mapping[int, Supports]) -> "Ledger":
         """With more counts of the same itemsets."""
         sums, spoken, spoken_weight = self.sums.copy(), self.spoken.copy(), self.spoken_weight.copy()
         for site, (keys, counts) in told.items():
             places = np.searchsorted(self.keys, keys)
-            with seat.blaming(site):
+            with participant.blaming(site):
                 if len(keys) and (places[-1] == len(sums) or (self.keys[places] != keys).any()):
                     raise BadMessageError("it counts an itemset that no site put forward")
                 if spoken[site, places].any():

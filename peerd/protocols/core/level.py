@@ -20,7 +20,7 @@ from peerd.mining.levelwise.lattice import Lattice, ranked
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.coding.varint_lists import pack_counts, pack_names, pack_size, read_counts, read_names, read_size
 from peerd.protocols.core.messages import Progress, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 
 Keys = np.ndarray[tuple[int, ...], np.dtype[Any]]
@@ -37,8 +37,8 @@ class Supports(NamedTuple):
 
 
 class Stage(ABC):
-    def __init__(self, seat: Seat, roster: Roster, length: int) -> None:
-        self.seat, self.roster, self.length = seat, roster, length
+    def __init__(self, participant: Participant, roster: Roster, length: int) -> None:
+        self.participant, self.roster, self.length = participant, roster, length
 
     @abstractmethod
     def at_least(self, least: int) -> Supports:
@@ -76,15 +76,15 @@ class Stage(ABC):
 class ItemStage(Stage):
     """Level 1."""
 
-    def __init__(self, seat: Seat, roster: Roster) -> None:
-        super().__init__(seat, roster, 1)
+    def __init__(self, participant: Participant, roster: Roster) -> None:
+        super().__init__(participant, roster, 1)
 
     def at_least(self, least: int) -> Supports:
-        names, counts = self.seat.counter.names_at_least(least)
+        names, counts = self.participant.counter.names_at_least(least)
         return Supports(np.array(names, object), counts)
 
     def counts_at(self, keys: Keys) -> U32:
-        return self.seat.counter.counts_of(keys.tolist())
+        return self.participant.counter.counts_of(keys.tolist())
 
     def pack_keys(self, keys: Keys) -> bytes:
         return pack_names(keys.tolist())
@@ -95,11 +95,11 @@ class ItemStage(Stage):
     def _following(self, keys: Keys, totals: I64) -> "ItemsetStage":
         def rank() -> tuple[list[str], Candidates, I64]:
             order = ranked(keys.tolist(), totals, self.roster.min_count)
-            pairs = Candidates.pairs(totals[order], self.roster.baskets, self.seat.query.last_level)
+            pairs = Candidates.pairs(totals[order], self.roster.baskets, self.participant.query.last_level)
             return keys[order].tolist(), pairs, order
 
-        names, pairs, order = self.seat.common(("decided", 1), rank)
-        return ItemsetStage(self, names, self.seat.counter.ranked(names), pairs, order)
+        names, pairs, order = self.participant.common(("decided", 1), rank)
+        return ItemsetStage(self, names, self.participant.counter.ranked(names), pairs, order)
 
 
 class ItemsetStage(Stage):
@@ -108,7 +108,7 @@ class ItemsetStage(Stage):
     def __init__(
         self, before: Stage, names: list[str], baskets: RankedBaskets, candidates: Candidates, origins: I64
     ) -> None:
-        super().__init__(before.seat, before.roster, before.length + 1)
+        super().__init__(before.participant, before.roster, before.length + 1)
         self.names, self.baskets, self.candidates = names, baskets, candidates
         self.origins = origins
         """For each row of the level just decided, its place among the keys given to `decide`."""
@@ -159,4 +159,4 @@ class ItemsetStage(Stage):
             frequent = np.flatnonzero(totals >= self.roster.min_count)
             return self.candidates.following(keys[frequent], totals[frequent]), frequent
 
-        return ItemsetStage(self, self.names, self.baskets, *self.seat.common(("decided", self.length), join))
+        return ItemsetStage(self, self.names, self.baskets, *self.participant.common(("decided", self.length), join))

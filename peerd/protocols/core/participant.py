@@ -15,7 +15,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Seat:
+class Participant:
     sites: Sequence[str]
     """The names of the round's sites, sorted. A site's number is its position here."""
     me: int

@@ -9,7 +9,7 @@ from peerd.errors import BadMessageError, InputError, LimitError
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.coding.payload import Reader, pack_numbers
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 
 
 @dataclass(frozen=True)
@@ -42,23 +42,25 @@ class Roster:
         return [by_size[size] for size in self.sizes]
 
 
-def open_round(seat: Seat) -> Steps[Roster]:
-    size = len(seat.counter.baskets)
-    yield Send([seat.starter], Message(Kind.ROSTER, 0, pack_numbers(size, seat.snapshot)))
-    if seat.me == seat.starter:
-        entries = seat.read_each((yield Receive(seat.everyone, Kind.ROSTER, 0)), _read_entry)
+def open_round(participant: Participant) -> Steps[Roster]:
+    size = len(participant.counter.baskets)
+    yield Send([participant.starter], Message(Kind.ROSTER, 0, pack_numbers(size, participant.snapshot)))
+    if participant.me == participant.starter:
+        entries = participant.read_each((yield Receive(participant.everyone, Kind.ROSTER, 0)), _read_entry)
         sizes, snapshots = zip(*entries.values(), strict=True)
-        roster = Roster(seat.query.threshold, sum(sizes), sizes, snapshots)
-        yield Send(seat.others, Message(Kind.ROSTER, 1, _pack_column(sizes) + _pack_column(snapshots)))
+        roster = Roster(participant.query.threshold, sum(sizes), sizes, snapshots)
+        yield Send(participant.others, Message(Kind.ROSTER, 1, _pack_column(sizes) + _pack_column(snapshots)))
         return roster
 
     def read_roster(_: int, reader: Reader) -> Roster:
-        sizes, snapshots = _read_column(reader, len(seat.sites)), _read_column(reader, len(seat.sites))
-        if sizes[seat.me] != size or sum(sizes) > limits.MAX_BASKETS:
+        sizes, snapshots = _read_column(reader, len(participant.sites)), _read_column(reader, len(participant.sites))
+        if sizes[participant.me] != size or sum(sizes) > limits.MAX_BASKETS:
             raise BadMessageError("the roster misstates the sites' sizes")
-        return Roster(seat.query.threshold, sum(sizes), sizes, snapshots)
+        return Roster(participant.query.threshold, sum(sizes), sizes, snapshots)
 
-    return seat.read_each((yield Receive([seat.starter], Kind.ROSTER, 1)), read_roster)[seat.starter]
+    return participant.read_each((yield Receive([participant.starter], Kind.ROSTER, 1)), read_roster)[
+        participant.starter
+    ]
 
 
 def _read_entry(_: int, reader: Reader) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from peerd.protocols import registry
 from peerd.protocols.core.closing import Traffic, close_round
 from peerd.protocols.core.messages import Kind, Message, Progress, Receive, Send, Steps
 from peerd.protocols.core.outcome import Outcome, SiteFigures
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster, open_round
 from peerd.protocols.core.site_counts import gather_site_counts
 
@@ -17,21 +17,21 @@ from peerd.protocols.core.site_counts import gather_site_counts
 class Round:
     """`message_bytes` gives a message's size on the wire, `start_bytes` that of the call that starts a site."""
 
-    def __init__(self, seat: Seat, message_bytes: Callable[[Message], int], start_bytes: int) -> None:
-        self.seat = seat
+    def __init__(self, participant: Participant, message_bytes: Callable[[Message], int], start_bytes: int) -> None:
+        self.participant = participant
         self.outcome: Outcome | None = None
         self.traffic = Traffic()
         self.taken: list[Receive] = []
         """The waits that are over, in order."""
         self._message_bytes = message_bytes
-        self._protocol = registry.load(seat.query.protocol)
+        self._protocol = registry.load(participant.query.protocol)
         self._steps = self._run()
         self._lock = threading.Lock()
         self._inbox: dict[tuple[Kind, int], dict[int, bytes]] = {}
         self._awaited: Receive | None = None
         self._missing: set[int] = set()
-        if seat.me == seat.starter:
-            self.traffic.add(len(seat.others), start_bytes)
+        if participant.me == participant.starter:
+            self.traffic.add(len(participant.others), start_bytes)
 
     @property
     def waiting_for(self) -> list[int]:
@@ -54,9 +54,9 @@ class Round:
             elif isinstance(step, Progress):
                 yield step
             elif step is not None:
-                if self.seat.me in step.to:
-                    self.deliver(self.seat.me, step.message)
-                if others := [site for site in step.to if site != self.seat.me]:
+                if self.participant.me in step.to:
+                    self.deliver(self.participant.me, step.message)
+                if others := [site for site in step.to if site != self.participant.me]:
                     self.traffic.add(len(others), self._message_bytes(step.message), step.counts)
                     yield replace(step, to=others)
 
@@ -83,18 +83,20 @@ class Round:
             self.outcome = finished.value
             return None
         except BadMessageError as error:
-            # Raised outside `Seat.blaming`: no one message is wrong by itself, so all of the last ones are suspect.
-            seat = self.seat
-            senders = [seat.sites[site] for site in self.taken[-1].senders if site != seat.me] or [seat.sites[seat.me]]
+            # Raised outside `Participant.blaming`: no one message is wrong by itself, so all of the last ones are suspect.
+            participant = self.participant
+            senders = [participant.sites[site] for site in self.taken[-1].senders if site != participant.me] or [
+                participant.sites[participant.me]
+            ]
             raise RoundError(" or ".join(senders), f"it sent a bad message ({error})") from None
 
     def _run(self) -> Steps[Outcome]:
-        seat = self.seat
-        roster: Roster = yield from getattr(self._protocol, "open_round", open_round)(seat)
-        seat.admit(roster.local_min_counts[seat.me] if roster.sizes else roster.min_count)
-        lattice = yield from self._protocol.mine(seat, roster)
-        site_counts = (yield from gather_site_counts(seat, lattice)) if seat.query.by_site else None
-        traffic = yield from close_round(seat, lattice, self.traffic, self._message_bytes)
+        participant = self.participant
+        roster: Roster = yield from getattr(self._protocol, "open_round", open_round)(participant)
+        participant.admit(roster.local_min_counts[participant.me] if roster.sizes else roster.min_count)
+        lattice = yield from self._protocol.mine(participant, roster)
+        site_counts = (yield from gather_site_counts(participant, lattice)) if participant.query.by_site else None
+        traffic = yield from close_round(participant, lattice, self.traffic, self._message_bytes)
         sites = [
             SiteFigures(
                 name,
@@ -102,6 +104,6 @@ class Round:
                 roster.snapshots[site] if roster.snapshots else None,
                 **(asdict(traffic[site]) if site in traffic else {}),
             )
-            for site, name in enumerate(seat.sites)
+            for site, name in enumerate(participant.sites)
         ]
-        return Outcome(seat.query, lattice, sites, site_counts)
+        return Outcome(participant.query, lattice, sites, site_counts)

@@ -9,7 +9,7 @@ from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.coding.varint_lists import pack_counts, read_counts
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 
 
 def local_counts(counter: Counter, lattice: Lattice) -> list[U32]:
@@ -21,11 +21,11 @@ def local_counts(counter: Counter, lattice: Lattice) -> list[U32]:
     return [counter.counts_of(lattice.names), *longer]
 
 
-def gather_site_counts(seat: Seat, lattice: Lattice) -> Steps[list[list[U32]] | None]:
-    mine = local_counts(seat.counter, lattice)
+def gather_site_counts(participant: Participant, lattice: Lattice) -> Steps[list[list[U32]] | None]:
+    mine = local_counts(participant.counter, lattice)
     message = Message(Kind.SITE_COUNTS, 0, b"".join(map(pack_counts, mine)))
-    yield Send([seat.starter], message, sum(map(len, mine)))
-    if seat.me != seat.starter:
+    yield Send([participant.starter], message, sum(map(len, mine)))
+    if participant.me != participant.starter:
         return None
 
     def read(_: int, reader: Reader) -> list[U32]:
@@ -34,4 +34,4 @@ def gather_site_counts(seat: Seat, lattice: Lattice) -> Steps[list[list[U32]] | 
             raise BadMessageError("its own count of an itemset is above the total")
         return theirs
 
-    return list(seat.read_each((yield Receive(seat.everyone, Kind.SITE_COUNTS, 0)), read).values())
+    return list(participant.read_each((yield Receive(participant.everyone, Kind.SITE_COUNTS, 0)), read).values())

@@ -16,13 +16,13 @@ from peerd.protocols.coding.payload import Reader
 from peerd.protocols.core.ledger import Ledger
 from peerd.protocols.core.level import ItemsetStage, ItemStage, Stage, Supports
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 from peerd.protocols.darci.closed_sets import ClosedSets, Derived, pack_closed_sets
 
 
-def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:
-    items = ItemStage(seat, roster)
+def mine(participant: Participant, roster: Roster) -> Steps[Lattice]:
+    items = ItemStage(participant, roster)
     ledger = yield from _broadcast_locally_frequent(items)  # 2-4
     ledger = yield from _broadcast_supports(items, ledger)  # 5-8
     stage = yield from items.decide(ledger.keys, ledger.sums)  # 9
@@ -30,14 +30,14 @@ def mine(seat: Seat, roster: Roster) -> Steps[Lattice]:
         return stage.lattice
     derived = yield from _broadcast_closed_sets(stage)  # 10-11
     while True:
-        ledger = seat.common(("derived", stage.length), partial(_derived_ledger, stage, derived))
+        ledger = participant.common(("derived", stage.length), partial(_derived_ledger, stage, derived))
         ledger = yield from _broadcast_supports(stage, ledger)  # 15-18
         # 20: a site stays silent only on what cannot reach σ, so a sum that reaches it is complete.
         stage = yield from stage.decide(ledger.keys, ledger.sums)
         if not len(stage.candidates):
             return stage.lattice
         look_up = partial(derived.following, ledger.keys[stage.origins], stage.candidates)
-        derived = seat.common(("looked up", stage.length), look_up)
+        derived = participant.common(("looked up", stage.length), look_up)
 
 
 def best_scenario(ledger: Ledger, site: int, own_counts: U32) -> I64:
@@ -46,48 +46,52 @@ def best_scenario(ledger: Ledger, site: int, own_counts: U32) -> I64:
     return ledger.sums + own_counts + other_silent_sites
 
 
-def ledger_of(seat: Seat, roster: Roster, locally_frequent: Mapping[int, Supports]) -> Ledger:
+def ledger_of(participant: Participant, roster: Roster, locally_frequent: Mapping[int, Supports]) -> Ledger:
     """A site's weight is the most that it can hold of an itemset that is not frequent there."""
-    return Ledger.of(seat, locally_frequent, [least - 1 for least in roster.local_min_counts])
+    return Ledger.of(participant, locally_frequent, [least - 1 for least in roster.local_min_counts])
 
 
 def _derived_ledger(stage: Stage, derived: Derived) -> Ledger:
-    return ledger_of(stage.seat, stage.roster, derived.supports())
+    return ledger_of(stage.participant, stage.roster, derived.supports())
 
 
 def _broadcast_locally_frequent(items: ItemStage) -> Steps[Ledger]:
-    seat, roster = items.seat, items.roster
-    least = roster.local_min_counts[seat.me]
+    participant, roster = items.participant, items.roster
+    least = roster.local_min_counts[participant.me]
     mine = items.at_least(least)
-    yield Send(seat.everyone, Message(Kind.LOCAL_LARGE, 1, items.pack(mine, least)), len(mine.keys))
-    payloads = yield Receive(seat.everyone, Kind.LOCAL_LARGE, 1)
+    yield Send(participant.everyone, Message(Kind.LOCAL_LARGE, 1, items.pack(mine, least)), len(mine.keys))
+    payloads = yield Receive(participant.everyone, Kind.LOCAL_LARGE, 1)
 
     def read(site: int, reader: Reader) -> Supports:
         return items.read(reader, roster.sizes[site], roster.local_min_counts[site])
 
-    return seat.common("local items", lambda: ledger_of(seat, roster, seat.read_each(payloads, read)))
+    return participant.common(
+        "local items", lambda: ledger_of(participant, roster, participant.read_each(payloads, read))
+    )
 
 
 def _broadcast_closed_sets(stage: ItemsetStage) -> Steps[Derived]:
-    seat, roster = stage.seat, stage.roster
+    participant, roster = stage.participant, stage.roster
     payload, size = _closed_sets(stage)
-    yield Send(seat.everyone, Message(Kind.LFCI, 0, payload), size)
-    payloads = yield Receive(seat.everyone, Kind.LFCI, 0)
+    yield Send(participant.everyone, Message(Kind.LFCI, 0, payload), size)
+    payloads = yield Receive(participant.everyone, Kind.LFCI, 0)
 
     def read(site: int, reader: Reader) -> ClosedSets:
         return ClosedSets.read(reader, len(stage.names), roster.sizes[site], roster.local_min_counts[site])
 
-    return seat.common("closed sets", lambda: Derived.of_pairs(seat.read_each(payloads, read), stage.candidates))
+    return participant.common(
+        "closed sets", lambda: Derived.of_pairs(participant.read_each(payloads, read), stage.candidates)
+    )
 
 
 def _closed_sets(stage: ItemsetStage) -> tuple[bytes, int]:
-    seat, limit = stage.seat, limits.MAX_LOCAL_CLOSED_ITEMSETS
-    least = stage.roster.local_min_counts[seat.me]
+    participant, limit = stage.participant, limits.MAX_LOCAL_CLOSED_ITEMSETS
+    least = stage.roster.local_min_counts[participant.me]
     try:
         itemsets, counts = closed_itemsets(stage.baskets.rows, len(stage.names), least, limit)
     except LimitError:
         raise LimitError(
-            f"site {seat.sites[seat.me]} has more than {limit:,} closed itemsets at its own threshold of {least:,} "
+            f"site {participant.sites[participant.me]} has more than {limit:,} closed itemsets at its own threshold of {least:,} "
             "baskets, which is past what darci broadcasts. Use --protocol lean, which needs none of them, "
             "or raise the support."
         ) from None
@@ -96,15 +100,19 @@ def _closed_sets(stage: ItemsetStage) -> tuple[bytes, int]:
 
 def _broadcast_supports(stage: Stage, ledger: Ledger) -> Steps[Ledger]:
     """Figure 2, Prune: tells what is frequent elsewhere but not here, unless even its best scenario is below σ."""
-    seat, roster = stage.seat, stage.roster
+    participant, roster = stage.participant, stage.roster
     if not len(ledger.keys):
         return ledger
     mine = Supports(ledger.keys, stage.counts_at(ledger.keys))
-    mine = mine.only(~ledger.spoken[seat.me] & (best_scenario(ledger, seat.me, mine.counts) >= roster.min_count))
-    yield Send(seat.everyone, Message(Kind.SUPPORT, stage.length, stage.pack(mine)), len(mine.keys))
-    payloads = yield Receive(seat.everyone, Kind.SUPPORT, stage.length)
+    mine = mine.only(
+        ~ledger.spoken[participant.me] & (best_scenario(ledger, participant.me, mine.counts) >= roster.min_count)
+    )
+    yield Send(participant.everyone, Message(Kind.SUPPORT, stage.length, stage.pack(mine)), len(mine.keys))
+    payloads = yield Receive(participant.everyone, Kind.SUPPORT, stage.length)
 
     def read(site: int, reader: Reader) -> Supports:
         return stage.read(reader, roster.local_min_counts[site] - 1)
 
-    return seat.common(("supports", stage.length), lambda: ledger.plus(seat, seat.read_each(payloads, read)))
+    return participant.common(
+        ("supports", stage.length), lambda: ledger.plus(participant, participant.read_each(payloads, read))
+    )

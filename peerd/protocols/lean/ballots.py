@@ -13,7 +13,7 @@ from peerd.mining.levelwise.counter import LocalCounts
 from peerd.protocols.coding.entropy_lists import read_positions, read_sorted_names, write_names, write_positions
 from peerd.protocols.coding.forecast import Forecast
 from peerd.protocols.core.level import Keys, Supports
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.lean.candidate_order import Order
 
 
@@ -46,9 +46,9 @@ class Ballot(ABC):
 
 
 class NameBallot(Ballot):
-    def __init__(self, seat: Seat, baskets: int = 0) -> None:
-        super().__init__(1, [seat.starter])
-        self._counter, self._baskets = seat.counter, baskets
+    def __init__(self, participant: Participant, baskets: int = 0) -> None:
+        super().__init__(1, [participant.starter])
+        self._counter, self._baskets = participant.counter, baskets
 
     def nominations(self, least: int) -> list[Supports]:
         names, counts = self._counter.names_at_least(least)

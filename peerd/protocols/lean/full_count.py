@@ -20,7 +20,7 @@ from peerd.protocols.coding.entropy_lists import decoding
 from peerd.protocols.coding.forecast import Forecast, cells_of, counts_of
 from peerd.protocols.core.aggregators import share_of
 from peerd.protocols.core.messages import Kind, Message, Progress, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 
 _UNTOLD = -1
@@ -50,7 +50,7 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Census:
-    seat: Seat
+    participant: Participant
     roster: Roster
     sheets: Sequence[Sheet]
     """The true candidates, then the guesses."""
@@ -58,22 +58,22 @@ class Census:
 
     def take(self, baskets: RankedBaskets, own: list[U32]) -> Steps[Candidates]:
         """`own` ends with this site's counts of the last two levels, and gains those of each level decided."""
-        seat, step, counted, cells = self.seat, self.sheets[0].candidates.length, own[-2:], []
+        participant, step, counted, cells = self.participant, self.sheets[0].candidates.length, own[-2:], []
         for sheet in self.sheets:
             pivots = sheet.forecast.pivots_by(counted[-1], counted[-2])
             counted.append(baskets.count(sheet.candidates).all())
             cells.append(cells_of(counted[-1], pivots))
         for turn, owner in enumerate(self.owners):
-            if owner != seat.me:
+            if owner != participant.me:
                 encoder, share = Encoder(), self._share(cells, turn)
                 encoder.numbers(share, self._contexts(turn))
                 yield Send([owner], Message(Kind.LOCAL_LARGE, step, encoder.finish()), len(share))
         announced = {}
-        if seat.me in self.owners:
-            turn = self.owners.index(seat.me)
-            announced[seat.me] = yield from self._announce(turn, self._share(cells, turn))
-        payloads = yield Receive([owner for owner in self.owners if owner != seat.me], Kind.SUPPORT, step)
-        candidates, decided = seat.common(("announced", step), lambda: self._decide(announced, payloads))
+        if participant.me in self.owners:
+            turn = self.owners.index(participant.me)
+            announced[participant.me] = yield from self._announce(turn, self._share(cells, turn))
+        payloads = yield Receive([owner for owner in self.owners if owner != participant.me], Kind.SUPPORT, step)
+        candidates, decided = participant.common(("announced", step), lambda: self._decide(announced, payloads))
         for (progress, positions), counts in zip(decided, counted[2:], strict=False):
             own.append(counts[positions])
             yield progress
@@ -92,9 +92,9 @@ class Census:
 
     def _announce(self, turn: int, cells: I64) -> Steps[I64]:
         """Returns the totals of this owner's true candidates, then the summed cells of its guesses."""
-        seat, step, contexts = self.seat, self.sheets[0].candidates.length, self._contexts(turn)
-        for site, payload in (yield Receive(seat.others, Kind.LOCAL_LARGE, step)).items():
-            with decoding(seat, site, payload) as decoder:
+        participant, step, contexts = self.participant, self.sheets[0].candidates.length, self._contexts(turn)
+        for site, payload in (yield Receive(participant.others, Kind.LOCAL_LARGE, step)).items():
+            with decoding(participant, site, payload) as decoder:
                 cells += decoder.numbers(len(cells), self.roster.sizes[site], contexts)
         forecast, encoder = self._first_forecast(turn), Encoder()
         true = len(forecast)
@@ -103,7 +103,7 @@ class Census:
         wanted = self._guesses_wanted(cells, true)
         encoder.flags(wanted, contexts[true:])
         encoder.numbers(cells[true:][wanted], contexts[true:][wanted])
-        yield Send(seat.others, Message(Kind.SUPPORT, step, encoder.finish()), frequent + int(wanted.sum()))
+        yield Send(participant.others, Message(Kind.SUPPORT, step, encoder.finish()), frequent + int(wanted.sum()))
         return cells
 
     def _guesses_wanted(self, values: I64, true: int) -> Flags:
@@ -131,7 +131,7 @@ class Census:
             if owner in announced:
                 values = announced[owner]
             else:
-                with decoding(self.seat, owner, payloads[owner]) as decoder:
+                with decoding(self.participant, owner, payloads[owner]) as decoder:
                     totals = read_announcement(decoder, self._first_forecast(turn), self.roster.min_count)
                     contexts = self._contexts(turn)[len(totals) :]
                     told, cells = decoder.flags(len(contexts), contexts), np.full(len(contexts), _UNTOLD)

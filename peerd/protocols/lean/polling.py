@@ -18,7 +18,7 @@ from peerd.protocols.coding.entropy_lists import decoding
 from peerd.protocols.core.ledger import Ledger
 from peerd.protocols.core.level import Keys, Supports
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 from peerd.protocols.lean.ballots import Ballot
 
@@ -43,7 +43,7 @@ class _Poll:
 
 @dataclass(frozen=True)
 class Election:
-    seat: Seat
+    participant: Participant
     roster: Roster
     ballot: Ballot
     bars: Sequence[int]
@@ -51,25 +51,25 @@ class Election:
 
     def conclude(self, nominations: Sequence[Supports]) -> Steps[tuple[Keys, I64, U32]]:
         """Once this site has nominated: the keys that were polled, their totals if frequent, and its own counts."""
-        seat, ballot = self.seat, self.ballot
-        poll = (yield from self._poll(nominations[0].keys[:0])) if seat.me in ballot.owners else None
+        participant, ballot = self.participant, self.ballot
+        poll = (yield from self._poll(nominations[0].keys[:0])) if participant.me in ballot.owners else None
         lists = yield from self._reply(nominations)
         if poll:
             yield from self._announce(poll)
         payloads = yield Receive(ballot.owners, Kind.SUPPORT, ballot.length)
-        totals = seat.common(("announced", ballot.length), lambda: self._read_totals(lists, payloads))
+        totals = participant.common(("announced", ballot.length), lambda: self._read_totals(lists, payloads))
         keys, counts = map(np.concatenate, zip(*lists, strict=True))
         return keys, totals, counts
 
     def _poll(self, nothing: Keys) -> Steps[_Poll]:
-        seat, ballot, told = self.seat, self.ballot, {}
-        for site, payload in (yield Receive(seat.everyone, Kind.LOCAL_LARGE, ballot.length)).items():
-            with decoding(seat, site, payload) as decoder:
-                keys = ballot.read(decoder, ballot.owners.index(seat.me), nothing)
+        participant, ballot, told = self.participant, self.ballot, {}
+        for site, payload in (yield Receive(participant.everyone, Kind.LOCAL_LARGE, ballot.length)).items():
+            with decoding(participant, site, payload) as decoder:
+                keys = ballot.read(decoder, ballot.owners.index(participant.me), nothing)
                 excess = decoder.numbers(len(keys), self.roster.sizes[site] - self.bars[site], ballot.contexts(keys))
                 told[site] = Supports(keys, (excess + self.bars[site]).astype(np.uint32))
         slack = [bar - 1 for bar in self.bars]
-        ledger = Ledger.of(seat, told, slack)
+        ledger = Ledger.of(participant, told, slack)
         kept = ledger.sums + sum(slack) - ledger.spoken_weight >= self.roster.min_count
         check_kept(int(np.count_nonzero(kept)) * len(ballot.owners), ballot.length)
         for site, spoken in enumerate(ledger.spoken):
@@ -85,12 +85,12 @@ class Election:
 
     def _reply(self, nominations: Sequence[Supports]) -> Steps[list[Supports]]:
         """Gives each owner's list, with this site's counts."""
-        seat, ballot, bar = self.seat, self.ballot, self.bars[self.seat.me]
+        participant, ballot, bar = self.participant, self.ballot, self.bars[self.participant.me]
         payloads = yield Receive(ballot.owners, Kind.POLL, ballot.length)
         kept, asked, lists = [], [], []
         for turn, (owner, own) in enumerate(zip(ballot.owners, nominations, strict=True)):
-            with decoding(seat, owner, payloads[owner]) as decoder:
-                kept.append(own.only(decoder.flags(len(own.keys), self._flag_contexts(own.counts, seat.me))))
+            with decoding(participant, owner, payloads[owner]) as decoder:
+                kept.append(own.only(decoder.flags(len(own.keys), self._flag_contexts(own.counts, participant.me))))
                 asked.append(ballot.read(decoder, turn, own.keys))
         answers = np.split(ballot.counts_at(np.concatenate(asked)), np.cumsum([len(keys) for keys in asked[:-1]]))
         for owner, own, keys, counts in zip(ballot.owners, kept, asked, answers, strict=True):
@@ -103,21 +103,21 @@ class Election:
         return lists
 
     def _announce(self, poll: _Poll) -> Steps[None]:
-        seat, ballot, min_count = self.seat, self.ballot, self.roster.min_count
+        participant, ballot, min_count = self.participant, self.ballot, self.roster.min_count
         # Under a bar of 1, silence already says 0.
-        asked = [site for site in seat.everyone if self.bars[site] > 1 and poll.silent[site].any()]
+        asked = [site for site in participant.everyone if self.bars[site] > 1 and poll.silent[site].any()]
         totals = poll.sums.copy()
         for site, payload in (yield Receive(asked, Kind.POLL_REPLY, ballot.length)).items():
             places, most = np.flatnonzero(poll.silent[site]), self.bars[site] - 1
-            with decoding(seat, site, payload) as decoder:
+            with decoding(participant, site, payload) as decoder:
                 totals[places] += most - decoder.numbers(len(places), most, ballot.contexts(poll.keys[places]))
         encoder = Encoder()
         frequent = write_announcement(encoder, ballot.forecast(poll.keys), totals, min_count)
-        yield Send(seat.everyone, Message(Kind.SUPPORT, ballot.length, encoder.finish()), frequent)
+        yield Send(participant.everyone, Message(Kind.SUPPORT, ballot.length, encoder.finish()), frequent)
 
     def _read_totals(self, lists: Sequence[Supports], payloads: Mapping[int, bytes]) -> I64:
         totals, min_count = [], self.roster.min_count
         for owner, (keys, _) in zip(self.ballot.owners, lists, strict=True):
-            with decoding(self.seat, owner, payloads[owner]) as decoder:
+            with decoding(self.participant, owner, payloads[owner]) as decoder:
                 totals.append(read_announcement(decoder, self.ballot.forecast(keys), min_count))
         return np.concatenate(totals)

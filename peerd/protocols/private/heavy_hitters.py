@@ -60,7 +60,7 @@ class Sieve:
             if found := (yield from self._tabulate(keys, counts, plan)):
                 return found
             plan = replace(plan, cells=2 * plan.cells)
-        with self.sums.seat.blaming(self.owner):
+        with self.sums.participant.blaming(self.owner):
             raise BadMessageError("it decodes none of the tables that it sums")
 
     def _enough_cells(self, mass: int) -> int:

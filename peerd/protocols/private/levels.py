@@ -29,7 +29,13 @@ _CANDIDATES_PER_OCCURRENCE = 32
 
 class Levels:
     def __init__(self, sums: Sums, rota: Rota, baskets: RankedBaskets, min_count: int) -> None:
-        self._sums, self._seat, self._rota, self._baskets, self._min_count = sums, sums.seat, rota, baskets, min_count
+        self._sums, self._seat, self._rota, self._baskets, self._min_count = (
+            sums,
+            sums.participant,
+            rota,
+            baskets,
+            min_count,
+        )
 
     def decide(self, candidates: Candidates) -> Steps[Candidates]:
         """Returns the candidates that follow."""
@@ -65,10 +71,10 @@ class Levels:
         return self._seat.common(("decided", 2), follow)
 
     def _sum_all(self, candidates: Candidates) -> Steps[Candidates]:
-        seat, sums = self._seat, self._sums
+        participant, sums = self._seat, self._sums
         check_candidates(len(candidates), candidates.length)
         row_widths = widths_for(candidates.levels[-1].counts)
-        widths = seat.common(
+        widths = participant.common(
             ("widths", candidates.length),
             lambda: packing.joined_widths(candidates.offsets, candidates.siblings, row_widths),
         )
@@ -77,10 +83,10 @@ class Levels:
         counts = self._baskets.count(candidates).all()
         sums.step += 1
         for owner, share in shares.items():
-            if owner != seat.me:
+            if owner != participant.me:
                 yield from sums.send(owner, counts[share], widths[share])
-        if seat.me in shares:
-            share = shares[seat.me]
+        if participant.me in shares:
+            share = shares[participant.me]
             counts = counts[share].copy()
             words = yield from sums.add_up(counts, widths[share])
             places, totals = packing.unpack_at_least(words, widths[share], self._min_count)
@@ -91,7 +97,7 @@ class Levels:
             yield from sums.announce(encoder, write_announcement(encoder, forecast, totals, self._min_count))
         del counts, widths
         payloads = yield Receive(owners, Kind.SUPPORT, sums.step)
-        return seat.common(("decided", candidates.length), lambda: self._follow(candidates, shares, payloads))
+        return participant.common(("decided", candidates.length), lambda: self._follow(candidates, shares, payloads))
 
     def _follow(self, candidates: Candidates, shares: Mapping[int, slice], payloads: Mapping[int, bytes]) -> Candidates:
         parts: list[tuple[I64, I64, U32]] = []

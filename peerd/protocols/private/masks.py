@@ -10,7 +10,7 @@ from peerd.kernels import packing
 from peerd.kernels.arrays import U64
 from peerd.kernels.parallel import checkpoint
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 
 _SEED_BYTES = 32
 _BLOCK_BYTES = 1 << 17
@@ -45,15 +45,17 @@ class Masks:
         return words.view("u1")[:size].tobytes()
 
 
-def agree_on_masks(seat: Seat) -> Steps[Masks]:
+def agree_on_masks(participant: Participant) -> Steps[Masks]:
     """Both sites of a pair draw a seed, so their key is fresh if either's randomness is sound."""
-    sent = {site: seat.random_bytes(_SEED_BYTES) for site in seat.others}
+    sent = {site: participant.random_bytes(_SEED_BYTES) for site in participant.others}
     for site, seed in sent.items():
         yield Send([site], Message(Kind.SEED, 0, seed))
-    received = seat.read_each((yield Receive(seat.others, Kind.SEED, 0)), lambda _, reader: reader.take(_SEED_BYTES))
+    received = participant.read_each(
+        (yield Receive(participant.others, Kind.SEED, 0)), lambda _, reader: reader.take(_SEED_BYTES)
+    )
 
     def key_with(site: int) -> bytes:
-        seeds = sent[site] + received[site] if seat.me < site else received[site] + sent[site]
+        seeds = sent[site] + received[site] if participant.me < site else received[site] + sent[site]
         return HKDF(SHA256(), _SEED_BYTES, None, b"peerd masks").derive(seeds)
 
-    return Masks(seat.me, {site: key_with(site) for site in seat.others})
+    return Masks(participant.me, {site: key_with(site) for site in participant.others})

@@ -37,13 +37,15 @@ def hash_names(names: Sequence[bytes], salt: bytes) -> U64:
 
 def frequent_items(sums: Sums, roster: Roster, owner: int) -> Steps[tuple[list[str], I64]]:
     """The names in sorted order, and their totals."""
-    seat, counter = sums.seat, sums.seat.counter
+    participant, counter = sums.participant, sums.participant.counter
     held = np.flatnonzero(counter.item_counts)
     names, counts = [counter.baskets.names[at].encode() for at in held.tolist()], counter.item_counts[held]
-    if seat.me == owner:
-        yield Send(seat.everyone, Message(Kind.SEED, 1, seat.random_bytes(_SALT_BYTES)))
+    if participant.me == owner:
+        yield Send(participant.everyone, Message(Kind.SEED, 1, participant.random_bytes(_SALT_BYTES)))
     mass = yield from total_of(sums, owner, int(counts.sum()), most=MOST_MASS)
-    salt = seat.read_each((yield Receive([owner], Kind.SEED, 1)), lambda _, reader: reader.take(_SALT_BYTES))[owner]
+    salt = participant.read_each((yield Receive([owner], Kind.SEED, 1)), lambda _, reader: reader.take(_SALT_BYTES))[
+        owner
+    ]
     for attempt in range(_MOST_SALTS):
         hashes = hash_names(names, blake2b(bytes([attempt]), digest_size=_SALT_BYTES, key=salt).digest())
         keys = hashes[:, 0] >> np.uint64(64 - _KEY_BITS)
@@ -57,7 +59,7 @@ def frequent_items(sums: Sums, roster: Roster, owner: int) -> Steps[tuple[list[s
         lengths = (yield from spelling.lengths(hashes[mine, 1])) if totals.max() <= roster.baskets else None
         if lengths is not None and (spelled := (yield from spelling.names(lengths))):
             return spelled
-    with seat.blaming(owner):
+    with participant.blaming(owner):
         raise BadMessageError("it finds names that share a hash under every salt")
 
 

@@ -18,7 +18,7 @@ from peerd.kernels.arrays import I64, U8, U32, U64
 from peerd.kernels.entropy import Decoder, Encoder
 from peerd.protocols.coding.entropy_lists import decoding
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.private.masks import Masks
 
 Value = TypeVar("Value")
@@ -32,7 +32,7 @@ def widths_for(ceilings: U32 | U64 | I64) -> U8:
 
 @dataclass(eq=False)
 class Sums:
-    seat: Seat
+    participant: Participant
     masks: Masks
     step: int = 0
     """Numbers the round's sums, which every site takes in the same order."""
@@ -44,12 +44,12 @@ class Sums:
     def add_up(self, values: U32 | U64, widths: U8) -> Steps[U64]:
         """At the owner, given its own values: the packed totals."""
         words, size = packing.pack(values, widths), _bytes_in(widths)
-        payloads = yield Receive(self.seat.others, Kind.MASKED, self.step)
-        self.seat.read_each(payloads, lambda _, reader: packing.add(words, reader.take(size)))
+        payloads = yield Receive(self.participant.others, Kind.MASKED, self.step)
+        self.participant.read_each(payloads, lambda _, reader: packing.add(words, reader.take(size)))
         return words
 
     def announce(self, encoder: Encoder, counts: int = 0) -> Steps[None]:
-        yield Send(self.seat.everyone, Message(Kind.SUPPORT, self.step, encoder.finish()), counts)
+        yield Send(self.participant.everyone, Message(Kind.SUPPORT, self.step, encoder.finish()), counts)
 
     def ask(
         self,
@@ -65,7 +65,7 @@ class Sums:
         """
         self.step += 1
         fields = np.broadcast_to(np.asarray(widths, np.uint8), values.shape).flatten()
-        if self.seat.me == owner:
+        if self.participant.me == owner:
             totals = packing.unpack((yield from self.add_up(values.ravel(), fields)), fields)
             encoder = Encoder()
             counts = judge(totals.reshape(values.shape), encoder)
@@ -73,7 +73,7 @@ class Sums:
         else:
             yield from self.send(owner, values.ravel(), fields)
         payloads = yield Receive([owner], Kind.SUPPORT, self.step)
-        with decoding(self.seat, owner, payloads[owner]) as decoder:
+        with decoding(self.participant, owner, payloads[owner]) as decoder:
             return read(decoder)
 
 

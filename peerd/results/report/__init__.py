@@ -14,7 +14,7 @@ from peerd.errors import InputError
 from peerd.files import check_writable, whole_file
 from peerd.results.by_site import LIFT_WITHIN, ONE_SITE, REVERSES, at_site
 from peerd.results.findings import Findings
-from peerd.results.overview import Glance, cautions, conditions, glance_at, headline
+from peerd.results.overview import Overview, cautions, conditions, headline, overview_of
 from peerd.results.rules.measures import SIGNIFICANCE
 from peerd.wording import percent
 
@@ -41,7 +41,7 @@ def write_report(result: Findings, path: Path) -> None:
 
     facts = result.facts
     sites = result.site_counts.names if result.site_counts else []
-    glance = glance_at(result, min(_MOST_RULES, max(100, _MOST_SITE_FIGURES // max(len(sites), 1))), _WORK)
+    overview = overview_of(result, min(_MOST_RULES, max(100, _MOST_SITE_FIGURES // max(len(sites), 1))), _WORK)
     scripts = [
         (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
         "\n".join((_FOLDER / name).read_text("utf-8") for name in _SCRIPTS),
@@ -55,11 +55,11 @@ def write_report(result: Findings, path: Path) -> None:
         headline=headline(result),
         itemsets=len(result),
         conditions=conditions(result.rule_query),
-        glance=glance,
+        overview=overview,
         by_site=bool(sites),
-        flagged={flag: sum(rule[flag] for rule in glance.rows) for flag in (REVERSES, ONE_SITE) if sites},
+        flagged={flag: sum(rule[flag] for rule in overview.rows) for flag in (REVERSES, ONE_SITE) if sites},
         significance=SIGNIFICANCE,
-        data=_data(result, glance, sites),
+        data=_data(result, overview, sites),
         scripts=scripts,
         script_hashes=[b64encode(sha256(script.encode()).digest()).decode() for script in scripts],
         version=__version__,
@@ -76,7 +76,7 @@ def _moment(microseconds: int | None) -> str | None:
     )
 
 
-def _data(result: Findings, glance: Glance, sites: list[str]) -> dict[str, Any]:
+def _data(result: Findings, overview: Overview, sites: list[str]) -> dict[str, Any]:
     """Each name stands once, and a rule's sides are positions among the names."""
     ids: dict[str, int] = {}
 
@@ -90,9 +90,9 @@ def _data(result: Findings, glance: Glance, sites: list[str]) -> dict[str, Any]:
         at_sites = [[_short(rule[at_site(name, site)]) for name in ("count", "confidence", "lift")] for site in sites]
         return {**sides, **figures, "cautions": cautions(rule, result), "within": rule[LIFT_WITHIN], "sites": at_sites}
 
-    rules = list(map(entry, glance.rows))
+    rules = list(map(entry, overview.rows))
     own = [{"name": site.name, "baskets": site.baskets} for site in result.facts.sites] if sites else []
-    return {"names": list(ids), "rules": rules, "sites": own, "sort": glance.sort, "significance": SIGNIFICANCE}
+    return {"names": list(ids), "rules": rules, "sites": own, "sort": overview.sort, "significance": SIGNIFICANCE}
 
 
 def _short(value: float) -> float | None:

@@ -13,7 +13,7 @@ from peerd.site.runtime.logs import log
 
 
 @dataclass(frozen=True, eq=False)
-class Circle:
+class Membership:
     """This site and those it trusts, at one moment."""
 
     own: Card
@@ -33,20 +33,20 @@ class Circle:
         return {card.certificate.encode(): card for card in (*self.trusted.values(), self.own)}
 
 
-class Directory:
+class LiveConfig:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._circle_stamps = self._stamps()
-        self._circle = Circle(home.site_card(), home.key(), home.trusted())
+        self._membership_stamps = self._stamps()
+        self._membership = Membership(home.site_card(), home.key(), home.trusted())
         self._settings_stamp = stamp(home.settings_path)
         self._settings = home.settings()
 
-    def circle(self) -> Circle:
+    def membership(self) -> Membership:
         stamps = self._stamps()
-        if stamps != self._circle_stamps:
-            self._circle = self._read_circle()
-            self._circle_stamps = stamps
-        return self._circle
+        if stamps != self._membership_stamps:
+            self._membership = self._read_membership()
+            self._membership_stamps = stamps
+        return self._membership
 
     def settings(self) -> Settings:
         """Raises while the file has mistakes: a policy that is half edited must not admit anything."""
@@ -66,15 +66,15 @@ class Directory:
     def _stamps(self) -> list[tuple[int, ...]]:
         return [stamp(path) for path in (self._home.card_path, self._home.key_path, self._home.trusted_path)]
 
-    def _read_circle(self) -> Circle:
-        own, key = self._circle.own, self._circle.key
+    def _read_membership(self) -> Membership:
+        own, key = self._membership.own, self._membership.key
         try:
             own, key = self._home.site_card(), self._home.key()
         except InputError as error:
             # `peerd rekey` replaces two files, and the old pair serves until both are there.
             log.warning("keeping the old key", extra={"cause": str(error)})
         try:
-            return Circle(own, key, self._home.trusted())
+            return Membership(own, key, self._home.trusted())
         except InputError as error:
             log.error("trusting nobody", extra={"cause": str(error)})
-            return Circle(own, key, {}, str(error))
+            return Membership(own, key, {}, str(error))

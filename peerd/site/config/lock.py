@@ -18,7 +18,7 @@ _RETRY_SECONDS = 0.01
 
 
 @contextmanager
-def occupying(folder: Path) -> Iterator[Callable[[Address], None]]:
+def locked(folder: Path) -> Iterator[Callable[[Address], None]]:
     """Keeps a second daemon out of the folder. Call what it gives with the address that is listened on."""
     descriptor = os.open(folder / _FILE, os.O_RDWR | os.O_CREAT, PUBLIC)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import grpc
 
-from peerd.site.config.live import Circle
+from peerd.site.config.live import Membership
 from peerd.site.identity.cards import HOST_NAME, Card
 
 _PING_MS = 5000
@@ -37,9 +37,9 @@ def channel_credentials(own: Card, key: bytes, dialled: Card) -> grpc.ChannelCre
     return grpc.ssl_channel_credentials(dialled.certificate.encode(), key, own.certificate.encode())
 
 
-def server_credentials(circle: Callable[[], Circle]) -> grpc.ServerCredentials:
+def server_credentials(membership: Callable[[], Membership]) -> grpc.ServerCredentials:
     """Each handshake uses the key and the cards of that moment."""
-    served = circle()
+    served = membership()
 
     def configuration() -> grpc.ServerCertificateConfiguration:
         pair = (served.key, served.own.certificate.encode())
@@ -47,7 +47,7 @@ def server_credentials(circle: Callable[[], Circle]) -> grpc.ServerCredentials:
 
     def if_changed() -> grpc.ServerCertificateConfiguration | None:
         nonlocal served
-        before, served = served, circle()
+        before, served = served, membership()
         return None if served is before else configuration()
 
     return grpc.dynamic_ssl_server_credentials(configuration(), if_changed, require_client_authentication=True)  # type: ignore[arg-type]

@@ -6,10 +6,10 @@ from sqlite3 import Connection
 
 from peerd.errors import InputError, PeerdError
 from peerd.kernels.arrays import I64
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.registry import check_protocol
-from peerd.site.config.live import Circle
-from peerd.site.context import Premises
+from peerd.site.config.live import Membership
+from peerd.site.context import SiteContext
 from peerd.site.identity.cards import members_digest
 from peerd.site.policy import PRIVATE, Policy
 from peerd.site.store import datasets
@@ -19,7 +19,7 @@ from peerd.wire.v1.peer_pb2 import Invitation
 
 
 @dataclass(frozen=True)
-class Terms:
+class RoundSpec:
     """A round as this site sees it."""
 
     invitation: Invitation
@@ -28,18 +28,22 @@ class Terms:
     digest: bytes
 
     @staticmethod
-    def of(invitation: Invitation, starter: str, circle: Circle) -> "Terms":
+    def of(invitation: Invitation, starter: str, membership: Membership) -> "RoundSpec":
         without = set(invitation.question.without)
-        sites = [name for name in circle.sites if name not in without]
-        return Terms(invitation, starter, sites, members_digest(map(circle.sites.__getitem__, sites))[:DIGEST_BYTES])
+        sites = [name for name in membership.sites if name not in without]
+        return RoundSpec(
+            invitation, starter, sites, members_digest(map(membership.sites.__getitem__, sites))[:DIGEST_BYTES]
+        )
 
 
-def take_seat(site: Premises, terms: Terms, connection: Connection, accepted: Callable[[], None]) -> Seat:
+def admit_round(
+    site: SiteContext, spec: RoundSpec, connection: Connection, accepted: Callable[[], None]
+) -> Participant:
     """Raises to refuse. Calls `accepted` once the quick checks have passed and the snapshot is fixed."""
-    question = terms.invitation.question
-    if terms.digest != terms.invitation.members_digest:
+    question = spec.invitation.question
+    if spec.digest != spec.invitation.members_digest:
         raise PeerdError(
-            f"its list of members ({', '.join(terms.sites)}) differs from that of {terms.starter}, in a name or a key. "
+            f"its list of members ({', '.join(spec.sites)}) differs from that of {spec.starter}, in a name or a key. "
             "`peerd status` shows how, and `peerd trust` mends it."
         )
     query = query_of(question)
@@ -72,13 +76,13 @@ def take_seat(site: Premises, terms: Terms, connection: Connection, accepted: Ca
                 if _check_against_earlier(writer, policy, sketch):
                     prints.remember(writer, sketch)
 
-    me, starter = terms.sites.index(site.name), terms.sites.index(terms.starter)
-    return Seat(terms.sites, me, starter, query, counter, snapshot.number, admit)
+    me, starter = spec.sites.index(site.name), spec.sites.index(spec.starter)
+    return Participant(spec.sites, me, starter, query, counter, snapshot.number, admit)
 
 
-def _policy(site: Premises) -> Policy:
+def _policy(site: SiteContext) -> Policy:
     try:
-        return site.directory.settings().policy
+        return site.config.settings().policy
     except InputError:
         raise PeerdError("its settings have mistakes. `peerd check` there lists them.") from None
 

@@ -11,8 +11,8 @@ from typing import Any
 from peerd.errors import PeerdError, RoundError
 from peerd.protocols.core.messages import Message, Progress, Send
 from peerd.site import limits as caps
-from peerd.site.context import Premises
-from peerd.site.rounds.admission import Terms
+from peerd.site.context import SiteContext
+from peerd.site.rounds.admission import RoundSpec
 from peerd.site.rounds.liveness import CHECK_SECONDS, watch_progress, watch_site, way_out
 from peerd.site.rounds.worker import Worker
 from peerd.site.rpc.channels import SilenceError
@@ -35,9 +35,9 @@ _Request = Callable[[], bytes | Iterator[bytes]]
 class Driver:
     """Lives on the event loop. `over` is set when the round is stored here (at the starter: everywhere) or fails."""
 
-    def __init__(self, site: Premises, terms: Terms, on_progress: OnProgress | None = None) -> None:
-        self.terms = terms
-        self.id = terms.invitation.round
+    def __init__(self, site: SiteContext, spec: RoundSpec, on_progress: OnProgress | None = None) -> None:
+        self.spec = spec
+        self.id = spec.invitation.round
         self.level = 0
         self.failure: Failure | None = None
         self.outcome = b""
@@ -47,19 +47,19 @@ class Driver:
         self.over = asyncio.Event()
         self._site = site
         self._on_progress = on_progress
-        self._starts = terms.starter == site.name
-        self._others = [name for name in terms.sites if name != site.name]
-        self._patience = site.directory.patience
+        self._starts = spec.starter == site.name
+        self._others = [name for name in spec.sites if name != site.name]
+        self._patience = site.config.patience
         self._tasks: set[asyncio.Task[None]] = set()
         self._in_flight: Counter[str] = Counter()
         self._messages_from: Counter[str] = Counter()
         self._bytes_from: Counter[str] = Counter()
-        self._joined = {terms.starter}
+        self._joined = {spec.starter}
         """The sites known to have the round."""
         self._pulses: dict[str, Pulse] = {}
         self._stored = False
         loop = asyncio.get_running_loop()
-        self.worker = Worker(site, terms, lambda step: loop.call_soon_threadsafe(self._on_step, step))
+        self.worker = Worker(site, spec, lambda step: loop.call_soon_threadsafe(self._on_step, step))
 
     async def run(self) -> None:
         """Ends when nothing of the round is left running here."""
@@ -87,7 +87,7 @@ class Driver:
                 Failure(site=sender, cause="it sent more than a round may. Raise the support.", kind=Failure.PAST_LIMIT)
             )
         elif not self.over.is_set():
-            self.worker.deliver(self.terms.sites.index(sender), message)
+            self.worker.deliver(self.spec.sites.index(sender), message)
 
     def pulse(self) -> Pulse:
         waiting_for = self.worker.waiting_for
@@ -107,7 +107,7 @@ class Driver:
 
     def hear_failure(self, teller: str, told: Failure) -> None:
         """A site may blame another, but not in that one's voice."""
-        own_words = teller in (told.site, self.terms.starter)
+        own_words = teller in (told.site, self.spec.starter)
         cause = printable(told.cause) + ("" if own_words else f" (So says {teller}.)")
         self.fail(Failure(site=printable(told.site) or teller, cause=cause, kind=told.kind))
 
@@ -143,7 +143,7 @@ class Driver:
         if isinstance(step, Send):
             request = _request_of(self.id, step.message)
             for site in step.to:
-                self._send(self.terms.sites[site], step.message.kind.value, request, self._patience)
+                self._send(self.spec.sites[site], step.message.kind.value, request, self._patience)
         elif isinstance(step, Progress):
             self.level = step.level
             log.debug("level decided", extra={"round": round_name(self.id), **vars(step)})
@@ -153,7 +153,7 @@ class Driver:
             self.answered.set()
             for name in self._others if self._starts else ():
                 # A site that is down from the start is not worth the whole wait.
-                self._send(name, "StartRound", self.terms.invitation.SerializeToString, self._patience / 3)
+                self._send(name, "StartRound", self.spec.invitation.SerializeToString, self._patience / 3)
 
     def _send(self, site: str, rpc: str, request: _Request, patience: float) -> None:
         self._in_flight[site] += 1
@@ -166,7 +166,7 @@ class Driver:
         while True:
             began = time.monotonic()
             try:
-                receipt = await self._site.links.call(site, rpc, request(), Receipt, timeout)
+                receipt = await self._site.channels.call(site, rpc, request(), Receipt, timeout)
                 break
             except SilenceError as error:
                 # A site that has the round is being watched, so a long call to it was no silence.
@@ -185,14 +185,14 @@ class Driver:
         await asyncio.sleep(CHECK_SECONDS)
         for site in self._others:
             due, heard = partial(self._is_watched, site), partial(self._hear_pulse, site)
-            self._spawn(watch_site(self._site.links, site, self.id, self._patience, due, heard))
+            self._spawn(watch_site(self._site.channels, site, self.id, self._patience, due, heard))
         if self._starts:
             await watch_progress(self._site.name, self._patience, self._all_pulses)
 
     def _is_watched(self, site: str) -> bool:
-        if site not in self._site.directory.circle().sites:
+        if site not in self._site.config.membership().sites:
             raise RoundError(site, f"it was removed from the members of {self._site.name}")
-        return site in self._joined and (self._starts or site == self.terms.starter or self._in_flight[site] > 0)
+        return site in self._joined and (self._starts or site == self.spec.starter or self._in_flight[site] > 0)
 
     def _hear_pulse(self, site: str, pulse: Pulse) -> None:
         self._pulses[site] = pulse
@@ -208,10 +208,10 @@ class Driver:
 
         async def tell(site: str) -> None:
             with suppress(RoundError):
-                await self._site.links.call(site, "AbortRound", request, Receipt, _ABORT_SECONDS)
+                await self._site.channels.call(site, "AbortRound", request, Receipt, _ABORT_SECONDS)
 
         invited = list(self._in_flight)
-        await asyncio.gather(*map(tell, invited if self._starts else [self.terms.starter]))
+        await asyncio.gather(*map(tell, invited if self._starts else [self.spec.starter]))
 
     async def _record(self, work: asyncio.Future[bytes], failure: Failure) -> None:
         await asyncio.gather(work, return_exceptions=True)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from peerd.errors import RoundError
-from peerd.site.rpc.channels import Links, SilenceError, UnknownRoundError
+from peerd.site.rpc.channels import Channels, SilenceError, UnknownRoundError
 from peerd.wire.v1.peer_pb2 import Pulse, RoundId
 
 CHECK_SECONDS = 1
@@ -21,7 +21,12 @@ def way_out(site: str) -> str:
 
 
 async def watch_site(
-    links: Links, site: str, round_id: int, patience: float, due: Callable[[], bool], heard: Callable[[Pulse], None]
+    channels: Channels,
+    site: str,
+    round_id: int,
+    patience: float,
+    due: Callable[[], bool],
+    heard: Callable[[Pulse], None],
 ) -> None:
     """Checks on the site each second that `due()` holds. Raises when the site is lost."""
     request = RoundId(round=round_id).SerializeToString()
@@ -31,7 +36,7 @@ async def watch_site(
         timeout = min(_ANSWER_SECONDS, max(patience - silent, CHECK_SECONDS))
         try:
             if due():
-                heard(await links.call(site, "CheckRound", request, Pulse, timeout))
+                heard(await channels.call(site, "CheckRound", request, Pulse, timeout))
             silent = 0
         except UnknownRoundError:
             raise

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from peerd.errors import InputError, LimitError, PeerdError
 from peerd.site import limits as caps
-from peerd.site.context import Premises
-from peerd.site.rounds.admission import Terms
+from peerd.site.context import SiteContext
+from peerd.site.rounds.admission import RoundSpec
 from peerd.site.rounds.driver import Driver, OnProgress
 from peerd.site.runtime.logs import log
 from peerd.site.runtime.memory import release_memory
@@ -34,8 +34,8 @@ class Ended:
         return Pulse(failure=self.failure)
 
 
-class Agenda:
-    def __init__(self, site: Premises) -> None:
+class Scheduler:
+    def __init__(self, site: SiteContext) -> None:
         self._site = site
         self._running: dict[int, Driver] = {}
         self._tasks: dict[int, asyncio.Task[None]] = {}
@@ -59,9 +59,9 @@ class Agenda:
             self._queued.remove(round_id)
         try:
             invitation = Invitation(round=round_id, wire_version=WIRE_VERSION, question=question, analyst=analyst)
-            terms = Terms.of(invitation, self._site.name, self._site.directory.circle())
-            invitation.members_digest = terms.digest
-            driver = self._launch(terms, on_progress)
+            spec = RoundSpec.of(invitation, self._site.name, self._site.config.membership())
+            invitation.members_digest = spec.digest
+            driver = self._launch(spec, on_progress)
             try:
                 yield driver
             finally:
@@ -78,19 +78,19 @@ class Agenda:
             )
         if known := self.find(invitation.round, starter):
             return known
-        terms = Terms.of(invitation, starter, self._site.directory.circle())
-        both_in = {starter, self._site.name} <= set(terms.sites)
+        spec = RoundSpec.of(invitation, starter, self._site.config.membership())
+        both_in = {starter, self._site.name} <= set(spec.sites)
         if not invitation.round or not both_in or invitation.ByteSize() > caps.MAX_QUESTION_BYTES:
             raise PeerdError(f"{starter} sent it a malformed invitation")
-        joined = sum(driver.terms.starter == starter and not driver.over.is_set() for driver in self._running.values())
+        joined = sum(driver.spec.starter == starter and not driver.over.is_set() for driver in self._running.values())
         if joined >= caps.MAX_ROUNDS_JOINED_PER_STARTER:
             raise LimitError(f"it runs {joined} rounds for {starter} already, its limit. Try again later.")
-        return self._launch(terms)
+        return self._launch(spec)
 
     def find(self, round_id: int, caller: str) -> Driver | Ended | None:
         """For a site that is not in it, a round does not exist."""
         if driver := self._running.get(round_id):
-            return driver if caller in driver.terms.sites else None
+            return driver if caller in driver.spec.sites else None
         ended = self._ended.get(round_id)
         return ended if ended and caller in ended.sites else None
 
@@ -107,9 +107,9 @@ class Agenda:
     def running(self, seen_by: str) -> list[Description.Running]:
         queued = self._queued if seen_by == self._site.name else []
         return [
-            Description.Running(round=driver.id, starter=driver.terms.starter, level=driver.level)
+            Description.Running(round=driver.id, starter=driver.spec.starter, level=driver.level)
             for driver in list(self._running.values())
-            if seen_by in driver.terms.sites and not driver.over.is_set()
+            if seen_by in driver.spec.sites and not driver.over.is_set()
         ] + [Description.Running(round=round_id, starter=seen_by, queued=True) for round_id in list(queued)]
 
     async def wound_down(self, *round_ids: int) -> None:
@@ -124,32 +124,32 @@ class Agenda:
         await self.wound_down(*self._tasks)
 
     def _check_without(self, question: Question) -> None:
-        circle = self._site.directory.circle()
-        if circle.mistake:
-            raise PeerdError(f"{self._site.name} cannot read its list of members: {circle.mistake}")
+        membership = self._site.config.membership()
+        if membership.mistake:
+            raise PeerdError(f"{self._site.name} cannot read its list of members: {membership.mistake}")
         for name in question.without:
             if name == self._site.name:
                 raise InputError(f"--without {name}: a site cannot leave itself out. Start the round at another.")
-            if name not in circle.sites:
-                raise InputError(f"--without {name!r}: the members are {', '.join(circle.sites)}")
+            if name not in membership.sites:
+                raise InputError(f"--without {name!r}: the members are {', '.join(membership.sites)}")
 
-    def _launch(self, terms: Terms, on_progress: OnProgress | None = None) -> Driver:
-        round_id = terms.invitation.round
+    def _launch(self, spec: RoundSpec, on_progress: OnProgress | None = None) -> Driver:
+        round_id = spec.invitation.round
         if self._closing:
             raise PeerdError(f"the daemon of {self._site.name} is stopping. Mine again when it is back.")
         if round_id in self._running or round_id in self._ended:
             raise PeerdError("another round has the same id. Mine again.")
-        driver = self._running[round_id] = Driver(self._site, terms, on_progress)
+        driver = self._running[round_id] = Driver(self._site, spec, on_progress)
         self._tasks[round_id] = asyncio.create_task(self._see_through(driver))
         self._news.set()
         self._news.clear()
         return driver
 
     async def _see_through(self, driver: Driver) -> None:
-        invitation = driver.terms.invitation
+        invitation = driver.spec.invitation
         about = {
             "round": round_name(driver.id),
-            "starter": driver.terms.starter,
+            "starter": driver.spec.starter,
             "dataset": dataset_of(invitation.question),
             "protocol": protocol_of(invitation.question),
         }
@@ -157,7 +157,7 @@ class Agenda:
         try:
             await driver.run()
         finally:
-            self._ended[driver.id] = Ended(driver.terms.sites, driver.failure)
+            self._ended[driver.id] = Ended(driver.spec.sites, driver.failure)
             if len(self._ended) > _ENDED_KEPT:
                 self._ended.popitem(last=False)
             del self._running[driver.id], self._tasks[driver.id]

@@ -9,10 +9,10 @@ from peerd.errors import PeerdError
 from peerd.kernels.parallel import checkpoint, stopped_by
 from peerd.protocols.core.messages import Message, Progress, Send
 from peerd.protocols.core.outcome import Outcome
-from peerd.protocols.core.participant import Seat
+from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
-from peerd.site.context import Premises
-from peerd.site.rounds.admission import Terms, take_seat
+from peerd.site.context import SiteContext
+from peerd.site.rounds.admission import RoundSpec, admit_round
 from peerd.site.store import rounds
 from peerd.site.store.database import now
 from peerd.wire.codec import message_bytes
@@ -24,19 +24,19 @@ from peerd.wire.v1.control_pb2 import RoundRecord
 class Worker:
     """`post` hands the driver each Send and Progress, and before those None, when the site accepts the round."""
 
-    def __init__(self, site: Premises, terms: Terms, post: Callable[[Send | Progress | None], object]) -> None:
-        invitation = terms.invitation
+    def __init__(self, site: SiteContext, spec: RoundSpec, post: Callable[[Send | Progress | None], object]) -> None:
+        invitation = spec.invitation
         self.record = RoundRecord(
             round=invitation.round,
-            starter=terms.starter,
+            starter=spec.starter,
             analyst=invitation.analyst,
             question=invitation.question,
-            sites=terms.sites,
+            sites=spec.sites,
             started=now(),
         )
         self.waiting_for: Sequence[str] = ()
         self._site = site
-        self._terms = terms
+        self._spec = spec
         self._post = post
         self._inbox: SimpleQueue[tuple[int, Message] | None] = SimpleQueue()
         self._stop = threading.Event()
@@ -67,39 +67,39 @@ class Worker:
         if self._owns_id:
             self._end(RoundRecord.FAILED)
 
-    def _sit_down(self) -> Seat:
+    def _sit_down(self) -> Participant:
         with self._site.database.reading() as connection:
             if rounds.is_known(connection, self.record.round):
                 raise PeerdError("it has restarted, or has had a round with this id before. Mine again.")
             self._owns_id = True
-            seat = take_seat(self._site, self._terms, connection, self._accept)
-        self.record.snapshot = seat.snapshot
+            participant = admit_round(self._site, self._spec, connection, self._accept)
+        self.record.snapshot = participant.snapshot
         # The audit log has the round before any message of it leaves.
         with self._site.database.writing(durable=False) as connection:
             rounds.write(connection, self.record)
-        return seat
+        return participant
 
     def _accept(self) -> None:
-        if self._terms.starter == self._site.name:
-            others = [name for name in self._terms.sites if name != self._site.name]
-            self._tally(others, "StartRound", self._terms.invitation.ByteSize(), 0)
+        if self._spec.starter == self._site.name:
+            others = [name for name in self._spec.sites if name != self._site.name]
+            self._tally(others, "StartRound", self._spec.invitation.ByteSize(), 0)
         self._post(None)
 
-    def _mine(self, seat: Seat) -> Outcome:
-        running = Round(seat, message_bytes, self._terms.invitation.ByteSize())
+    def _mine(self, participant: Participant) -> Outcome:
+        running = Round(participant, message_bytes, self._spec.invitation.ByteSize())
         while True:
             checkpoint()
             for step in running.advance():
                 checkpoint()
                 self._post(step)
                 if isinstance(step, Send):
-                    to = [seat.sites[site] for site in step.to]
+                    to = [participant.sites[site] for site in step.to]
                     self._tally(to, step.message.kind.value, message_bytes(step.message), step.counts)
             if running.outcome is not None:
-                if seat.me == seat.starter:
+                if participant.me == participant.starter:
                     self.record.traffic.CopyFrom(traffic_of(running.outcome))
                 return running.outcome
-            self.waiting_for = [seat.sites[site] for site in running.waiting_for]
+            self.waiting_for = [participant.sites[site] for site in running.waiting_for]
             arrived = self._inbox.get()
             self.waiting_for = ()
             if arrived:

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from peerd.errors import BadMessageError, InputError, LimitError, PeerdError
-from peerd.site.context import Premises
+from peerd.site.context import SiteContext
 from peerd.site.runtime.logs import log
 from peerd.wire.failures import printable
 from peerd.wire.v1.common_pb2 import Chunk
@@ -51,17 +51,17 @@ _HANDLERS: dict[tuple[bool, bool], Callable[..., Any]] = {
 }
 
 
-def open_door(server: grpc.aio.Server, site: Premises, service: ServiceDescriptor, routes: Routes) -> None:
+def add_service(server: grpc.aio.Server, site: SiteContext, service: ServiceDescriptor, routes: Routes) -> None:
     handlers = {name: _handler(site, service.methods_by_name[name], *route) for name, route in routes.items()}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
 
 
-def _handler(site: Premises, method: MethodDescriptor, behaviour: Behaviour, roles: Collection[Role]) -> Any:
+def _handler(site: SiteContext, method: MethodDescriptor, behaviour: Behaviour, roles: Collection[Role]) -> Any:
     async def admit(context: Context) -> Call:
         # The handshake alone would also let in a certificate that a member has signed, and knows nothing of roles.
-        circle = site.directory.circle()
-        card = circle.by_certificate.get(next(iter(context.auth_context().get("x509_pem_cert", ())), b""))
-        role = Role.OPERATOR if card is circle.own else Role.MEMBER if card and card.address else Role.ANALYST
+        membership = site.config.membership()
+        card = membership.by_certificate.get(next(iter(context.auth_context().get("x509_pem_cert", ())), b""))
+        role = Role.OPERATOR if card is membership.own else Role.MEMBER if card and card.address else Role.ANALYST
         if card is None or card.expired or role not in roles:
             site.metrics.add("denied_calls", method.name)
             log.warning("call denied", extra={"rpc": method.name, "caller": card and card.name, "from": context.peer()})

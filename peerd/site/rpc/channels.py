@@ -9,7 +9,7 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 
 from peerd.errors import RoundError
-from peerd.site.config.live import Directory
+from peerd.site.config.live import LiveConfig
 from peerd.site.identity import tls
 from peerd.site.identity.cards import Card
 from peerd.wire.v1.peer_pb2 import DESCRIPTOR
@@ -43,11 +43,11 @@ class _Line:
         return self.methods[rpc, whole]
 
 
-class Links:
+class Channels:
     """Keeps a connection to each member. One that fails is replaced, which spares the next call gRPC's back-off."""
 
-    def __init__(self, directory: Directory) -> None:
-        self._directory = directory
+    def __init__(self, config: LiveConfig) -> None:
+        self._config = config
         self._lines: dict[str, _Line] = {}
         self._retired: list[_Line] = []
 
@@ -77,18 +77,18 @@ class Links:
         await asyncio.gather(*(line.channel.close() for line in (*self._lines.values(), *self._retired)))
 
     def _line(self, site: str) -> _Line:
-        circle = self._directory.circle()
-        card = circle.sites.get(site)
-        if site in self._lines and self._lines[site].ends != (card, circle.own):
+        membership = self._config.membership()
+        card = membership.sites.get(site)
+        if site in self._lines and self._lines[site].ends != (card, membership.own):
             self._retired.append(self._lines.pop(site))
         if not card or not card.address:
-            raise RoundError(site, f"it was removed from the members of {circle.own.name}")
+            raise RoundError(site, f"it was removed from the members of {membership.own.name}")
         if card.expired:
             raise RoundError(site, f"its certificate expired on {card.expires:%Y-%m-%d}. It needs `peerd rekey`.")
         if site not in self._lines:
-            credentials = tls.channel_credentials(circle.own, circle.key, card)
+            credentials = tls.channel_credentials(membership.own, membership.key, card)
             channel = grpc.aio.secure_channel(card.address.target, credentials, tls.CHANNEL_OPTIONS)
-            self._lines[site] = _Line((card, circle.own), channel)
+            self._lines[site] = _Line((card, membership.own), channel)
         return self._lines[site]
 
     async def _close_retired(self) -> None:

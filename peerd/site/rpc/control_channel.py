@@ -27,7 +27,7 @@ _TOLD = {
 
 
 @contextmanager
-def reach(home: Home, wait_seconds: float = STARTING_SECONDS) -> Iterator[grpc.Channel]:
+def control_channel(home: Home, wait_seconds: float = STARTING_SECONDS) -> Iterator[grpc.Channel]:
     """The daemon has answered a health check. Leaving cancels what still runs; failed calls become our errors."""
     own = home.card()
     if own.expired:

@@ -10,7 +10,7 @@ from peerd.mining.query import Query
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
 from peerd.site.config.home import Home
-from peerd.site.rpc.control_channel import reach
+from peerd.site.rpc.control_channel import control_channel
 from peerd.wire.batches import pack_batches
 from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.codec import DEFAULT_DATASET, dataset_of, question_of, round_name
@@ -97,7 +97,7 @@ class Client:
 
     @contextmanager
     def _control(self) -> Iterator[ControlStub]:
-        with reach(self.home) as channel:
+        with control_channel(self.home) as channel:
             yield ControlStub(channel)
 
 

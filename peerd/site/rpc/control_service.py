@@ -10,9 +10,9 @@ from peerd.errors import PeerdError, RoundError
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.registry import check_protocol
 from peerd.site import limits as caps
-from peerd.site.context import Premises
+from peerd.site.context import SiteContext
 from peerd.site.identity.addresses import check_name
-from peerd.site.rounds.scheduler import Agenda
+from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.rpc.auth import Call, Role, Routes
 from peerd.site.rpc.status import survey
 from peerd.site.runtime.logs import log
@@ -20,7 +20,7 @@ from peerd.site.runtime.memory import release_memory
 from peerd.site.runtime.threads import in_thread
 from peerd.site.store import datasets, rounds
 from peerd.site.store.drop import drop
-from peerd.site.store.ingest import Intake
+from peerd.site.store.ingest import Ingest
 from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.codec import dataset_of, query_of
 from peerd.wire.outcomes import head_of
@@ -43,9 +43,9 @@ _TRAFFIC_SECONDS = 2
 
 
 class ControlService:
-    def __init__(self, site: Premises, agenda: Agenda) -> None:
+    def __init__(self, site: SiteContext, scheduler: Scheduler) -> None:
         self._site = site
-        self._agenda = agenda
+        self._scheduler = scheduler
 
     def routes(self) -> Routes:
         return {
@@ -65,14 +65,14 @@ class ControlService:
         check_name(dataset_of(question), "--dataset")
         levels: asyncio.Queue[Progress | None] = asyncio.Queue()
         analyst = call.caller if call.role is Role.ANALYST else ""
-        async with self._agenda.starting(question, analyst, levels.put_nowait) as driver:
+        async with self._scheduler.starting(question, analyst, levels.put_nowait) as driver:
             await call.check_again()
             while level := await levels.get():
                 await call.check_again()
                 await call.context.write(RoundEvent(level=RoundEvent.Level(**vars(level))))
         outcome, driver.outcome = driver.outcome, b""
         if driver.failure:
-            await self._agenda.wound_down(driver.id)
+            await self._scheduler.wound_down(driver.id)
             await call.context.write(RoundEvent(failure=driver.failure))
         else:
             await self._hand_out(call, Answer(record=driver.worker.record), outcome)
@@ -89,7 +89,7 @@ class ControlService:
             # Sent to everyone in the round, these figures would grow with the square of the sites.
             with suppress(RoundError):
                 asked = RoundId(round=record.round).SerializeToString()
-                told = await self._site.links.call(record.starter, "GetTraffic", asked, Traffic, _TRAFFIC_SECONDS)
+                told = await self._site.channels.call(record.starter, "GetTraffic", asked, Traffic, _TRAFFIC_SECONDS)
                 record.traffic.CopyFrom(told)
         await self._hand_out(call, answer, outcome)
 
@@ -100,17 +100,17 @@ class ControlService:
             await call.context.write(record)
 
     async def status(self, call: Call, _: object) -> MeshStatus:
-        return await survey(self._site, self._agenda)
+        return await survey(self._site, self._scheduler)
 
     async def ingest(self, call: Call, _: object) -> DatasetRecord:
         plan = IngestPlan.FromString(await _next_string(call, caps.MAX_BATCH_BYTES))
         about = {"dataset": plan.dataset, "baskets": sum(source.baskets for source in plan.sources)}
         try:
-            with closing(await in_thread(partial(Intake, self._site.database, plan))) as intake:
-                while not intake.complete:
-                    limit = caps.MAX_BATCH_BYTES if intake.wants_batch else limits.MAX_MESSAGE_BYTES
-                    await in_thread(partial(intake.add, await _next_string(call, limit)))
-                stored = await in_thread(intake.commit)
+            with closing(await in_thread(partial(Ingest, self._site.database, plan))) as ingest:
+                while not ingest.complete:
+                    limit = caps.MAX_BATCH_BYTES if ingest.wants_batch else limits.MAX_MESSAGE_BYTES
+                    await in_thread(partial(ingest.add, await _next_string(call, limit)))
+                stored = await in_thread(ingest.commit)
         except BaseException as error:
             self._site.metrics.add("ingests", "failed")
             log.warning("ingest failed", extra={**about, "cause": str(error) or "the caller went away"})

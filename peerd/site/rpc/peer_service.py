@@ -8,9 +8,9 @@ import grpc
 from peerd import limits
 from peerd.errors import BadMessageError, PeerdError
 from peerd.protocols.core.messages import Kind, Message
-from peerd.site.context import Premises
+from peerd.site.context import SiteContext
 from peerd.site.rounds.driver import Driver
-from peerd.site.rounds.scheduler import Agenda, Ended
+from peerd.site.rounds.scheduler import Ended, Scheduler
 from peerd.site.rpc.auth import Behaviour, Call, Role, Routes
 from peerd.site.rpc.status import describe
 from peerd.site.runtime.logs import log
@@ -26,9 +26,9 @@ _EARLY_ABORT_SECONDS = 0.1
 
 
 class PeerService:
-    def __init__(self, site: Premises, agenda: Agenda) -> None:
+    def __init__(self, site: SiteContext, scheduler: Scheduler) -> None:
         self._site = site
-        self._agenda = agenda
+        self._scheduler = scheduler
 
     def routes(self) -> Routes:
         behaviours: dict[str, Behaviour] = {
@@ -43,7 +43,7 @@ class PeerService:
 
     async def start_round(self, call: Call, invitation: Invitation) -> Receipt:
         try:
-            joined = self._agenda.join(invitation, call.caller)
+            joined = self._scheduler.join(invitation, call.caller)
         except PeerdError as error:
             log.warning("round refused", extra={"starter": call.caller, "cause": str(error)})
             return Receipt(failure=failure_of(error, self._site.name))
@@ -52,19 +52,19 @@ class PeerService:
         return Receipt(failure=joined.failure)
 
     async def abort_round(self, call: Call, abort: Abort) -> Receipt:
-        found = await self._agenda.expect(abort.round, call.caller, _EARLY_ABORT_SECONDS) or await _unknown(call)
+        found = await self._scheduler.expect(abort.round, call.caller, _EARLY_ABORT_SECONDS) or await _unknown(call)
         if isinstance(found, Driver):
             found.hear_failure(call.caller, abort.failure)
             # So whoever asked hears of the failure only once it is in every audit log.
-            if call.caller == found.terms.starter:
-                await self._agenda.wound_down(abort.round)
+            if call.caller == found.spec.starter:
+                await self._scheduler.wound_down(abort.round)
         return Receipt()
 
     async def check_round(self, call: Call, request: RoundId) -> Pulse:
-        return (self._agenda.find(request.round, call.caller) or await _unknown(call)).pulse()
+        return (self._scheduler.find(request.round, call.caller) or await _unknown(call)).pulse()
 
     async def describe(self, call: Call, _: object) -> Description:
-        return await describe(self._site, self._agenda, call.caller)
+        return await describe(self._site, self._scheduler, call.caller)
 
     async def get_traffic(self, call: Call, request: RoundId) -> Traffic:
         record = await self._site.read(lambda connection: rounds.find(connection, request.round))
@@ -74,7 +74,7 @@ class PeerService:
 
     async def take_message(self, kind: Kind, call: Call, _: object) -> Receipt:
         first = await call.next_chunk()
-        found = await self._agenda.expect(first.round, call.caller, _EARLY_MESSAGE_SECONDS) or await _unknown(call)
+        found = await self._scheduler.expect(first.round, call.caller, _EARLY_MESSAGE_SECONDS) or await _unknown(call)
         if isinstance(found, Ended):
             return Receipt(failure=found.failure)
         joiner = Joiner(limits.MAX_MESSAGE_BYTES)
@@ -86,7 +86,7 @@ class PeerService:
             found.fail(Failure(site=call.caller, cause=f"it sent a bad message ({error})"))
         else:
             found.receive(call.caller, Message(kind, first.step, payload))
-        if kind is Kind.VERDICT and call.caller == found.terms.starter:
+        if kind is Kind.VERDICT and call.caller == found.spec.starter:
             await found.over.wait()
         return Receipt(failure=found.failure)
 

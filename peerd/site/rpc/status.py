@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 from peerd import __version__
 from peerd.errors import InputError, PeerdError, RoundError
-from peerd.site.config.live import Circle
-from peerd.site.context import Premises
+from peerd.site.config.live import Membership
+from peerd.site.context import SiteContext
 from peerd.site.identity.cards import Card
-from peerd.site.rounds.scheduler import Agenda
+from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.runtime.threads import in_thread
 from peerd.site.store import datasets
 from peerd.wire.codec import WIRE_VERSION
@@ -21,14 +21,14 @@ _ANSWER_SECONDS = 4
 _NEAR_EXPIRY = timedelta(days=30)
 
 
-async def describe(site: Premises, agenda: Agenda, seen_by: str) -> Description:
-    circle = site.directory.circle()
+async def describe(site: SiteContext, scheduler: Scheduler, seen_by: str) -> Description:
+    membership = site.config.membership()
     description = Description(
         release=__version__,
         wire_version=WIRE_VERSION,
-        rounds=agenda.running(seen_by),
-        members=[Member(name=name, fingerprint=card.fingerprint) for name, card in circle.sites.items()],
-        trouble=circle.mistake,
+        rounds=scheduler.running(seen_by),
+        members=[Member(name=name, fingerprint=card.fingerprint) for name, card in membership.sites.items()],
+        trouble=membership.mistake,
     )
     try:
         description.datasets.extend(await in_thread(lambda: _datasets(site, seen_by == site.name)))
@@ -39,8 +39,8 @@ async def describe(site: Premises, agenda: Agenda, seen_by: str) -> Description:
     return description
 
 
-def _datasets(site: Premises, own: bool) -> list[Description.Dataset]:
-    policy = site.directory.settings().policy
+def _datasets(site: SiteContext, own: bool) -> list[Description.Dataset]:
+    policy = site.config.settings().policy
     with site.database.reading() as connection:
         held = [dataset for dataset in datasets.summaries(connection) if own or policy.offers(dataset.name)]
     if policy.hides_sizes and not own:
@@ -48,28 +48,28 @@ def _datasets(site: Premises, own: bool) -> list[Description.Dataset]:
     return [Description.Dataset(name=one.name, baskets=one.baskets, snapshot=one.snapshot) for one in held]
 
 
-async def survey(site: Premises, agenda: Agenda) -> MeshStatus:
-    circle = site.directory.circle()
+async def survey(site: SiteContext, scheduler: Scheduler) -> MeshStatus:
+    membership = site.config.membership()
 
     async def ask(card: Card) -> MeshStatus.Site:
         entry = MeshStatus.Site(name=card.name, address=str(card.address), expires=int(card.expires.timestamp() * 1e6))
         try:
-            if card is circle.own:
-                entry.description.CopyFrom(await describe(site, agenda, site.name))
+            if card is membership.own:
+                entry.description.CopyFrom(await describe(site, scheduler, site.name))
             else:
-                reply = await site.links.call(card.name, "Describe", b"", Description, _ANSWER_SECONDS)
+                reply = await site.channels.call(card.name, "Describe", b"", Description, _ANSWER_SECONDS)
                 entry.description.CopyFrom(reply)
         except RoundError as error:
             entry.silence = error.cause
         return entry
 
-    sites = await asyncio.gather(*map(ask, circle.sites.values()))
-    disagreements = [line for one in sites if not one.silence for line in _disagreements(circle, one)]
-    return MeshStatus(name=site.name, sites=sites, warnings=map(printable, [*_expiries(circle), *disagreements]))
+    sites = await asyncio.gather(*map(ask, membership.sites.values()))
+    disagreements = [line for one in sites if not one.silence for line in _disagreements(membership, one)]
+    return MeshStatus(name=site.name, sites=sites, warnings=map(printable, [*_expiries(membership), *disagreements]))
 
 
-def _expiries(circle: Circle) -> Iterator[str]:
-    for card in circle.by_certificate.values():
+def _expiries(membership: Membership) -> Iterator[str]:
+    for card in membership.by_certificate.values():
         if card.expires - datetime.now(UTC) < _NEAR_EXPIRY:
             ends = "expired" if card.expired else "expires"
             yield (
@@ -78,17 +78,17 @@ def _expiries(circle: Circle) -> Iterator[str]:
             )
 
 
-def _disagreements(circle: Circle, other: MeshStatus.Site) -> Iterator[str]:
-    here, said = circle.own.name, other.description
+def _disagreements(membership: Membership, other: MeshStatus.Site) -> Iterator[str]:
+    here, said = membership.own.name, other.description
     if said.trouble:
         yield f"{other.name} cannot mine: {said.trouble}"
     if said.wire_version != WIRE_VERSION:
         yield f"{other.name} speaks wire version {said.wire_version} and {here} {WIRE_VERSION}, so no round can run"
     theirs = {member.name: member.fingerprint for member in said.members}
-    for name in sorted(theirs.keys() | circle.sites.keys()):
-        if name not in circle.sites:
+    for name in sorted(theirs.keys() | membership.sites.keys()):
+        if name not in membership.sites:
             yield f"{other.name} trusts {name} and {here} does not"
         elif name not in theirs:
             yield f"{here} trusts {name} and {other.name} does not"
-        elif theirs[name] != circle.sites[name].fingerprint:
+        elif theirs[name] != membership.sites[name].fingerprint:
             yield f"{here} and {other.name} hold different keys for {name}"

@@ -14,7 +14,7 @@ _KEPT = 4
 _Key = tuple[Snapshot, int | None, int | None]
 
 
-class Counters:
+class CounterCache:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._recent: OrderedDict[_Key, Counter] = OrderedDict()

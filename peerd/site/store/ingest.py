@@ -38,7 +38,7 @@ class _Source:
     """The fingerprints of the first n baskets, without and with their times, for the n worth knowing."""
 
 
-class Intake:
+class Ingest:
     def __init__(self, database: Database, plan: IngestPlan) -> None:
         check_name(plan.dataset, "a data set's name")
         self._database = database
