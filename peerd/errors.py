@@ -1,35 +1,71 @@
-"""The failures that users see. Each message names the cause and the way out."""
+"""The failures that users see. Each message names the cause and the way out, and each has a code for programs."""
+
+from enum import StrEnum, auto
+
+
+class Code(StrEnum):
+    """What kind of failure it is. docs/python.md lists the codes, and they travel between sites by name."""
+
+    FAILED = auto()
+    BAD_INPUT = auto()
+    PAST_LIMIT = auto()
+    CANCELLED = auto()
+    BAD_MESSAGE = auto()
+    UNREACHABLE = auto()
+    INTERRUPTED = auto()
+    STUCK = auto()
+    BUSY = auto()
+    NOT_TRUSTED = auto()
+    MEMBERS_DIFFER = auto()
+    VERSION_DIFFERS = auto()
+    NO_DATASET = auto()
+    POLICY = auto()
+    THRESHOLD_TOO_LOW = auto()
+    STORE_DAMAGED = auto()
+    DISK_FULL = auto()
 
 
 class PeerdError(Exception):
     """The round or command failed."""
 
     exit_status = 1
+    code = Code.FAILED
+
+    def __init__(self, *arguments: object, code: Code | None = None) -> None:
+        super().__init__(*arguments)
+        self.code = code or self.code
 
 
 class InputError(PeerdError, ValueError):
     """Bad options or bad input."""
 
     exit_status = 2
+    code = Code.BAD_INPUT
 
 
 class LimitError(PeerdError):
     """The job is past one of the limits in `peerd.limits`."""
 
+    code = Code.PAST_LIMIT
+
 
 class CancelledError(PeerdError):
     """The work was told to stop."""
+
+    code = Code.CANCELLED
 
 
 class BadMessageError(PeerdError):
     """A peer's payload does not decode, or breaks the protocol."""
 
+    code = Code.BAD_MESSAGE
+
 
 class RoundError(PeerdError):
     """A round failed because of one site."""
 
-    def __init__(self, site: str, cause: str) -> None:
-        super().__init__(site, cause)
+    def __init__(self, site: str, cause: str, code: Code | None = None) -> None:
+        super().__init__(site, cause, code=code)
         self.site = site
         self.cause = cause
 

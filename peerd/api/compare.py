@@ -15,10 +15,9 @@ from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.skew import Spread, spread
 from peerd.mining.tree.expand import ItemsetBatch
-from peerd.mining.window import within
 from peerd.protocols.core.closing import digest
 from peerd.protocols.core.outcome import Outcome
-from peerd.protocols.registry import PROTOCOLS, check_protocol
+from peerd.protocols.registry import PROTOCOLS, protocol_named
 from peerd.results.result import Result
 from peerd.results.stats import round_stats
 
@@ -63,10 +62,10 @@ def compare(
     on_start: Callable[[str], None] | None = None,
 ) -> Comparison:
     """Raises if two answers differ, or if no protocol finishes. The query's own protocol plays no part."""
-    protocols = list(dict.fromkeys(map(check_protocol, protocols)))
+    protocols = [protocol_named(name).name for name in dict.fromkeys(protocols)]
     if not protocols:
         raise InputError(f"name at least one protocol of {', '.join(PROTOCOLS)}")
-    counters = {name: Counter(within(baskets, query.since, query.until)) for name, baskets in sites.items()}
+    counters = {name: Counter(baskets, query.window) for name, baskets in sites.items()}
     stats: list[dict[str, Any]] = []
     refusals: dict[str, PeerdError] = {}
     answers: dict[bytes, _Fingerprint] = {}
@@ -90,7 +89,7 @@ def compare(
         raise refusals[protocols[0]]
     evenness = spread(list(counters.values()), query.threshold, query.max_len)
     for figures in stats:
-        figures |= vars(Spread() if figures["protocol"] == "private" else evenness)
+        figures |= vars(Spread() if protocol_named(figures["protocol"]).hides_sites else evenness)
     return Comparison(stats, refusals, evenness)
 
 

@@ -11,12 +11,13 @@ from peerd import limits
 from peerd.errors import InputError, LimitError
 from peerd.mining.answer import Answer
 from peerd.mining.baskets import Baskets, pooled_labels
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.search import BasketMiner
 from peerd.mining.thresholds import read_positive
-from peerd.mining.window import within
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import SiteFigures
+from peerd.protocols.registry import protocol_named
 from peerd.results.result import Result
 from peerd.results.stats import RoundFacts
 
@@ -45,8 +46,8 @@ class Partitioning:
     def check(self, query: Query, site_column: str | None) -> None:
         if self.sites is not None and site_column is not None:
             raise InputError("--sites and --site-column both decide the sites: pass one of them")
-        if query.protocol == "wbdm" and self.split == "contiguous":
-            raise InputError("wbdm is the stratified split followed by fdm: drop --split contiguous, or use fdm")
+        if protocol_named(query.protocol).needs_stratified_split and self.split == "contiguous":
+            raise InputError(f"{query.protocol} begins with the stratified split: drop --split contiguous, or use fdm")
 
     def apply(self, sites: Mapping[str, Baskets]) -> Mapping[str, Baskets]:
         if self.sites is None:
@@ -84,11 +85,11 @@ def mine_sites(
     sites: Mapping[str, Baskets], query: Query, on_progress: Callable[[Progress], None] | None = None
 ) -> Result:
     started = time.perf_counter()
-    sites = {name: within(baskets, query.since, query.until) for name, baskets in sites.items()}
+    counters = {name: Counter(baskets, query.window) for name, baskets in sites.items()}
+    sites = {name: counter.baskets for name, counter in counters.items()}
     total = sum(map(len, sites.values()))
     if not total:
-        timed = query.since is not None or query.until is not None
-        raise InputError(f"there are no baskets to mine{' between --since and --until' if timed else ''}")
+        raise InputError(f"there are no baskets to mine{' between --since and --until' if query.window else ''}")
     if total > limits.MAX_BASKETS:
         raise LimitError(f"peerd can mine at most {limits.MAX_BASKETS:,} baskets")
     labels = pooled_labels(list(sites.values()))
@@ -109,5 +110,5 @@ def mine_sites(
     else:
         from peerd.mesh.simulator import simulate
 
-        outcome = simulate(sites, query, on_progress=on_progress).outcome
+        outcome = simulate(counters, query, on_progress=on_progress).outcome
     return Result.of_round(replace(outcome, round_id=None, dataset=None), time.perf_counter() - started, labels)

@@ -11,7 +11,7 @@ from peerd.errors import InputError
 from peerd.kernels.parallel import using_threads
 from peerd.mining.query import Query, Target
 from peerd.mining.thresholds import Share, Threshold, read_positive
-from peerd.protocols.registry import check_protocol
+from peerd.protocols.registry import protocol_for
 from peerd.readers.items.spelling import name_warnings
 from peerd.readers.options import ReadOptions
 from peerd.readers.values.times import read_time
@@ -35,15 +35,17 @@ def build_query(
     until: str | date | None = None,
     by_site: bool = False,
 ) -> Query:
-    return Query(
+    query = Query(
         Threshold.read(min_support, min_count),
         target,
         max_len,
-        check_protocol(protocol),
+        protocol,
         None if since is None else read_time(since, "--since"),
         None if until is None else read_time(until, "--until"),
         bool(by_site),
     )
+    protocol_for(query)
+    return query
 
 
 @cache

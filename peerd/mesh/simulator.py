@@ -7,26 +7,28 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from peerd.errors import InputError, LimitError, RoundError
+from peerd.errors import Code, InputError, LimitError, RoundError
 from peerd.mesh.network import Network
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
-from peerd.mining.window import within
 from peerd.protocols.core.messages import Kind, Message, Progress, Send
 from peerd.protocols.core.outcome import Outcome
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
+from peerd.protocols.registry import protocol_named
 from peerd.wire.codec import message_bytes, start_bytes
 
 STARTER = 0
 PLAIN_NETWORK = Network()
-# Under every protocol but lean each site calls every other, so the work grows with the square of this.
+# Where each site calls every other, the work grows with the square of this.
 MOST_SITES_ALL_TO_ALL = 1000
 
 
 class StuckError(RoundError):
     """Every site is alive and waits for another. Only a fault in a protocol, or a site that lies, leads here."""
+
+    code = Code.STUCK
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +106,7 @@ class Simulator:
     ) -> None:
         if not sites:
             raise InputError("a round needs at least one site")
-        if len(sites) > MOST_SITES_ALL_TO_ALL and query.protocol != "lean":
+        if len(sites) > MOST_SITES_ALL_TO_ALL and protocol_named(query.protocol).all_to_all:
             raise LimitError(
                 f"{query.protocol} has every site call every other, so it is simulated on at most "
                 f"{MOST_SITES_ALL_TO_ALL:,} sites, not {len(sites):,}. Use lean, or fewer sites."
@@ -123,7 +125,7 @@ class Simulator:
         share = _CommonWork(len(sites) if share_work else 1)
         for me, name in enumerate(self._names):
             held = sites[name]
-            counter = held if isinstance(held, Counter) else Counter(within(held, query.since, query.until))
+            counter = held if isinstance(held, Counter) else Counter(held, query.window)
             random_bytes = random.Random(f"{seed} {me}").randbytes
             participant = Participant(self._names, me, STARTER, query, counter, random_bytes=random_bytes, share=share)
             calls = network.crashes.get(name, float("inf"))
@@ -154,9 +156,9 @@ class Simulator:
         suspects = {other for site in stuck for other in site.round.waiting_for} if stuck else range(len(self._sites))
         for suspect in sorted(suspects):
             if not self._sites[suspect].alive:
-                return RoundError(self._names[suspect], "it stopped answering")
+                return RoundError(self._names[suspect], "it stopped answering", Code.UNREACHABLE)
         if not self._sites[STARTER].alive:
-            return RoundError(self._names[STARTER], "it stopped answering")
+            return RoundError(self._names[STARTER], "it stopped answering", Code.UNREACHABLE)
         return StuckError(self._names[min(suspects)], "the round is stuck on a message that it never sent")
 
     def _seconds_on_link(self, size: int) -> float:
@@ -173,7 +175,9 @@ class Simulator:
         if not site.alive:
             return
         if call.attempts == network.attempts:
-            raise RoundError(self._names[call.receiver], f"{self._names[call.sender]} cannot reach it")
+            raise RoundError(
+                self._names[call.receiver], f"{self._names[call.sender]} cannot reach it", Code.UNREACHABLE
+            )
         call.attempts += 1
         site.calls_left -= 1
         leaves = max(self._now, site.uplink_free_at)

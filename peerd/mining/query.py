@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from peerd.errors import InputError
 from peerd.mining.thresholds import Threshold, read_positive
+from peerd.mining.window import Window
 
 Target = Literal["all", "closed", "maximal"]
 TARGETS: tuple[Target, ...] = get_args(Target)
@@ -29,8 +30,10 @@ class Query:
             read_positive(self.max_len, "--max-len")
         if self.since is not None and self.until is not None and self.since >= self.until:
             raise InputError("--since must be earlier than --until")
-        if self.by_site and self.protocol == "private":
-            raise InputError("--by-site shows each site's own counts, which --protocol private exists to hide")
+
+    @property
+    def window(self) -> Window:
+        return Window(self.since, self.until)
 
     @property
     def last_level(self) -> int | None:

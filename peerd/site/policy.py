@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from peerd.errors import PeerdError
+from peerd.protocols.registry import REGISTRY, protocol_named
 from peerd.wire.codec import dataset_of, protocol_of
 from peerd.wire.v1.common_pb2 import Question
 
-PRIVATE = "private"
+HIDING = tuple(protocol.name for protocol in REGISTRY if protocol.hides_sites)
+"""The protocols that hide a site's own counts."""
 
 
 class RefusalError(PeerdError):
@@ -36,7 +38,7 @@ class Policy:
 
     @property
     def hides_sizes(self) -> bool:
-        return self.protocols <= {PRIVATE}
+        return self.protocols.issubset(HIDING)
 
     def offers(self, dataset: str) -> bool:
         return self.datasets is None or dataset in self.datasets
@@ -50,7 +52,7 @@ class Policy:
                 f"datasets={_listed([*(self.datasets or ()), dataset])}",
             )
         if protocol not in self.protocols:
-            why = ", which sends every item name and count" if protocol in ("cd", "fpm") else ""
+            why = ", which sends every item name and count" if protocol_named(protocol).reveals_every_count else ""
             raise RefusalError(
                 f"does not allow the protocol {protocol}{why}",
                 f"Choose one that it allows with --protocol ({', '.join(sorted(self.protocols)) or 'none'})",

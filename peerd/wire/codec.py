@@ -16,7 +16,6 @@ WIRE_VERSION = 1
 DEFAULT_DATASET = "default"
 DIGEST_BYTES = 8
 
-_USUAL_PROTOCOL = "lean"
 _ANY_ROUND = 1
 _THRESHOLD = re.compile(r"([0-9]{1,200})(?:/([0-9]{1,200}))?")
 
@@ -25,7 +24,7 @@ def question_of(query: Query, dataset: str = DEFAULT_DATASET, without: Sequence[
     least = query.threshold.minimum
     return Question(
         threshold=f"{least.numerator}/{least.denominator}" if isinstance(least, Fraction) else str(least),
-        protocol="" if query.protocol == _USUAL_PROTOCOL else query.protocol,
+        protocol="" if query.protocol == Query.protocol else query.protocol,
         dataset="" if dataset == DEFAULT_DATASET else dataset,
         target=Question.Target.Value(query.target.upper()),
         max_len=min(query.max_len or 0, 2**32 - 1),
@@ -59,7 +58,7 @@ def dataset_of(question: Question) -> str:
 
 
 def protocol_of(question: Question) -> str:
-    return question.protocol or _USUAL_PROTOCOL
+    return question.protocol or Query.protocol
 
 
 def round_name(round_id: int) -> str:

@@ -19,7 +19,7 @@ from peerd.mesh.network import Network
 from peerd.mesh.partition import SPLITS
 from peerd.mining.query import TARGETS, Query, Target
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.registry import PROTOCOLS, check_protocol
+from peerd.protocols.registry import PROTOCOLS, REGISTRY, protocol_named
 from peerd.readers.options import ReadOptions
 from peerd.results.output.files import OutputFiles
 from peerd.wording import counted
@@ -88,8 +88,8 @@ def command(
 
 def _read_protocols(given: str | None, split: str | None) -> list[str]:
     if given is None:
-        return [name for name in PROTOCOLS if name != "wbdm" or split != "contiguous"]
-    return [check_protocol(name.strip().lower()) for name in given.split(",")]
+        return [one.name for one in REGISTRY if not (one.needs_stratified_split and split == "contiguous")]
+    return [protocol_named(name.strip().lower()).name for name in given.split(",")]
 
 
 def _check_outputs(stats: Path | None, chart: Path | None, inputs: Sequence[str]) -> None:

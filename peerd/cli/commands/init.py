@@ -26,6 +26,7 @@ def command(
     valid_days: int,
 ) -> None:
     """Make a site's folder: its key, settings and public card."""
+    from peerd.protocols.registry import REGISTRY
     from peerd.site.config.settings import read_assignment
     from peerd.site.identity.addresses import Address, check_name
 
@@ -37,7 +38,7 @@ def command(
     if listen:
         given["listen"] = str(Address.read(listen, "--listen"))
     if private:
-        given["policy.protocols"] = ["private"]
+        given["policy.protocols"] = [protocol.name for protocol in REGISTRY if protocol.hides_sites]
     home = home_at(folder)
     public = Address.read_public(address, "--address") if address else None
     card = home.create(check_name(name, "--name"), public, given, valid_days)

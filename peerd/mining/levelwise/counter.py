@@ -14,6 +14,7 @@ from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.lattice import Level
 from peerd.mining.levelwise.local_counts import Bitmaps, KeptCounts, LocalCounts, LongerCounts, PairCounts
 from peerd.mining.rows import DROPPED, Rows, check_entries
+from peerd.mining.window import ALL_TIME, Window
 
 __all__ = ["Counter", "LocalCounts", "RankedBaskets"]
 
@@ -24,8 +25,9 @@ _MOST_KEPT_COUNTS = 4_000_000
 class Counter:
     """Builds its structures on first use and keeps them, so a daemon holds one per recent snapshot."""
 
-    def __init__(self, baskets: Baskets) -> None:
-        self.baskets = baskets
+    def __init__(self, baskets: Baskets, window: Window = ALL_TIME) -> None:
+        """Every way of mining begins here, so this is where a query's window is applied."""
+        self.baskets = window.select(baskets)
 
     @cached_property
     def item_counts(self) -> U32:

@@ -55,7 +55,7 @@ class Participant:
         try:
             yield
         except BadMessageError as error:
-            raise RoundError(self.sites[sender], f"it sent a bad message ({error})") from None
+            raise RoundError(self.sites[sender], f"it sent a bad message ({error})", error.code) from None
 
     def read(self, sender: int, payload: bytes, read: Callable[[int, Reader], Value]) -> Value:
         """Decodes a payload with `read(sender, reader)`, which must use all of it."""

@@ -24,7 +24,7 @@ class Round:
         self.taken: list[Receive] = []
         """The waits that are over, in order."""
         self._message_bytes = message_bytes
-        self._protocol = registry.load(participant.query.protocol)
+        self._protocol = registry.protocol_for(participant.query).load()
         self._steps = self._run()
         self._lock = threading.Lock()
         self._inbox: dict[tuple[Kind, int], dict[int, bytes]] = {}
@@ -83,12 +83,12 @@ class Round:
             self.outcome = finished.value
             return None
         except BadMessageError as error:
-            # Raised outside `Participant.blaming`: no one message is wrong by itself, so all of the last ones are suspect.
+            # Raised outside `Participant.blaming`: no one message is wrong by itself, so the last ones are suspect.
             participant = self.participant
             senders = [participant.sites[site] for site in self.taken[-1].senders if site != participant.me] or [
                 participant.sites[participant.me]
             ]
-            raise RoundError(" or ".join(senders), f"it sent a bad message ({error})") from None
+            raise RoundError(" or ".join(senders), f"it sent a bad message ({error})", error.code) from None
 
     def _run(self) -> Steps[Outcome]:
         participant = self.participant

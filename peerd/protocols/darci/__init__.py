@@ -91,9 +91,9 @@ def _closed_sets(stage: ItemsetStage) -> tuple[bytes, int]:
         itemsets, counts = closed_itemsets(stage.baskets.rows, len(stage.names), least, limit)
     except LimitError:
         raise LimitError(
-            f"site {participant.sites[participant.me]} has more than {limit:,} closed itemsets at its own threshold of {least:,} "
-            "baskets, which is past what darci broadcasts. Use --protocol lean, which needs none of them, "
-            "or raise the support."
+            f"site {participant.sites[participant.me]} has more than {limit:,} closed itemsets at its own threshold "
+            f"of {least:,} baskets, which is past what darci broadcasts. Use --protocol lean, which needs none of "
+            "them, or raise the support."
         ) from None
     return pack_closed_sets(itemsets, counts, len(stage.names), least)
 

@@ -18,8 +18,9 @@ from peerd.protocols.private.masks import agree_on_masks
 from peerd.protocols.private.names import frequent_items
 from peerd.protocols.private.sums import Sums
 from peerd.protocols.private.totals import total_of
+from peerd.protocols.registry import protocol_named
 
-FEWEST_SITES = 3
+FEWEST_SITES = protocol_named("private").fewest_sites
 
 
 @dataclass(frozen=True)

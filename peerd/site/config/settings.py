@@ -9,13 +9,14 @@ from functools import partial
 from typing import Any
 
 from peerd.errors import InputError
-from peerd.protocols.registry import PROTOCOLS
+from peerd.protocols.registry import PROTOCOLS, REGISTRY
 from peerd.site.identity.addresses import Address, check_name
-from peerd.site.policy import Policy
+from peerd.site.policy import HIDING, Policy
 
 EVERY_DATASET = "*"
 READ_AT_START = ("listen", "metrics", "log_level")
 _LOG_LEVELS = ("debug", "info", "warning", "error")
+_REVEALING = sorted(protocol.name for protocol in REGISTRY if protocol.reveals_every_count)
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,9 @@ _SETTINGS = {
     "patience_seconds": _Setting("How long a site may be silent before the round fails.", partial(_whole, 2, 3600), 15),
     "policy.datasets": _Setting('The data sets that rounds may read; "*" stands for all.', _datasets, [EVERY_DATASET]),
     "policy.protocols": _Setting(
-        "The protocols that this site takes part in. cd and fpm send every item name and count.",
+        f"The protocols that this site takes part in. {' and '.join(_REVEALING)} send every item name and count.",
         partial(_list_of, partial(_one_of, PROTOCOLS)),
-        [name for name in PROTOCOLS if name not in ("cd", "fpm")],
+        [name for name in PROTOCOLS if name not in _REVEALING],
     ),
     "policy.least_threshold": _Setting(
         "Refuse a round in which fewer baskets than this make an itemset frequent here.", partial(_whole, 1, 10**9), 5
@@ -105,7 +106,7 @@ def flatten(table: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     protocols = given.get("policy.protocols")
-    private = isinstance(protocols, list) and all(name == "private" for name in protocols)
+    private = isinstance(protocols, list) and all(name in HIDING for name in protocols)
     return {
         key: given.get(key, setting.if_private if private and setting.if_private is not None else setting.usual)
         for key, setting in _SETTINGS.items()

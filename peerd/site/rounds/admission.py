@@ -7,11 +7,11 @@ from sqlite3 import Connection
 from peerd.errors import InputError, PeerdError
 from peerd.kernels.arrays import I64
 from peerd.protocols.core.participant import Participant
-from peerd.protocols.registry import check_protocol
+from peerd.protocols.registry import protocol_for
 from peerd.site.config.live import Membership
 from peerd.site.context import SiteContext
 from peerd.site.identity.cards import members_digest
-from peerd.site.policy import PRIVATE, Policy
+from peerd.site.policy import Policy
 from peerd.site.store import datasets
 from peerd.site.store import fingerprints as prints
 from peerd.wire.codec import DIGEST_BYTES, dataset_of, query_of
@@ -47,16 +47,16 @@ def admit_round(
             "`peerd status` shows how, and `peerd trust` mends it."
         )
     query = query_of(question)
-    check_protocol(query.protocol)
+    protocol = protocol_for(query)
     policy = _policy(site)
     policy.check_question(question)
     snapshot = datasets.require(connection, dataset_of(question))
     accepted()
 
     try:
-        counter = site.counters.of(connection, snapshot, query.since, query.until)
+        counter = site.counters.of(connection, snapshot, query.window)
     except InputError:
-        if query.protocol != PRIVATE:
+        if not protocol.hides_sites:
             raise
         # The usual message gives away the site's size.
         raise InputError("--since and --until need a time for every basket. Ingest with --time-column.") from None
@@ -68,7 +68,7 @@ def admit_round(
 
     def admit(least: int) -> None:
         # A site without baskets has nothing to give away, but under `private` the threshold is everyone's.
-        if len(counter.baskets) or query.protocol == PRIVATE:
+        if len(counter.baskets) or protocol.hides_sites:
             policy.check_threshold(least)
         if sketch is not None:
             with site.database.writing() as writer:

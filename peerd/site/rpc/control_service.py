@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from peerd import limits
 from peerd.errors import PeerdError, RoundError
 from peerd.protocols.core.messages import Progress
-from peerd.protocols.registry import check_protocol
+from peerd.protocols.registry import protocol_for
 from peerd.site import limits as caps
 from peerd.site.context import SiteContext
 from peerd.site.identity.addresses import check_name
@@ -61,7 +61,7 @@ class ControlService:
 
     async def mine(self, call: Call, question: Question) -> None:
         question.DiscardUnknownFields()
-        check_protocol(query_of(question).protocol)
+        protocol_for(query_of(question))
         check_name(dataset_of(question), "--dataset")
         levels: asyncio.Queue[Progress | None] = asyncio.Queue()
         analyst = call.caller if call.role is Role.ANALYST else ""

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection
 from sqlite3 import Connection
 
 from peerd.mining.levelwise.counter import Counter
-from peerd.mining.window import within
+from peerd.mining.window import ALL_TIME, Window
 from peerd.site.store import datasets
 from peerd.site.store.datasets import Snapshot
 
 _KEPT = 4
-_Key = tuple[Snapshot, int | None, int | None]
+_Key = tuple[Snapshot, Window]
 
 
 class CounterCache:
@@ -19,9 +19,9 @@ class CounterCache:
         self._lock = threading.Lock()
         self._recent: OrderedDict[_Key, Counter] = OrderedDict()
 
-    def of(self, connection: Connection, snapshot: Snapshot, since: int | None, until: int | None) -> Counter:
-        whole = self._kept((snapshot, None, None), lambda: Counter(datasets.load(connection, snapshot)))
-        return self._kept((snapshot, since, until), lambda: Counter(within(whole.baskets, since, until)))
+    def of(self, connection: Connection, snapshot: Snapshot, window: Window) -> Counter:
+        whole = self._kept((snapshot, ALL_TIME), lambda: Counter(datasets.load(connection, snapshot)))
+        return self._kept((snapshot, window), lambda: Counter(whole.baskets, window))
 
     def keep_only(self, current: Collection[Snapshot]) -> None:
         """A running round holds on to its own."""

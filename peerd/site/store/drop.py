@@ -7,7 +7,7 @@ import numpy as np
 from peerd.errors import InputError, PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
-from peerd.mining.window import within
+from peerd.mining.window import Window
 from peerd.site.store import datasets
 from peerd.site.store.database import Database, note_drop
 from peerd.wire.batches import pack_batches
@@ -87,7 +87,7 @@ def _drop_ingest(connection: Connection, ingest: DatasetRecord.Ingest) -> int:
 def _drop_old(connection: Connection, ingest: DatasetRecord.Ingest, before: int) -> int:
     if ingest.latest < before:
         return _drop_ingest(connection, ingest)
-    kept = _without_unused_names(within(datasets.load_ingest(connection, ingest), before, None))
+    kept = _without_unused_names(Window(before).select(datasets.load_ingest(connection, ingest)))
     labels = datasets.labels_of(connection, ingest.number)
     vocabulary = datasets.pack_vocabulary(kept.names, {name: labels[name] for name in kept.names if name in labels})
     connection.execute("DELETE FROM parts WHERE ingest = ?", (ingest.number,))
