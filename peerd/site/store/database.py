@@ -117,7 +117,7 @@ class Database:
     def connection(self, wait_seconds: float = _LOCK_WAIT_SECONDS) -> Iterator[sqlite3.Connection]:
         try:
             address = f"{self.path.absolute().as_uri()}?mode=rw"
-            with closing(sqlite3.connect(address, wait_seconds, isolation_level=None, uri=True)) as connection:
+            with closing(sqlite3.connect(address, timeout=wait_seconds, isolation_level=None, uri=True)) as connection:
                 yield connection
         except _SQLITE_ERRORS as error:
             raise explained(error) from None
