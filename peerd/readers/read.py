@@ -8,7 +8,7 @@ from typing import Any
 from peerd.errors import InputError
 from peerd.limits import MAX_BASKETS
 from peerd.mining.baskets import Baskets
-from peerd.readers.formats.registry import open_source
+from peerd.readers.dispatch import open_source
 from peerd.readers.items.spelling import lookalike_warnings
 from peerd.readers.options import ReadOptions
 from peerd.readers.sources import describe, sources_of

@@ -8,9 +8,9 @@ import click
 
 from peerd.errors import InputError
 from peerd.files import whole_file
+from peerd.mesh.basket_writer import write_lines, write_parquet
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
-from peerd.readers.basket_files import write_lines, write_parquet
 from peerd.readers.quest import Quest
 from peerd.readers.values.texts import Texts
 from peerd.wording import counted

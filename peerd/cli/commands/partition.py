@@ -10,12 +10,12 @@ import numpy as np
 from peerd.cli.input_options import input_options, read_input
 from peerd.errors import InputError
 from peerd.kernels.arrays import I64
+from peerd.mesh.basket_writer import fits_lines, in_blocks, write_lines, write_parquet
 from peerd.mesh.partition import SPLITS, shares, site_names
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.skew import Spread, spread, spread_of_counts
 from peerd.mining.thresholds import Threshold
-from peerd.readers.basket_files import fits_lines, in_blocks, write_lines, write_parquet
 from peerd.readers.options import ReadOptions
 from peerd.readers.values.texts import Texts
 from peerd.wording import counted

@@ -12,8 +12,8 @@ from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
 from peerd.mining.naming import clean, name_of
 from peerd.mining.rows import Rows
+from peerd.readers.dispatch import open_source
 from peerd.readers.formats.delimited import open_lines
-from peerd.readers.formats.registry import open_source
 from peerd.readers.items.names import clean_names, renamed
 from peerd.readers.options import ReadOptions
 from peerd.readers.sources import describe, is_path

@@ -12,8 +12,8 @@ from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64
 from peerd.kernels.parallel import checkpoint
+from peerd.mesh.basket_writer import PARQUET_MARK
 from peerd.mining.naming import clean, name_of
-from peerd.readers.basket_files import PARQUET_MARK
 from peerd.readers.summary import OnProgress
 from peerd.readers.table.batches import Batch, Cells, Table
 from peerd.readers.values.arrow import cells_of, is_list

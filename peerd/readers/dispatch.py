@@ -24,7 +24,7 @@ from peerd.wording import flag
 @contextmanager
 def open_source(source: Any, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Reading | Table]:
     if is_url(source):
-        from peerd.readers.formats.databases import postgres_table
+        from peerd.readers.formats.sqlite import postgres_table
 
         if "://" in source and not source.startswith(("postgresql://", "postgres://")):
             raise InputError("only postgresql:// addresses are read. Download a file first, or name a SQLite file.")
@@ -67,7 +67,7 @@ def _open_file(path: Path, kind: str, options: ReadOptions, on_progress: OnProgr
 
         yield json_table(path, options, on_progress)
     else:
-        from peerd.readers.formats.databases import sqlite_table
+        from peerd.readers.formats.sqlite import sqlite_table
 
         with sqlite_table(path, options.sql) as table:
             yield _counting_rows(table, on_progress)
