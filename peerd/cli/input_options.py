@@ -12,8 +12,9 @@ import click
 from peerd.cli.option_groups import option_group
 from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
+from peerd.readers.formats.registry import FILE_FORMATS
 from peerd.readers.items.spelling import spelling_warnings
-from peerd.readers.options import DATE_ORDERS, FORMATS, LAYOUTS, ReadOptions
+from peerd.readers.options import DATE_ORDERS, LAYOUTS, ReadOptions
 from peerd.readers.read import read, sites_of
 from peerd.readers.sources import describe, sources_of
 from peerd.readers.summary import OnProgress, Reading
@@ -53,7 +54,9 @@ _OPTIONS = [
     click.option("--roll-up", metavar="C", help="Its column of categories, to mine in place of the items."),
     click.option("--aliases", metavar="FILE", help="Two columns: a spelling, and the name to use for it."),
     click.option(
-        "--input-format", type=click.Choice(FORMATS), help="The format, where the file's name does not tell it."
+        "--input-format",
+        type=click.Choice(list(FILE_FORMATS)),
+        help="The format, where the file's name does not tell it.",
     ),
     click.option("--separator", metavar="CHAR", help="The character between fields, or 'tab' or 'space'."),
     click.option("--encoding", metavar="NAME", help="The text's encoding. [default: UTF-8]"),

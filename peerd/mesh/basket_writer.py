@@ -13,8 +13,6 @@ from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.mining.rows import Rows
 from peerd.readers.values.texts import Texts
 
-PARQUET_MARK = b"peerd.labels"
-"""Marks a Parquet file whose every row is a basket, with its time. The value is the labels, as JSON."""
 _ITEMS_PER_BLOCK = 1 << 20
 # Blanks, and what the reader might take for a separator or the start of a comment.
 _UNFIT = re.compile(r"[\0- ,;#`@]|//")
@@ -41,11 +39,12 @@ def write_parquet(file: IO[bytes], blocks: Iterable[Baskets], names: Texts, like
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    from peerd.readers.formats.parquet import LABELS_KEY
     from peerd.readers.values.arrow import arrow_numbers, arrow_texts
 
     moment = pa.timestamp("us", "UTC")
     fields = [("items", pa.large_list(pa.large_string())), *([] if like.times is None else [("time", moment)])]
-    schema = pa.schema(fields, {PARQUET_MARK: json.dumps(dict(like.labels))})
+    schema = pa.schema(fields, {LABELS_KEY: json.dumps(dict(like.labels))})
     with pq.ParquetWriter(file, schema) as writer:
         for block in blocks:
             items = arrow_texts(names).take(arrow_numbers(block.rows.values))

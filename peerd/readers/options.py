@@ -7,10 +7,10 @@ from numbers import Integral
 from typing import Any
 
 from peerd.errors import InputError
+from peerd.readers.formats.registry import FILE_FORMATS
 from peerd.wording import flag
 
 LAYOUTS = ("baskets", "long", "wide", "table")
-FORMATS = ("dat", "csv", "tsv", "jsonl", "parquet", "excel", "sqlite")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
@@ -44,7 +44,7 @@ class ReadOptions:
     """The names of a matrix's columns. Python only."""
 
     def __post_init__(self) -> None:
-        for field, choices in ("layout", LAYOUTS), ("input_format", FORMATS), ("date_order", DATE_ORDERS):
+        for field, choices in ("layout", LAYOUTS), ("input_format", FILE_FORMATS), ("date_order", DATE_ORDERS):
             if getattr(self, field) not in (None, *choices):
                 raise InputError(f"{flag(field)} is one of {', '.join(choices)}, not {getattr(self, field)!r}")
         if self.separator is not None:

@@ -25,6 +25,12 @@ def is_url(source: object) -> bool:
     )
 
 
+def scheme_of(url: str) -> str:
+    """A libpq connection string such as `host=db dbname=shop` has no scheme of its own."""
+    match = _URL.match(url)
+    return match[1].lower() if match else "postgresql"
+
+
 def is_frame(source: object) -> bool:
     return hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__") or hasattr(source, "iloc")
 
@@ -36,8 +42,7 @@ def is_matrix(source: object) -> bool:
 def describe(source: Any) -> str:
     """What messages call a source. Of a database's address only the kind is shown: any other part may be secret."""
     if is_url(source):
-        url = _URL.match(source)
-        return f"{url[1].lower() if url else 'postgresql'} query"
+        return f"{scheme_of(source)} query"
     if is_path(source):
         return "standard input" if source == STANDARD_INPUT else os.fsdecode(source)
     return "data"

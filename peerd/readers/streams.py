@@ -13,33 +13,19 @@ from pathlib import Path
 from typing import Any
 
 from peerd.errors import InputError
+from peerd.readers.formats.registry import FILE_FORMATS, Format, detect_format, format_of_suffix
 from peerd.readers.summary import OnProgress
 from peerd.wording import listed
 
 STANDARD_INPUT = "-"
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
-_FORMAT_OF_SUFFIX = {
-    **dict.fromkeys((".dat", ".txt"), "dat"),
-    ".csv": "csv",
-    **dict.fromkeys((".tsv", ".tab"), "tsv"),
-    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
-}
-_FORMAT_OF_MARK = {
-    b"PAR1\x15": "parquet",
-    b"PK\x03\x04": "excel",
-    b"\xd0\xcf\x11\xe0": "excel",
-    b"SQLite format 3\0": "sqlite",
-}
 _MODULE_OF_MARK = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "lzma"}
 
 
 @dataclass(frozen=True)
 class Opened:
     stream: io.BufferedReader
-    format: str | None
-    """None for text whose name says nothing."""
+    format: Format
     path: Path | None
     """Set when the stream is that file's own bytes, so that a library may open it again."""
 
@@ -93,11 +79,8 @@ def open_input(name: str, stated_format: str | None, on_progress: OnProgress | N
             stream = io.BufferedReader(_Watched(file, size, on_progress or (lambda done, total: None)))
             if unpacked := _decompressor(stream, path):
                 stream, size = io.BufferedReader(unpacked), None
-        start = stream.peek(16)
-        marked = next((found for mark, found in _FORMAT_OF_MARK.items() if start.startswith(mark)), None)
-        found = stated_format or marked or _FORMAT_OF_SUFFIX.get(unpacked_name(path).suffix.lower())
-        if found is None and start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"{", b"[")):
-            found = "jsonl"
+        suffix = unpacked_name(path).suffix
+        found = FILE_FORMATS[stated_format] if stated_format else detect_format(suffix, stream.peek(16))
         yield Opened(stream, found, None if size is None else path)
 
 
@@ -122,7 +105,7 @@ def _decompressor(stream: io.BufferedReader, path: Path) -> _Unpacked | None:
         return _Unpacked(pa.CompressedInputStream(stream, "zstd"), (pa.ArrowException,))
     name = next((module for mark, module in _MODULE_OF_MARK.items() if start.startswith(mark)), None)
     # Unlike the other marks, this one could begin a line of text.
-    if start.startswith(b"BZh") and path.suffix.lower() not in _FORMAT_OF_SUFFIX:
+    if start.startswith(b"BZh") and format_of_suffix(path.suffix) is None:
         name = "bz2"
     if name is None:
         return None

@@ -1,6 +1,7 @@
 """Reads separated text: as a basket a line, or as a table."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import takewhile
 
@@ -11,7 +12,7 @@ from peerd.kernels import parse
 from peerd.mining.naming import clean
 from peerd.readers.options import ReadOptions
 from peerd.readers.streams import Opened, as_utf8
-from peerd.readers.summary import Reading
+from peerd.readers.summary import OnProgress, Reading
 from peerd.readers.table.batches import Batch, Cells, Table, TextBatch
 from peerd.readers.table.header import Grid, find_header, unknown_layout
 from peerd.readers.text.basket_lines import read_basket_lines
@@ -27,6 +28,11 @@ _REGULAR_SHARE = 0.9
 _MOSTLY = 0.8
 
 
+@contextmanager
+def open_file(source: Opened, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Reading | Table]:
+    yield _read_text(source, options)
+
+
 def open_lines(opened: Opened, options: ReadOptions) -> tuple[Lines, int]:
     """The text from its first row on, and its separator."""
     lines = Lines(as_utf8(opened.stream, options.encoding))
@@ -35,7 +41,7 @@ def open_lines(opened: Opened, options: ReadOptions) -> tuple[Lines, int]:
     return lines, find_separator(lines, opened.format, options)
 
 
-def read_text(opened: Opened, options: ReadOptions) -> Reading | Table:
+def _read_text(opened: Opened, options: ReadOptions) -> Reading | Table:
     lines, separator = open_lines(opened, options)
     if options.needs_columns:
         return text_table(lines, separator, options.named_columns)

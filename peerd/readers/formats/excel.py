@@ -1,6 +1,7 @@
 """Tables from Excel and OpenDocument workbooks."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from peerd.errors import InputError
 from peerd.mining.naming import clean
 from peerd.readers.formats.delimited import looks_wide
 from peerd.readers.options import ReadOptions
+from peerd.readers.streams import Opened, as_file
+from peerd.readers.summary import OnProgress
 from peerd.readers.table.arrow import ArrowBatch, rows_per_batch
 from peerd.readers.table.batches import Batch, Table
 from peerd.readers.table.header import Grid, find_header, fold, names_held
@@ -27,7 +30,13 @@ class _Sheet:
     header: int | None
 
 
-def workbook_table(path: Path, options: ReadOptions) -> Table:
+@contextmanager
+def open_file(source: Opened, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
+    with as_file(source) as path:
+        yield _workbook_table(path, options)
+
+
+def _workbook_table(path: Path, options: ReadOptions) -> Table:
     try:
         import fastexcel
     except ImportError:

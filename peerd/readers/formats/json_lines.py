@@ -5,6 +5,7 @@ A first pass finds every key. Values are then read as text, so 7 and "7" are one
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ from peerd.kernels import parse
 from peerd.kernels.arrays import I64
 from peerd.mining.naming import clean
 from peerd.readers.options import ReadOptions
-from peerd.readers.streams import as_utf8, open_input
+from peerd.readers.streams import Opened, as_file, as_utf8, open_input
 from peerd.readers.summary import OnProgress
 from peerd.readers.table import sql
 from peerd.readers.table.arrow import ArrowBatch
@@ -39,7 +40,13 @@ _SHAPE = r"""line, CASE
     ELSE shape END AS shape"""
 
 
-def json_table(path: Path, options: ReadOptions, on_progress: OnProgress | None) -> Table:
+@contextmanager
+def open_file(source: Opened, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
+    with as_file(source) as path:
+        yield _json_table(path, options, on_progress)
+
+
+def _json_table(path: Path, options: ReadOptions, on_progress: OnProgress | None) -> Table:
     kinds: dict[str, str] = {}
     forms: dict[type, int] = {}
     for first_line, shapes in _scan(path, options, _shapes, on_progress):
@@ -98,7 +105,7 @@ def _scan(
     path: Path, options: ReadOptions, work: Callable[[duckdb.DuckDBPyRelation], Found], on_progress: OnProgress | None
 ) -> Iterator[tuple[int, Found]]:
     """Gives `work` each piece as rows of (line, text), and yields its answer with the piece's first line."""
-    with open_input(str(path), "jsonl", on_progress) as opened, sql.connect() as connection:
+    with open_input(str(path), None, on_progress) as opened, sql.connect() as connection:
         lines = Lines(as_utf8(opened.stream, options.encoding))
         while lines.line < options.skip_lines and lines.skip_line():
             pass

@@ -1,28 +1,34 @@
-"""Tables from a query to SQLite or PostgreSQL. Neither connection can write."""
+"""Tables from a SQLite file, opened read-only."""
 
-import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from peerd.errors import InputError
 from peerd.mining.naming import clean
-from peerd.readers.table.arrow import array_of_objects, numbered, table_of_reader
-from peerd.readers.table.batches import Table
+from peerd.readers.options import ReadOptions
+from peerd.readers.streams import Opened, as_file
+from peerd.readers.summary import OnProgress
+from peerd.readers.table.arrow import array_of_objects, numbered
+from peerd.readers.table.batches import Table, with_row_progress
 from peerd.wording import listed
 
 _ROWS_PER_FETCH = 1 << 14
-_PASSWORDS = re.compile(r"://[^:]*:(.*)@|password\s*=\s*(.*)", re.IGNORECASE | re.DOTALL)
 
 
 @contextmanager
-def sqlite_table(path: Path, query: str | None) -> Iterator[Table]:
-    """Without a query, the database's only table."""
+def open_file(source: Opened, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
+    with as_file(source) as path, _query_table(path, options.sql) as table:
+        yield with_row_progress(table, on_progress)
+
+
+@contextmanager
+def _query_table(path: Path, query: str | None) -> Iterator[Table]:
+    """Without a query, reads the database's only table."""
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
             connection.execute("PRAGMA query_only = ON")
@@ -51,33 +57,3 @@ def _only_table(connection: sqlite3.Connection) -> str:
 
 def _array_of(values: list[Any]) -> Any:
     return pa.array(values, pa.int64()) if set(map(type, values)) <= {int, type(None)} else array_of_objects(values)
-
-
-@contextmanager
-def postgres_table(address: str, query: str | None) -> Iterator[Table]:
-    if not query:
-        raise InputError('pass --sql with the query to run, such as --sql "SELECT invoice, item FROM sales"')
-    try:
-        from adbc_driver_postgresql import dbapi
-    except ImportError:
-        raise InputError("reading from PostgreSQL needs an extra: pip install 'peerd[postgres]'") from None
-    try:
-        with dbapi.connect(address) as connection, connection.cursor() as cursor:
-            cursor.execute("SET TRANSACTION READ ONLY")
-            cursor.execute(query)
-            yield table_of_reader(cursor.fetch_record_batch())
-    except (dbapi.Error, pa.ArrowException, OSError) as error:
-        said = " ".join(str(error).split("Query was:")[0].split())
-        raise InputError(f"PostgreSQL says: {without_password(said, address)}") from None
-
-
-def without_password(message: str, address: str) -> str:
-    """libpq quotes pieces of an address that it cannot parse, so each piece of the password is hidden."""
-    secrets = [
-        found[1] or found[2] or "" for at in (0, address.find("?")) for found in _PASSWORDS.finditer(address, at)
-    ]
-    secrets += map(unquote, secrets[:])
-    pieces = {*secrets, *(piece for secret in secrets for piece in re.findall(r"[^\W_]+", secret))} - {""}
-    for piece in sorted(pieces, key=len, reverse=True):
-        message = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", message)
-    return message

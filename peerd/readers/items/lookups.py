@@ -57,7 +57,7 @@ def _alias_pairs(source: Any) -> list[tuple[str, str]]:
     if not is_path(source):
         raise InputError("aliases are a CSV file or a dict")
     with open_input(os.fsdecode(source), None, None) as opened:
-        if opened.format not in (None, "dat", "csv", "tsv"):
+        if not opened.format.is_delimited:
             raise InputError("aliases are a CSV file of two columns")
         lines, separator = open_lines(opened, ReadOptions(layout="table"))
         pairs = []

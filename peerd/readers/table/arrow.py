@@ -1,20 +1,16 @@
 """Tables whose batches come as Arrow: Parquet, frames, databases, JSON Lines and workbooks."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64
 from peerd.kernels.parallel import checkpoint
-from peerd.mesh.basket_writer import PARQUET_MARK
 from peerd.mining.naming import clean, name_of
-from peerd.readers.summary import OnProgress
 from peerd.readers.table.batches import Batch, Cells, Table
 from peerd.readers.values.arrow import cells_of, is_list
 from peerd.readers.values.texts import Texts
@@ -79,33 +75,3 @@ def array_of_objects(values: Sequence[Any]) -> Any:
         return pa.array(values, pa.large_string(), from_pandas=True)
     except (pa.ArrowException, UnicodeError):
         return pa.array([name_of(value).encode(errors="surrogatepass") for value in values], pa.large_binary())
-
-
-def parquet_table(file: IO[bytes], on_progress: OnProgress | None) -> Table:
-    import pyarrow.parquet as pq
-
-    try:
-        parquet = pq.ParquetFile(file)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"this is not a whole Parquet file: {error}") from None
-    schema = parquet.schema_arrow
-
-    def parts(wanted: Sequence[int]) -> Iterator[Sequence[Any]]:
-        names, done = [schema.names[column] for column in wanted], 0
-        try:
-            for batch in parquet.iter_batches(rows_per_batch(len(names)), columns=names):
-                yield [batch.column(name) for name in names]
-                done += len(batch)
-                if on_progress:
-                    on_progress(done, parquet.metadata.num_rows)
-        except (pa.ArrowException, OSError, KeyError) as error:
-            raise InputError(f"the Parquet file cannot be read: {error}") from None
-
-    table = table_of_schema(schema, parts)
-    if (mark := (schema.metadata or {}).get(PARQUET_MARK)) is not None:
-        try:
-            table.labels = {str(name): str(label) for name, label in json.loads(mark).items()}
-        except (ValueError, AttributeError):
-            raise InputError("the labels in the Parquet file's metadata are damaged") from None
-        table.keeps_empty_lists = table.is_written_by_peerd = True
-    return table

@@ -1,7 +1,7 @@
 """What every format gives the layouts: named columns, a batch of rows at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.naming import clean
+from peerd.readers.summary import OnProgress
 from peerd.readers.values.texts import Texts
 
 
@@ -104,3 +105,15 @@ class Table:
     """Such a file brings its labels, and its times in the column `time`."""
     labels: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+
+def with_row_progress(table: Table, on_progress: OnProgress | None) -> Table:
+    """Reports the rows read so far, for a query whose size is unknown until it ends."""
+
+    def batches(wanted: Sequence[int]) -> Iterator[Batch]:
+        for batch in table.batches(wanted):
+            if on_progress:
+                on_progress(int(batch.lines[-1]), None)
+            yield batch
+
+    return replace(table, batches=batches)

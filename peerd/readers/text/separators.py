@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from peerd.errors import InputError
+from peerd.readers.formats.registry import Format
 from peerd.readers.options import ReadOptions
 from peerd.readers.table.header import fold
 from peerd.readers.text.lines import BLANKS, Lines, SampleRow
@@ -16,17 +17,18 @@ _DOMINANCE = 20
 _HEAD_LINES = 200
 
 
-def find_separator(lines: Lines, text_format: str | None, options: ReadOptions) -> int:
+def find_separator(lines: Lines, text_format: Format, options: ReadOptions) -> int:
     """Also passes the `sep=;` line that some programs write for Excel."""
-    hint = _EXCEL_HINT.fullmatch(lines.first_line()) if text_format != "dat" or options.needs_columns else None
+    implies_whitespace = text_format.separator == "whitespace" and not options.needs_columns
+    hint = None if implies_whitespace else _EXCEL_HINT.fullmatch(lines.first_line())
     if hint:
         lines.skip_line()
     if options.separator is not None:
         return BLANKS if options.separator == " " and not options.needs_columns else ord(options.separator)
     if hint:
         return hint[1][0]
-    if text_format == "dat" and not options.needs_columns:
-        _check_blanks_separate(lines.head(_HEAD_LINES))
+    if implies_whitespace:
+        _check_blanks_separate(lines.head(_HEAD_LINES), " or ".join(text_format.suffixes))
         return BLANKS
     samples = {mark: lines.sample(mark) for mark in _NAMES if lines.text.find(mark, lines.start, lines.stop) >= 0}
     if wanted := {fold(name) for name in options.named_columns}:
@@ -36,10 +38,10 @@ def find_separator(lines: Lines, text_format: str | None, options: ReadOptions) 
     # Quotes that make sense under one separator and not under another are evidence too.
     sound = {mark: rows for mark, (rows, error) in samples.items() if not error and _split_rows(rows)}
     candidates = sound or {mark: rows for mark, (rows, error) in samples.items() if error or _split_rows(rows)}
-    if text_format == "tsv" and (not candidates or ord("\t") in candidates):
+    if text_format.separator == "tab" and (not candidates or ord("\t") in candidates):
         return ord("\t")
     if not candidates:
-        return BLANKS if text_format is None and not options.needs_columns else ord(",")
+        return BLANKS if text_format.separator is None and not options.needs_columns else ord(",")
     most = max(map(_split_rows, candidates.values()))
     likely = [mark for mark, rows in candidates.items() if _split_rows(rows) * _DOMINANCE > most]
     if len(likely) > 1 and options.layout != "baskets":
@@ -50,7 +52,7 @@ def find_separator(lines: Lines, text_format: str | None, options: ReadOptions) 
     return likely[0] if likely else next(iter(candidates))
 
 
-def _check_blanks_separate(head: list[bytes]) -> None:
+def _check_blanks_separate(head: list[bytes], suffixes: str) -> None:
     """Spreadsheets also save .txt, with tabs or commas between names that may have spaces in them."""
     text = b"\n".join(head)
     for mark, name in _NAMES.items():
@@ -68,7 +70,7 @@ def _check_blanks_separate(head: list[bytes]) -> None:
             doubts = joined if repeated and 3 * len(set(joined)) > max(len(set(words)), 3) else []
         if doubts:
             raise InputError(
-                f"a .txt or .dat file is split on blanks, and {name} seem to separate this one's items, as at "
+                f"a {suffixes} file is split on blanks, and {name} seem to separate this one's items, as at "
                 f"{shown(doubts[0].decode(errors='replace'))}. Pass --separator {name[:-1]}, or --separator space."
             )
 
