@@ -1,8 +1,8 @@
 # peerd: tiered
 """Counts candidates in baskets of ascending ranks, one first item (a root) at a time.
 
-Pairs are tallied from the root's baskets. Longer candidates are counted in bitmaps over those baskets alone, so a
-bitmap is short when the data is sparse and full when it is dense.
+Pairs are tallied from the root's baskets. Longer candidates are counted by intersecting tid bitmaps over those baskets
+alone, so a bitmap is short when the data is sparse and full when it is dense.
 """
 
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
@@ -29,7 +29,7 @@ cdef inline uint64_t* aligned(uint64_t* words) noexcept nogil:
 
 
 cdef class Occurrences:
-    """For each item, where the baskets end in which a higher rank follows it."""
+    """Occurrence lists: for each item, the last position of every basket that has it and a higher rank."""
 
     cdef const uint32_t[::1] values
     cdef uint32_t[::1] ends
@@ -82,23 +82,23 @@ cdef class Occurrences:
         return met
 
     cdef void take(
-        self, uint32_t root, int64_t met, uint32_t* tallies, uint32_t least, vector[uint64_t]& taken
+        self, uint32_t root, int64_t met, uint32_t* tallies, uint32_t min_count, vector[uint64_t]& taken
     ) noexcept nogil:
-        """Clears the tallies, keeping those of at least `least` as item << 32 | tally, in order."""
+        """Clears the tallies, keeping those that reach `min_count` as item << 32 | tally, in order."""
         cdef const uint32_t* item
         cdef int64_t at
         taken.clear()
         if met * SWEEP > <int64_t>(self.item_count - root):
-            if least != UINT32_MAX:
+            if min_count != UINT32_MAX:
                 for at in range(root + 1, <int64_t>self.item_count):
-                    if tallies[at] >= least:
+                    if tallies[at] >= min_count:
                         taken.push_back(<uint64_t>at << 32 | tallies[at])
             memset(tallies + root, 0, (self.item_count - root) * sizeof(uint32_t))
             return
         for at in range(self.starts[root], self.starts[root + 1]):
             item = self.basket_end(at)
             while item[0] != root:
-                if tallies[item[0]] >= least:
+                if tallies[item[0]] >= min_count:
                     taken.push_back(<uint64_t>item[0] << 32 | tallies[item[0]])
                 tallies[item[0]] = 0
                 item -= 1
@@ -117,8 +117,10 @@ cdef class Occurrences:
                     memset(&tallies[root + 1], 0, width * sizeof(uint32_t))
                     spend(&spent, width)
 
-    def pairs_at_least(self, const int64_t[::1] offsets, uint32_t start, uint32_t stop, int64_t least, size_t limit):
-        """Positions and counts, for a `least` above 0. Gives up once there are more than `limit`."""
+    def pairs_at_least(
+        self, const int64_t[::1] offsets, uint32_t start, uint32_t stop, int64_t min_count, size_t limit
+    ):
+        """Positions and counts, for a `min_count` above 0. Gives up once there are more than `limit`."""
         cdef vector[uint32_t] tallies = vector[uint32_t](self.item_count), counts
         cdef vector[uint64_t] taken
         cdef vector[int64_t] positions
@@ -127,9 +129,9 @@ cdef class Occurrences:
         cdef int64_t spent = 0, position
         with nogil:
             for root in range(start, stop):
-                if self.starts[root + 1] - self.starts[root] < least:
+                if self.starts[root + 1] - self.starts[root] < min_count:
                     continue
-                self.take(root, self.tally(root, tallies.data(), &spent), tallies.data(), least, taken)
+                self.take(root, self.tally(root, tallies.data(), &spent), tallies.data(), min_count, taken)
                 for pair in taken:
                     position = offsets[root] + <int64_t>(pair >> 32) - root - 1
                     if position < offsets[root + 1]:

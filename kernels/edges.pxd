@@ -32,7 +32,7 @@ cdef inline uint32_t slot_for(Edges edges, uint32_t node, uint32_t rank) noexcep
 
 
 cdef inline uint32_t step(Edges edges, uint32_t node, uint32_t rank) noexcept nogil:
-    """Adds a later item to a frequent itemset that stays frequent. With no edge for it, the item is perfect."""
+    """Adds a later item to a frequent itemset that stays frequent. An item with no edge is a perfect extension."""
     cdef uint32_t slot = slot_for(edges, node, rank)
     return node ^ (node ^ slot) & -<uint32_t>(edges.slots[slot].item != 0)
 
@@ -45,7 +45,7 @@ cdef inline uint32_t walk(Edges edges, uint32_t node, const uint32_t* ranks, con
 
 
 cdef inline void step_each(Edges edges, uint32_t* nodes, size_t size, uint32_t rank) noexcept nogil:
-    """Walks that go in step overlap their cache misses."""
+    """`step` for several nodes at once, so that their cache misses overlap."""
     cdef size_t at
     for at in range(size):
         nodes[at] = step(edges, nodes[at], rank)

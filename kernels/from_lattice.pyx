@@ -1,7 +1,8 @@
 """Turns the levels that a protocol ends with into the pattern tree.
 
-Every frequent itemset is in just the baskets of some generator inside it, its state. From a generator, a later item
-leads to the state of their union: along a listed child that is a generator, or else along a shortcut to a smaller one.
+Every frequent itemset is in exactly the same baskets as some generator that it contains. So the generators are the
+states of an automaton that reads an itemset's items in rank order and ends at its count. An item leads from a generator
+to its child, if that is a generator too, and otherwise along a shortcut to a smaller generator of the same baskets.
 """
 
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t
@@ -93,7 +94,7 @@ cdef class States:
         return to_array(items.data(), items.size(), "uint32"), to_array(states.data(), states.size(), "uint32")
 
     def add_shortcuts(self, size_t start, size_t stop, const uint32_t[::1] items, const uint32_t[::1] states):
-        """Files what `link` returned, in the order of the rows."""
+        """Stores what `link` returned, in the order of the rows."""
         cdef size_t at
         with nogil:
             for at in range(start, stop):
@@ -104,18 +105,18 @@ cdef class States:
 
 
 @cython.final
-cdef class Unfolder(Walker):
-    """Walks the states depth-first. Each node carries its state's value in `shown`."""
+cdef class LatticeWalker(Walker):
+    """Walks the states depth-first. Each node carries its state's value in `values`."""
 
     cdef States states
-    cdef const uint32_t[::1] shown
+    cdef const uint32_t[::1] values
     cdef size_t max_len
     cdef int64_t spent
     cdef vector[uint8_t] is_perfect
     cdef vector[uint32_t] pending  # the items and states still to visit, of every node on the path
 
-    def __init__(self, States states, shown, size_t max_len):
-        self.states, self.shown, self.max_len = states, shown, max_len
+    def __init__(self, States states, values, size_t max_len):
+        self.states, self.values, self.max_len = states, values, max_len
         self.is_perfect.resize(states.first_child[1])
         self.tree = TreeWriter(self.is_perfect.size())
 
@@ -126,7 +127,7 @@ cdef class Unfolder(Walker):
         cdef size_t child = self.states.first_child[state], children_end = self.states.first_child[state + 1]
         cdef size_t shortcut = self.states.first_shortcut[state], shortcuts_end = self.states.first_shortcut[state + 1]
         cdef size_t first = self.pending.size(), perfect = 0, at
-        cdef uint32_t* perfect_items = self.tree.next_perfect()
+        cdef uint32_t* extensions = self.tree.next_extensions()
         cdef uint32_t other, reached
         while self.tree.depth + 1 < self.max_len and (child < children_end or shortcut < shortcuts_end):
             if child < children_end and (
@@ -142,20 +143,20 @@ cdef class Unfolder(Walker):
             if other <= item or self.is_perfect[other]:
                 continue
             if self.states.counts[reached] == self.states.counts[state]:
-                perfect_items[perfect] = other
+                extensions[perfect] = other
                 perfect += 1
                 self.is_perfect[other] = True
             else:
                 self.pending.push_back(other)
                 self.pending.push_back(reached)
 
-        self.tree.enter(item, self.shown[state], perfect)
+        self.tree.enter(item, self.values[state], perfect)
         self.tree.report()
         spend(&self.spent, 100)
         for at in range(first, self.pending.size(), 2):
             self.branch(self.pending[at], self.pending[at + 1])
         self.pending.resize(first)
         for at in range(perfect):
-            self.is_perfect[perfect_items[at]] = False
+            self.is_perfect[extensions[at]] = False
         self.tree.leave()
         return 0

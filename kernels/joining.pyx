@@ -123,12 +123,12 @@ cdef class Children:
         cdef size_t column, count, last = subsets.shape[1] - 1
         cdef uint64_t top
         cdef int64_t total = 0, spent = 0
-        cdef bint listing = out is not None
+        cdef bint writing = out is not None
         with nogil:
             for row in range(start, stop):
                 own = &subsets[row, 0]
                 family = self.families + own[last]
-                if not joinable[row] or row + 1 == family.end or (listing and offsets[row] == offsets[row + 1]):
+                if not joinable[row] or row + 1 == family.end or (writing and offsets[row] == offsets[row + 1]):
                     continue
                 count = 0
                 if items[row + 1] < self.base:
@@ -149,7 +149,7 @@ cdef class Children:
                 top = masks[own[last]]
                 for column in range(last):
                     top &= masks[own[column]]
-                if listing:
+                if writing:
                     listed = &out[offsets[row]]
                     for at in range(count):
                         listed[at] = found[at]

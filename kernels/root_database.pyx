@@ -1,24 +1,24 @@
 # peerd: tiered
-"""Lays a site's baskets out as the frame that the depth-first search starts from."""
+"""Lays a site's baskets out as the database that the depth-first search starts from."""
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
-from projection cimport ROW_END, cover_words, covers_are_cheaper, deliver
+from projection cimport ROW_END, bitmap_words, bitmaps_are_cheaper, deliver_occurrences
 from runtime cimport spend
 
 
-def words_per_cover(size_t items, size_t rows, size_t entries):
-    """The words in each item's cover, or 0 if lists are the cheaper layout."""
-    return cover_words(rows) if covers_are_cheaper(0, items, rows, entries) else 0
+def words_per_bitmap(size_t items, size_t rows, size_t entries):
+    """The words in each item's tid bitmap, or 0 if occurrence lists are the cheaper layout."""
+    return bitmap_words(rows) if bitmaps_are_cheaper(0, items, rows, entries) else 0
 
 
-def fill_covers(
+def fill_bitmaps(
     const int64_t[::1] offsets, const uint32_t[::1] values, const uint32_t[::1] codes,
-    const int64_t[::1] row_groups, Py_ssize_t start, Py_ssize_t stop, uint64_t[:, ::1] covers,
+    const int64_t[::1] row_groups, Py_ssize_t start, Py_ssize_t stop, uint64_t[:, ::1] bitmaps,
 ):
-    """Fills words start..stop of every cover. Word w has the 64 rows from 64 * row_groups[w]."""
-    cdef uint32_t items = covers.shape[0]
+    """Fills words start..stop of every bitmap. Word w has the 64 rows from 64 * row_groups[w]."""
+    cdef uint32_t items = bitmaps.shape[0]
     cdef vector[uint64_t] column = vector[uint64_t](items + 1)
     cdef Py_ssize_t word, item
     cdef int64_t row, first, at, spent = 0
@@ -30,7 +30,7 @@ def fill_covers(
                     column[min(codes[values[at]], items)] |= <uint64_t>1 << (row & 63)
                 spend(&spent, offsets[row + 1] - offsets[row])
             for item in range(items):
-                covers[item, word] = column[item]
+                bitmaps[item, word] = column[item]
                 column[item] = 0
 
 
@@ -38,7 +38,7 @@ def fill_lists(
     const int64_t[::1] offsets, uint32_t[::1] entries, Py_ssize_t start, Py_ssize_t stop,
     uint32_t[::1] cursors, uint32_t[::1] occurrences, bint whole_rows,
 ):
-    """Marks the ends of rows start..stop, none of them empty, and files their entries from `cursors` on."""
+    """Marks the ends of rows start..stop, none of them empty, and delivers their occurrences from `cursors` on."""
     cdef Py_ssize_t row, first, last
     cdef int64_t spent = 0
     with nogil:
@@ -46,5 +46,5 @@ def fill_lists(
             last = min(first + 1024, stop)
             for row in range(first, last):
                 entries[offsets[row + 1] - 1] |= ROW_END
-            deliver(&entries[0], offsets[first], offsets[last], &cursors[0], &occurrences[0], whole_rows)
+            deliver_occurrences(&entries[0], offsets[first], offsets[last], &cursors[0], &occurrences[0], whole_rows)
             spend(&spent, 3 * (offsets[last] - offsets[first]))

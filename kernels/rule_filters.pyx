@@ -73,8 +73,8 @@ def certain_rules(
 ):
     """A lower bound on the rules of these itemsets, found without making any.
 
-    An itemset with the count that one of its items `needed` to be a confident antecedent alone gives a rule for each
-    split that has this item on the left.
+    `needed[i]` is the count at which an itemset's rule with item i as its only antecedent reaches the confidence.
+    If the itemset has that count, every split with i among the antecedents reaches it too.
     """
     cdef double rules = 0, splits, doubtful
     cdef int64_t row, at, length, enough, size
@@ -141,20 +141,20 @@ def look_up(rules, const uint32_t[:, ::1] table, const int32_t[::1] ranks_by_id)
     return found
 
 
-cdef struct Rivalry:
+cdef struct RedundancyTest:
     Edges edges
     const uint32_t* end
     uint64_t both, left
     int64_t spent
 
 
-cdef bint has_rival(
-    Rivalry* rule, const uint32_t* item, uint32_t left, uint32_t both, int64_t to_drop, int64_t antecedents
+cdef bint has_general_rule(
+    RedundancyTest* rule, const uint32_t* item, uint32_t left, uint32_t both, int64_t to_drop, int64_t antecedents
 ) except -1 nogil:
     """Whether dropping `to_drop` of the `antecedents` from `item` on can leave a rule that is as confident."""
     while item < rule.end:
         if not item[0] & 1:
-            if to_drop and has_rival(rule, item + 1, left, both, to_drop - 1, antecedents - 1):
+            if to_drop and has_general_rule(rule, item + 1, left, both, to_drop - 1, antecedents - 1):
                 return True
             if to_drop == antecedents:
                 return False
@@ -171,7 +171,7 @@ def improve(rules, const uint32_t[:, ::1] table, const int32_t[::1] ranks_by_id)
     cdef View view = View(rules)
     found = np.ones(view.size, np.uint8)
     cdef uint8_t[::1] out = found
-    cdef Rivalry rivalry = Rivalry(edges_in(table), NULL, 0, 0, 0)
+    cdef RedundancyTest test = RedundancyTest(edges_in(table), NULL, 0, 0, 0)
     cdef vector[uint32_t] items
     cdef Rule rule
     cdef int64_t row, to_drop
@@ -179,10 +179,10 @@ def improve(rules, const uint32_t[:, ::1] table, const int32_t[::1] ranks_by_id)
         for row in range(view.size):
             rule = view.at(row)
             merge_ranks(rule, &ranks_by_id[0], items)
-            rivalry.end, rivalry.both, rivalry.left = items.data() + items.size(), rule.count, view.counts[1, row]
-            # Nearly every redundant rule shows it when one antecedent is dropped.
+            test.end, test.both, test.left = items.data() + items.size(), rule.count, view.counts[1, row]
+            # Dropping a single antecedent already exposes nearly every redundant rule.
             for to_drop in range(1, rule.left.length):
-                if has_rival(&rivalry, items.data(), 0, 0, to_drop, rule.left.length):
+                if has_general_rule(&test, items.data(), 0, 0, to_drop, rule.left.length):
                     out[row] = False
                     break
     return found.view(bool)

@@ -6,7 +6,7 @@ from libcpp.vector cimport vector
 
 from edges cimport Edge, Edges, edges_in, slot_for, step, step_each, walk
 from runtime cimport spend
-from tree cimport Node, depth_of, node_after, perfect_of
+from tree cimport Node, depth_of, extensions_of, node_after
 
 import numpy as np
 
@@ -46,16 +46,16 @@ def look_up(const uint32_t[:, ::1] table, const int64_t[::1] offsets, const uint
     return found
 
 
-def mark_covered(const uint32_t[:, ::1] table, const uint32_t[::1] block, bint same_count_only, uint8_t[::1] covered):
+def mark_subsumed(const uint32_t[:, ::1] table, const uint32_t[::1] block, bint same_count_only, uint8_t[::1] subsumed):
     """Marks the nodes that this block shows not to be maximal or, with `same_count_only`, not closed.
 
-    Take a node's itemset X, perfect items included, and the last item j that X could gain. Then X + j is the itemset
-    of a node with j on its path. So it is enough to drop each path item from each node in turn.
+    Take a node's itemset X, perfect extensions included, and the last item j that X could gain. Then X + j is the
+    itemset of a node with j on its path. So it is enough to drop each path item from each node in turn.
     """
     cdef Edges edges = edges_in(table)
     cdef const Node* node = <const Node*>&block[0]
     cdef vector[uint32_t] slots = vector[uint32_t](1)
-    # By depth: the nodes of the itemset up to that node's item, less each path item; and its perfect items after that.
+    # By depth: the nodes of the itemset up to that node's item, less each path item; and its later perfect extensions.
     cdef vector[vector[uint32_t]] subsets = vector[vector[uint32_t]](1)
     cdef vector[vector[uint32_t]] later = vector[vector[uint32_t]](1)
     cdef vector[uint32_t] whole_subsets
@@ -79,8 +79,8 @@ def mark_covered(const uint32_t[:, ::1] table, const uint32_t[::1] block, bint s
             slots.resize(depth)
             subsets[depth].push_back(slots.back())
             slots.push_back(step(edges, slots.back(), node.item))
-            for at in range(node.perfect_items):
-                item = perfect_of(node)[at]
+            for at in range(node.extension_count):
+                item = extensions_of(node)[at]
                 later[depth].insert(upper_bound(later[depth].begin(), later[depth].end(), item), item)
 
             whole_subsets = subsets[depth]
@@ -88,15 +88,15 @@ def mark_covered(const uint32_t[:, ::1] table, const uint32_t[::1] block, bint s
                 step_each(edges, whole_subsets.data(), depth, item)
             for subset in whole_subsets:
                 if edges.slots[subset].count == node.count or not same_count_only:
-                    covered[subset] = True
+                    subsumed[subset] = True
             spend(&spent, 5 * depth * (later[depth].size() + 1))
             node = node_after(node)
 
 
-def silence_covered(const uint32_t[:, ::1] table, const uint32_t[::1] block, const uint8_t[::1] covered):
-    """A copy of the block in which the marked nodes are silent."""
-    silenced = np.array(block)
-    cdef uint32_t[::1] words = silenced
+def without_subsumed(const uint32_t[:, ::1] table, const uint32_t[::1] block, const uint8_t[::1] subsumed):
+    """A copy of the block in which the marked nodes are prefixes only."""
+    copy = np.array(block)
+    cdef uint32_t[::1] words = copy
     cdef Edges edges = edges_in(table)
     cdef Node* node = <Node*>&words[0]
     cdef vector[uint32_t] slots = vector[uint32_t](1)
@@ -104,6 +104,6 @@ def silence_covered(const uint32_t[:, ::1] table, const uint32_t[::1] block, con
         while node < <Node*>(&words[0] + words.shape[0]):
             slots.resize(depth_of(node))
             slots.push_back(step(edges, slots.back(), node.item))
-            node.place |= covered[slots.back()]
+            node.place |= subsumed[slots.back()]
             node = node_after(node)
-    return silenced
+    return copy

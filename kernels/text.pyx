@@ -20,7 +20,7 @@ cdef extern from "<charconv>" namespace "std" nogil:
 cdef enum:
     STRIDE = 16  # text is copied this many bytes at a time
     NUMBER_BYTES = 32
-    REMEMBERED = 2048
+    CACHED_NUMBERS = 2048
 
 cdef enum Kind:
     ITEMS, INTEGERS, FLOATS
@@ -54,8 +54,8 @@ cdef inline char* put_text(char* out, Text text) noexcept nogil:
 
 
 @cython.final
-cdef class Phrasebook:
-    """The fixed texts of a format: each item's, with the separator after it, and those around the columns."""
+cdef class LineFormatter:
+    """Holds a format's fixed texts: each item's name with the separator after it, and the text around the columns."""
 
     cdef bytes joined
     cdef vector[Text] items, literals
@@ -101,15 +101,15 @@ cdef class Phrasebook:
             size += rows * column.before.length
             layout.push_back(column)
         cdef Text line_end = self.literals[layout.size()]
-        room = PyBytes_FromStringAndSize(NULL, size + rows * line_end.length + NUMBER_BYTES)
-        cdef char* start = PyBytes_AS_STRING(room)
+        buffer = PyBytes_FromStringAndSize(NULL, size + rows * line_end.length + NUMBER_BYTES)
+        cdef char* start = PyBytes_AS_STRING(buffer)
         with nogil:
             size = self.write(layout, line_end, rows, start) - start
-        return memoryview(room)[:size]
+        return memoryview(buffer)[:size]
 
     cdef char* write(self, const vector[Column]& layout, Text line_end, size_t rows, char* out) noexcept nogil:
-        # Counts and the measures made of them repeat a lot, and spelling a number costs more than the rest of a line.
-        cdef vector[Number] remembered = vector[Number](2 * REMEMBERED)
+        # Counts and the measures made of them repeat a lot, and formatting a number costs more than all the rest.
+        cdef vector[Number] cached = vector[Number](2 * CACHED_NUMBERS)
         cdef const Text* items = self.items.data()
         cdef const Column* column
         cdef Number* number
@@ -128,16 +128,16 @@ cdef class Phrasebook:
                     out -= self.separator if column.offsets[row] < end else 0
                     continue
                 memcpy(&bits, <const char*>column.values + 8 * row, 8)
-                number = &remembered[(bits * 0x9E3779B97F4A7C15ULL >> 32) % REMEMBERED * 2 + (column.kind == FLOATS)]
+                number = &cached[(bits * 0x9E3779B97F4A7C15ULL >> 32) % CACHED_NUMBERS * 2 + (column.kind == FLOATS)]
                 if number.bits != bits or not number.length:
                     number.bits = bits
-                    number.length = self.spell(number.text, column, row) - &number.text[0]
+                    number.length = self.put_number(number.text, column, row) - &number.text[0]
                 memcpy(out, number.text, NUMBER_BYTES)
                 out += number.length
             out = put_text(out, line_end)
         return out
 
-    cdef char* spell(self, char* out, const Column* column, size_t row) noexcept nogil:
+    cdef char* put_number(self, char* out, const Column* column, size_t row) noexcept nogil:
         if column.kind == INTEGERS:
             return to_chars(out, out + NUMBER_BYTES - 1, (<const int64_t*>column.values)[row]).ptr
         cdef double value = (<const double*>column.values)[row]

@@ -5,7 +5,7 @@ from libc.stdint cimport uint32_t
 from libcpp.vector cimport vector
 
 from runtime cimport to_array
-from tree cimport NODE_WORDS, Node, node_after, perfect_of
+from tree cimport NODE_WORDS, Node, extensions_of, node_after
 
 import numpy as np
 
@@ -21,44 +21,44 @@ cdef class TreeWriter:
     cdef vector[uint32_t] path_words
     cdef uint32_t[::1] block
     cdef vector[Node*] path  # path[depth] is where the next node goes
-    cdef size_t depth, length, stated, used
+    cdef size_t depth, length, written, used
 
     def __cinit__(self, size_t item_count):
         cdef size_t longest_path = (NODE_WORDS + 1) * (item_count + 2)
-        self.path_words.resize(longest_path + 16)  # perfect items may be stored a vector at a time
+        self.path_words.resize(longest_path + 16)  # perfect extensions may be stored a vector at a time
         self.block = np.empty(BLOCK_WORDS + longest_path, np.uint32)
         self.path.resize(item_count + 2)
         self.path[0] = <Node*>self.path_words.data()
 
-    cdef inline uint32_t* next_perfect(self) noexcept nogil:
-        """Where to put the perfect items of the node that is entered next."""
-        return perfect_of(self.path[self.depth])
+    cdef inline uint32_t* next_extensions(self) noexcept nogil:
+        """Where to put the perfect extensions of the node that is entered next."""
+        return extensions_of(self.path[self.depth])
 
-    cdef inline void enter(self, uint32_t item, uint32_t count, uint32_t perfect_items) noexcept nogil:
+    cdef inline void enter(self, uint32_t item, uint32_t count, uint32_t extension_count) noexcept nogil:
         cdef Node* node = self.path[self.depth]
         self.depth += 1
-        self.length += 1 + perfect_items
-        node[0] = Node(2 * self.depth + 1, item, count, perfect_items)
+        self.length += 1 + extension_count
+        node[0] = Node(2 * self.depth + 1, item, count, extension_count)
         self.path[self.depth] = node_after(node)
 
     cdef inline void leave(self) noexcept nogil:
         self.depth -= 1
-        self.length -= 1 + self.path[self.depth].perfect_items
-        self.stated = min(self.stated, self.depth)
+        self.length -= 1 + self.path[self.depth].extension_count
+        self.written = min(self.written, self.depth)
 
     cdef inline int report(self) except -1 nogil:
         """Writes the node just entered, after those of its ancestors that this block still lacks."""
         cdef const Node* node
         cdef Node* copy = NULL
         cdef size_t at
-        while self.stated < self.depth:
-            node = self.path[self.stated]
+        while self.written < self.depth:
+            node = self.path[self.written]
             copy = <Node*>&self.block[self.used]
             copy[0] = node[0]
-            for at in range(node.perfect_items):
-                perfect_of(copy)[at] = perfect_of(node)[at]
-            self.used += NODE_WORDS + node.perfect_items
-            self.stated += 1
+            for at in range(node.extension_count):
+                extensions_of(copy)[at] = extensions_of(node)[at]
+            self.used += NODE_WORDS + node.extension_count
+            self.written += 1
         copy.place -= 1
         if self.used >= BLOCK_WORDS:
             with gil:
@@ -68,7 +68,7 @@ cdef class TreeWriter:
     cdef int flush(self) except -1:
         if self.used:
             block = to_array(&self.block[0], self.used, "uint32")
-            self.used = self.stated = 0
+            self.used = self.written = 0
             self.deliver(block)
         return 0
 

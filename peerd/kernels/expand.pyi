@@ -2,10 +2,10 @@ from collections.abc import Callable
 
 from peerd.kernels.arrays import F64, I32, I64, U32, Ids
 
-def measure(block: U32, whole: bool, max_len: int) -> tuple[int, float, float, int]: ...
+def measure(block: U32, closures: bool, max_len: int) -> tuple[int, float, float, int]: ...
 def expand(
     blocks: list[U32],
-    whole: bool,
+    closures: bool,
     max_len: int,
     longest: int,
     ids_by_rank: I32,

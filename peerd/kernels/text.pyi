@@ -1,6 +1,6 @@
 from peerd.kernels.arrays import F64, I32, I64
 
-class Phrasebook:
+class LineFormatter:
     def __init__(
         self, items: list[bytes], separator: bytes, literals: list[bytes], infinite: bytes, undefined: bytes
     ) -> None: ...

@@ -1,4 +1,4 @@
-"""Mines one site's baskets, depth-first."""
+"""Mines one site's baskets depth-first, with Eclat's tid bitmaps and LCM's occurrence lists (kernels/search.pyx)."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
@@ -25,36 +25,36 @@ def _none() -> U32:
 
 
 @dataclass(frozen=True, eq=False)
-class Root:
-    """The arrays of the first frame, as kernels/projection.pxd describes it: covers, or else lists."""
+class RootDatabase:
+    """The database that the search starts from, as tid bitmaps or as occurrence lists. See kernels/projection.pxd."""
 
     ranks: U32
     counts: U32
-    covers: U64 = field(default_factory=lambda: np.empty((0, 0), np.uint64))
+    bitmaps: U64 = field(default_factory=lambda: np.empty((0, 0), np.uint64))
     entries: U32 = field(default_factory=_none)
     starts: U32 = field(default_factory=_none)
     occurrences: U32 = field(default_factory=_none)
 
 
-class _Covers:
+class _TidBitmaps:
     def __init__(self, rows: Rows, codes: U32, items: int, words: int) -> None:
         memory = np.empty(items * words + _CACHE_LINE_WORDS, np.uint64)
         aligned = -memory.ctypes.data // memory.itemsize % _CACHE_LINE_WORDS
-        self.covers = memory[aligned : aligned + items * words].reshape(items, words)
-        # Files are often sorted. Mixing their rows lets a test of two covers find a difference in its first words.
+        self.bitmaps = memory[aligned : aligned + items * words].reshape(items, words)
+        # Files are often sorted. Mixing their rows lets a subset test of two bitmaps fail in their first words.
         stride = next(stride for stride in range(words * 5 // 8, 2 * words) if gcd(stride, words) == 1)
         row_groups = np.arange(words) * stride % words
-        fill = tuned(root_database.fill_covers)
+        fill = tuned(root_database.fill_bitmaps)
         map_tasks(
-            lambda span: fill(rows.offsets, rows.values, codes, row_groups, *span, self.covers),
+            lambda span: fill(rows.offsets, rows.values, codes, row_groups, *span, self.bitmaps),
             spans(words, words * _ENTRIES_PER_THREAD // max(len(rows.values), 1)),
         )
 
-    def root(self, ranks: U32, counts: U32, target: Target) -> Root:
-        return Root(ranks, counts, covers=self.covers)
+    def root(self, ranks: U32, counts: U32, target: Target) -> RootDatabase:
+        return RootDatabase(ranks, counts, bitmaps=self.bitmaps)
 
 
-class _Lists:
+class _OccurrenceLists:
     def __init__(self, rows: Rows, codes: U32, items: int) -> None:
         self.rows = rows = rows.recoded(codes, shortest=2)
         self.pieces = spans(len(rows), len(rows) * max(_ENTRIES_PER_THREAD, items) // max(len(rows.values), 1))
@@ -63,7 +63,7 @@ class _Lists:
             self.pieces,
         )
 
-    def root(self, ranks: U32, counts: U32, target: Target) -> Root:
+    def root(self, ranks: U32, counts: U32, target: Target) -> RootDatabase:
         rows = self.rows
         starts = offsets_of(np.sum(self.tallies, axis=0)).astype(np.uint32)
         cursors = np.cumsum([starts[:-1], *self.tallies[:-1]], axis=0, dtype=np.uint32)
@@ -73,7 +73,7 @@ class _Lists:
             lambda at: fill(rows.offsets, rows.values, *self.pieces[at], cursors[at], occurrences, target != "all"),
             range(len(self.pieces)),
         )
-        return Root(ranks, counts, entries=rows.values, starts=starts, occurrences=occurrences)
+        return RootDatabase(ranks, counts, entries=rows.values, starts=starts, occurrences=occurrences)
 
 
 class BasketMiner(Miner):
@@ -90,8 +90,8 @@ class BasketMiner(Miner):
         check_entries(entries)
         codes = np.full(len(names), DROPPED, np.uint32)
         codes[self.positions] = np.arange(items)
-        words = tuned(root_database.words_per_cover)(items, len(rows), entries)
-        self._layout = _Covers(rows, codes, items, words) if words else _Lists(rows, codes, items)
+        words = tuned(root_database.words_per_bitmap)(items, len(rows), entries)
+        self._layout = _TidBitmaps(rows, codes, items, words) if words else _OccurrenceLists(rows, codes, items)
 
     def blocks(self, target: Target, max_len: int) -> Generator[Block, None, None]:
         root = self._layout.root(np.arange(len(self.names), dtype=np.uint32), self._counts, target)

@@ -7,7 +7,7 @@ import numpy as np
 
 from peerd.errors import PeerdError
 from peerd.kernels.arrays import U32
-from peerd.kernels.from_lattice import States, Unfolder
+from peerd.kernels.from_lattice import LatticeWalker, States
 from peerd.kernels.parallel import map_tasks, spans
 from peerd.mining.levelwise.lattice import Lattice
 from peerd.mining.query import Target
@@ -60,14 +60,16 @@ class LatticeMiner(Miner):
 
     def blocks(self, target: Target, max_len: int) -> Generator[Block, None, None]:
         if target == "all":
-            return self._unfold(self._counts, max_len)
-        everything = SupportTable(self._unfold(self._counts, min(max_len + 1, ANY_LENGTH)), self.baskets)
+            return self._walk(self._counts, max_len)
+        everything = SupportTable(self._walk(self._counts, min(max_len + 1, ANY_LENGTH)), self.baskets)
         return everything.only(target, max_len)
 
     def rows(self, max_len: int) -> SupportTable:
         """Looks up, in place of an itemset's count, a row that is in the same baskets: 1 is the first of level 1."""
-        return SupportTable(self._unfold(np.arange(len(self._counts), dtype=np.uint32), max_len), 0)
+        return SupportTable(self._walk(np.arange(len(self._counts), dtype=np.uint32), max_len), 0)
 
-    def _unfold(self, shown: U32, max_len: int) -> Generator[Block, None, None]:
+    def _walk(self, values: U32, max_len: int) -> Generator[Block, None, None]:
         states = self._states
-        return grow(lambda: Unfolder(states, shown, max_len), self._counts[1 : len(self.names) + 1], "all", max_len)
+        return grow(
+            lambda: LatticeWalker(states, values, max_len), self._counts[1 : len(self.names) + 1], "all", max_len
+        )

@@ -34,8 +34,8 @@ class SupportTable:
 
     def only(self, target: Target, max_len: int) -> Generator[Block, None, None]:
         """The tree of the closed or maximal itemsets. This tree must reach one item further than `max_len`."""
-        covered = np.zeros(len(self.table), np.uint8)
-        map_tasks(lambda words: kernel.mark_covered(self.table, words, target == "closed", covered), self._blocks)
+        subsumed = np.zeros(len(self.table), np.uint8)
+        map_tasks(lambda words: kernel.mark_subsumed(self.table, words, target == "closed", subsumed), self._blocks)
         yield from map_tasks(
-            lambda words: Block.of(kernel.silence_covered(self.table, words, covered), target, max_len), self._blocks
+            lambda words: Block.of(kernel.without_subsumed(self.table, words, subsumed), target, max_len), self._blocks
         )

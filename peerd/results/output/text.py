@@ -8,7 +8,7 @@ from json.encoder import encode_basestring as quoted
 
 import numpy as np
 
-from peerd.kernels.text import Phrasebook
+from peerd.kernels.text import LineFormatter
 from peerd.mining.tree.expand import ItemLists
 from peerd.results.columns import Columns
 
@@ -36,7 +36,7 @@ class TextFormat:
         undefined: str = "",
     ) -> None:
         self._fields = fields
-        self._phrases = Phrasebook(
+        self._formatter = LineFormatter(
             [item.encode() for item in items],
             separator.encode(),
             [literal.encode() for literal in literals],
@@ -47,7 +47,7 @@ class TextFormat:
     def __call__(self, columns: Columns) -> memoryview:
         chosen = [columns[field] for field in self._fields]
         arrays = [(c.offsets, c.ids.astype(np.int32, copy=False)) if isinstance(c, ItemLists) else c for c in chosen]
-        return self._phrases.lines(arrays, len(chosen[0]))
+        return self._formatter.lines(arrays, len(chosen[0]))
 
 
 def _around(shape: Columns, before: Sequence[str], end: str, opening: str, closing: str) -> list[str]:
