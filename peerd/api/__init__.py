@@ -1,1 +1,1 @@
-"""The Python API, which the commands are a thin layer over."""
+"""The Python API, and the pipelines that the commands share with it."""

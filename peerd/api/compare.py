@@ -27,13 +27,13 @@ class Comparison:
     stats: list[dict[str, Any]]
     """For each protocol that finished: a round's `--stats`, with round_trips, modelled_seconds, skew and balance."""
     refusals: dict[str, PeerdError]
-    """Why the others did not: a limit, or sites that they cannot serve."""
+    """Why the others did not finish: a limit, or sites that the protocol cannot run on."""
     spread: Spread
 
 
 @dataclass(frozen=True)
 class _Fingerprint:
-    """Of an answer as users get it, whatever lattice it was read from."""
+    """A checksum of the itemsets and counts that users get. Different lattices can give the same ones."""
 
     names: tuple[str, ...]
     itemsets: int

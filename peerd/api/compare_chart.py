@@ -37,7 +37,7 @@ def save_chart(comparison: Comparison, path: Path) -> None:
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     first = runs[0]
     figure.suptitle(
-        f"{first['baskets']:,} baskets at {len(first['sites']):,} sites, least count {first['min_count']:,}"
+        f"{first['baskets']:,} baskets at {len(first['sites']):,} sites, minimum count {first['min_count']:,}"
     )
     with whole_file(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=120)

@@ -1,14 +1,15 @@
 """Asks a running mesh, through one of its sites."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from peerd.api.query import Request
+from peerd.api.reporter import Reporter
+from peerd.api.request import Request
 from peerd.errors import InputError
 from peerd.mining.query import Query
-from peerd.protocols.core.messages import Progress
 from peerd.results.result import Result
 from peerd.results.warning import warn
 from peerd.site.config.home import Home
@@ -18,7 +19,7 @@ from peerd.wire.codec import DEFAULT_DATASET, read_round, round_name
 
 
 class Connection:
-    """Stands for the daemon of a site's folder, or for the site that an analyst's folder trusts."""
+    """A client of the daemon of a site's folder, or of the site that an analyst's folder trusts."""
 
     def __init__(self, home: str | os.PathLike[str]) -> None:
         # The working folder may change while a connection lives.
@@ -28,22 +29,29 @@ class Connection:
     def __repr__(self) -> str:
         return f"<peerd connection as {self._name}, from {self._client.home.folder}>"
 
-    def mine(self, dataset: str = DEFAULT_DATASET, *, without: str | Sequence[str] = (), **keywords: Any) -> Result:
-        """Asks every member but those in `without`. The keywords are `peerd.mine`'s for the question and its result."""
-        return Request.read(keywords).fulfil(lambda query: self.ask(query, dataset, without=without))
-
-    def ask(
+    def mine(
         self,
-        query: Query,
         dataset: str = DEFAULT_DATASET,
-        on_progress: Callable[[Progress], None] | None = None,
+        *,
         without: str | Sequence[str] = (),
+        reporter: Reporter | None = None,
+        **keywords: Any,
     ) -> Result:
+        """Asks every member but those in `without`. The keywords are `peerd.mine`'s for the query and its outputs."""
+        return self.run(Request.of_call(keywords), dataset, without, reporter or Reporter())
+
+    def run(self, request: Request, dataset: str, without: str | Sequence[str], reporter: Reporter) -> Result:
+        """The pipeline that `mine` shares with `peerd mine --home`."""
         check_name(dataset, "--dataset")
         left_out = [check_name(name, "--without") for name in ([without] if isinstance(without, str) else without)]
-        answered = self._client.mine(query, dataset, on_progress, left_out)
+        return request.run(partial(self._run_round, dataset, left_out), reporter)
+
+    def _run_round(self, dataset: str, left_out: Sequence[str], query: Query, reporter: Reporter) -> Result:
+        answered = self._client.mine(query, dataset, reporter.on_level, left_out)
         if len(sites := answered.outcome.sites) == 1 and not left_out:
-            warn(f"{sites[0].name} trusts no other site, so it mined only its own baskets. `peerd trust` adds members.")
+            reporter.on_warning(
+                f"{sites[0].name} trusts no other site, so it mined only its own baskets. `peerd trust` adds members."
+            )
         return _result_of(answered)
 
     def results(self, round_id: str | None = None) -> Result:

@@ -1,89 +1,53 @@
-"""Mines baskets that are all at hand: on one site in this process, or on throw-away sites."""
+"""Mines baskets that this process holds: directly, on throw-away daemons, or in the simulator."""
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from math import comb
-from numbers import Integral
 
 from peerd import limits
+from peerd.api.reporter import Reporter
 from peerd.errors import InputError, LimitError
 from peerd.mining.answer import Answer
 from peerd.mining.baskets import Baskets, pooled_labels
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.search import BasketMiner
-from peerd.mining.thresholds import read_positive
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import SiteFigures
-from peerd.protocols.registry import protocol_named
 from peerd.results.result import Result
 from peerd.results.stats import RoundFacts
 
-MOST_DAEMONS = 16
+MAX_DAEMONS = 16
 
 _UNCHECKED_ITEMSETS = 300_000
 _PAIRS_AS_COSTLY_AS_AN_ITEMSET = 200
 
 
-@dataclass(frozen=True)
-class Partitioning:
-    """How to deal the baskets anew. Without `sites` they stay as they were read."""
-
-    sites: int | None = None
-    split: str | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.seed, int | Integral) or self.seed < 0:
-            raise InputError(f"--seed must be a whole number, 0 or more, not {self.seed!r}")
-        if self.sites is not None:
-            read_positive(self.sites, "--sites")
-        elif self.split is not None:
-            raise InputError("--split says how to deal the baskets: pass --sites N too")
-
-    def check(self, query: Query, site_column: str | None) -> None:
-        if self.sites is not None and site_column is not None:
-            raise InputError("--sites and --site-column both decide the sites: pass one of them")
-        if protocol_named(query.protocol).needs_stratified_split and self.split == "contiguous":
-            raise InputError(f"{query.protocol} begins with the stratified split: drop --split contiguous, or use fdm")
-
-    def apply(self, sites: Mapping[str, Baskets]) -> Mapping[str, Baskets]:
-        if self.sites is None:
-            return sites
-        from peerd.mesh.partition import deal
-
-        return deal(Baskets.concatenate(list(sites.values())), self.sites, self.split or "stratified", self.seed)
-
-
-def pooled(sites: Mapping[str, Baskets]) -> Callable[[Query], Result]:
-    """Answers without a round, since the baskets are all in this process anyway."""
+def pooled(sites: Mapping[str, Baskets]) -> Callable[[Query, Reporter], Result]:
+    """Runs queries on the union of the sites' baskets, which needs no round."""
     together = cache(lambda: {"all": Baskets.concatenate(list(sites.values()))})
-    return lambda query: mine_sites(together(), replace(query, protocol=Query.protocol))
+    return lambda query, reporter: mine_sites(together(), replace(query, protocol=Query.protocol), reporter)
 
 
-def _stopping_early(
-    sites: Mapping[str, Baskets], query: Query, on_progress: Callable[[Progress], None] | None
-) -> Callable[[Progress], None]:
-    """A round takes gigabytes to reach its own limits. Once it grows large, a count of the answer tells sooner."""
+def _checking_answer_size(sites: Mapping[str, Baskets], query: Query, reporter: Reporter) -> Callable[[Progress], None]:
+    """A round uses gigabytes before it hits a limit. Counting the pooled answer raises `LimitError` sooner."""
     found = 0
 
-    def watch(progress: Progress) -> None:
+    def on_level(progress: Progress) -> None:
         nonlocal found
-        if on_progress:
-            on_progress(progress)
+        if reporter.on_level:
+            reporter.on_level(progress)
         pairs_to_come = comb(progress.frequent, 2) if progress.level == 1 else 0
         before, found = found, found + progress.frequent + pairs_to_come // _PAIRS_AS_COSTLY_AS_AN_ITEMSET
         if query.target == "all" and before <= _UNCHECKED_ITEMSETS < found:
-            len(pooled(sites)(replace(query, by_site=False)))
+            len(pooled(sites)(replace(query, by_site=False), reporter))
 
-    return watch
+    return on_level
 
 
-def mine_sites(
-    sites: Mapping[str, Baskets], query: Query, on_progress: Callable[[Progress], None] | None = None
-) -> Result:
+def mine_sites(sites: Mapping[str, Baskets], query: Query, reporter: Reporter) -> Result:
     started = time.perf_counter()
     counters = {name: Counter(baskets, query.window) for name, baskets in sites.items()}
     sites = {name: counter.baskets for name, counter in counters.items()}
@@ -102,13 +66,15 @@ def mine_sites(
         facts = RoundFacts(query, total, miner.min_count, time.perf_counter() - started, [figures])
         return Result(Answer(miner, query.target, query.max_len), facts, labels)
 
-    on_progress = _stopping_early(sites, query, on_progress)
-    if 1 < len(sites) <= MOST_DAEMONS:
+    on_progress = _checking_answer_size(sites, query, reporter)
+    if 1 < len(sites) <= MAX_DAEMONS:
         from peerd.mesh.local import mine_on_daemons
 
         outcome = mine_on_daemons(sites, query, on_progress)
     else:
         from peerd.mesh.simulator import simulate
 
+        if len(sites) > MAX_DAEMONS:
+            reporter.notice(f"{len(sites):,} sites are too many for a daemon each: they run in this process.")
         outcome = simulate(counters, query, on_progress=on_progress).outcome
     return Result.of_round(replace(outcome, round_id=None, dataset=None), time.perf_counter() - started, labels)

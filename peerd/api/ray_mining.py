@@ -1,24 +1,23 @@
 """Mines files on a Ray cluster. The nodes read them, so no basket comes to this process."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from peerd.api.local_mining import MOST_DAEMONS, Partitioning
+from peerd.api.local_mining import MAX_DAEMONS
+from peerd.api.partitioning import Partitioning
+from peerd.api.reporter import Reporter
 from peerd.errors import InputError
 from peerd.mesh.partition import site_names
 from peerd.mining.query import Query
-from peerd.protocols.core.messages import Progress
 from peerd.readers.options import ReadOptions
 from peerd.readers.sources import describe, is_path, is_url
 from peerd.readers.streams import STANDARD_INPUT
+from peerd.readers.summary import ReadSummary
 from peerd.results.result import Result
-
-if TYPE_CHECKING:
-    from peerd.mesh.ray_site import Account
 
 
 def mine_with_ray(
@@ -27,10 +26,8 @@ def mine_with_ray(
     options: ReadOptions,
     partitioning: Partitioning,
     query: Query,
-    on_account: Callable[["Account"], None],
-    on_progress: Callable[[Progress], None] | None = None,
+    reporter: Reporter,
 ) -> Result:
-    """`on_account` hears how each file was read."""
     if options.site_column is not None or partitioning.split is not None:
         raise InputError("with --ray a site holds whole files, so --site-column and --split do not apply")
     if partitioning.sites is not None and partitioning.sites > len(sources):
@@ -45,14 +42,14 @@ def mine_with_ray(
 
     labels: dict[str, str] = {}
 
-    def hear(account: "Account") -> None:
-        labels.update(account.labels)
-        on_account(account)
+    def on_read(summary: ReadSummary) -> None:
+        labels.update(summary.labels)
+        reporter.read(summary)
 
     with joined(address) as nodes:
         started = time.perf_counter()
-        sites = partitioning.sites or (len(paths) if len(paths) <= MOST_DAEMONS else min(len(paths), max(nodes, 3)))
-        outcome = mine_on_ray(_files_by_site(paths, sites), options, query, hear, on_progress)
+        sites = partitioning.sites or (len(paths) if len(paths) <= MAX_DAEMONS else min(len(paths), max(nodes, 3)))
+        outcome = mine_on_ray(_files_by_site(paths, sites), options, query, on_read, reporter.on_level)
         return Result.of_round(outcome, time.perf_counter() - started, labels)
 
 

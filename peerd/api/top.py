@@ -13,31 +13,30 @@ from peerd.results.result import Result
 from peerd.results.rules.filters import check_named_items
 from peerd.results.rules.query import RuleQuery
 from peerd.results.rules.search import RuleSearch
-from peerd.results.warning import warn
 from peerd.wording import counted
-
-Ask = Callable[[Query], Result]
 
 # Itemsets can multiply a thousandfold when the threshold halves, so past this many it falls in small steps.
 _MANY_ITEMSETS = 5_000
-_MOST_ITEMSETS = 2_000_000
+_MAX_ITEMSETS = 2_000_000
 _POLICY_FLOOR = "policy.least_threshold"
 
 
-def find_threshold(ask: Ask, query: Query, rule_query: RuleQuery, top: int) -> Threshold:
-    """Asks at falling thresholds, so that no site reveals much more than the answer needs.
+def find_threshold(
+    run_query: Callable[[Query], Result], query: Query, rule_query: RuleQuery, top: int, warn: Callable[[str], object]
+) -> Threshold:
+    """Runs the query at falling thresholds, so that no site reveals much more than the answer needs.
 
     Until the items that a rule would need are frequent, it asks for single items only.
     """
     query = replace(query, by_site=False)
     singles = replace(query, target="all", max_len=1)
-    result = ask(replace(singles, threshold=Threshold(Fraction(1, 2))))
+    result = run_query(replace(singles, threshold=Threshold(Fraction(1, 2))))
     answered, failed, found, obstacle = result.facts.min_count, 0, 0, ""
     ceiling = _ceiling(result, rule_query)
     count = ceiling or _lowered(answered, result)
     while True:
         try:
-            tried = ask(replace(query if ceiling else singles, threshold=Threshold(count)))
+            tried = run_query(replace(query if ceiling else singles, threshold=Threshold(count)))
             rules = RuleSearch(tried.kept(), tried.items, rule_query).best(top, "count")
         except (LimitError, RoundError) as error:
             if count >= answered or (isinstance(error, RoundError) and _POLICY_FLOOR not in error.cause):
@@ -51,7 +50,7 @@ def find_threshold(ask: Ask, query: Query, rule_query: RuleQuery, top: int) -> T
                 count = ceiling
                 continue
             result, answered, found = tried, count, len(rules)
-        if len(result) > _MOST_ITEMSETS:
+        if len(result) > _MAX_ITEMSETS:
             obstacle = f"its {len(result):,} itemsets are too many to try"
             break
         if answered - failed <= max(1, answered // 50):

@@ -1,28 +1,17 @@
 """The options that say how to read inputs, and the reading itself."""
 
-import sys
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from functools import partial
 
 import click
 
+from peerd.api.inputs import read_source
+from peerd.api.keywords import take
 from peerd.cli.option_groups import option_group
-from peerd.errors import InputError
-from peerd.mining.baskets import Baskets
+from peerd.cli.terminal import Terminal
 from peerd.readers.formats.registry import FILE_FORMATS
-from peerd.readers.items.spelling import spelling_warnings
 from peerd.readers.options import DATE_ORDERS, LAYOUTS, ReadOptions
-from peerd.readers.read import read, sites_of
-from peerd.readers.sources import describe, sources_of
-from peerd.readers.summary import OnProgress, Reading
+from peerd.readers.summary import Reading
 
-if TYPE_CHECKING:
-    from peerd.mesh.ray_site import Account
-
-_SECONDS_BEFORE_A_BAR = 0.3
 _OPTIONS = [
     click.option(
         "--layout",
@@ -69,60 +58,10 @@ _OPTIONS = [
 ]
 
 
-def _take_read_options(keywords: dict[str, Any]) -> ReadOptions:
-    return ReadOptions(
-        **{field.name: keywords.pop(field.name) for field in fields(ReadOptions) if field.name in keywords}
-    )
-
-
-input_options = option_group("read_options", _take_read_options, *_OPTIONS)
+input_options = option_group("read_options", partial(take, ReadOptions), *_OPTIONS)
 
 
 def read_input(source: str, read_options: ReadOptions) -> Reading:
-    """Reads one input, and says on standard error what was understood."""
-    with _progress_bar(describe(source)) as on_progress:
-        reading = read(source, read_options, on_progress)
-    show_reading(reading)
-    return reading
-
-
-def show_reading(reading: "Reading | Account") -> None:
-    click.echo(reading.summary, err=True)
-    for warning in reading.warnings:
-        click.echo(f"warning: {reading.source}: {warning}", err=True)
-
-
-def read_inputs(paths: Sequence[str], read_options: ReadOptions) -> dict[str, Baskets]:
-    """A site per input, or per value of the site column."""
-    if not paths:
-        raise InputError("name a file to read, or - for standard input")
-    readings = {name: read_input(source, read_options) for name, source in sources_of(list(paths)).items()}
-    sites = sites_of(readings)
-    for warning in spelling_warnings(sites):
-        click.echo(f"warning: {warning}", err=True)
-    return sites
-
-
-@contextmanager
-def _progress_bar(title: str) -> Iterator[OnProgress | None]:
-    """The bar waits a moment before it appears, so a small job never pays for importing it."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    started = time.monotonic()
-    bar: Any = None
-    with ExitStack() as stack:
-
-        def show(done: int, total: int | None) -> None:
-            nonlocal bar
-            if bar is None and time.monotonic() - started >= _SECONDS_BEFORE_A_BAR:
-                from rich.console import Console
-                from rich.markup import escape
-                from rich.progress import Progress
-
-                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
-                bar.add_task(f"Reading {escape(title)}", total=total)
-            if bar is not None:
-                bar.update(bar.task_ids[0], completed=done, total=total)
-
-        yield show
+    """Reads one input, and prints its summary on standard error."""
+    with Terminal() as terminal:
+        return read_source(source, read_options, terminal.reporter)

@@ -1,65 +1,13 @@
 """The options that say what to do with a result."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import click
 
-from peerd.api.query import take, warn_of_mesh
+from peerd.api.outputs import Outputs
 from peerd.cli.option_groups import option_group
-from peerd.results.output.files import OutputFiles
-from peerd.results.result import Result
 from peerd.results.rules.measures import MEASURES
 from peerd.results.rules.query import RuleQuery
-
-
-@contextmanager
-def warnings_on_stderr() -> Iterator[None]:
-    """The API's warnings, once each and without Python's file and line."""
-    seen = set()
-
-    def show(message: Warning | str, *_: object, **__: object) -> None:
-        if str(message) not in seen:
-            seen.add(str(message))
-            click.echo(f"warning: {message}", err=True)
-
-    with warnings.catch_warnings(action="always", category=UserWarning):
-        warnings.showwarning = show
-        yield
-
-
-@dataclass(frozen=True)
-class Outputs:
-    rule_query: RuleQuery
-    files: OutputFiles
-
-    @staticmethod
-    def read(keywords: dict[str, Any]) -> "Outputs":
-        return Outputs(take(RuleQuery, keywords), take(OutputFiles, keywords))
-
-    def deliver(self, result: Result) -> None:
-        result.rule_query = self.rule_query
-        if result.facts.left_out:
-            click.echo(f"Mined without: {', '.join(result.facts.left_out)}", err=True)
-        with warnings_on_stderr():
-            warn_of_mesh(result)
-            if not self.files.paths:
-                from peerd.cli.summary import show
-
-                show(result)
-            elif self._write(result):
-                from peerd.results.overview import overview_of
-
-                click.echo(overview_of(result, 1).advice, err=True)
-
-    def _write(self, result: Result) -> bool:
-        """Returns whether a table came out empty."""
-        if self.files.rules is None and self.files.report is None and self.rule_query.narrowing:
-            click.echo(f"warning: {self.rule_query.narrowing[0]} narrows rules, and no output shows any", err=True)
-        return self.files.write(result) == 0 or not result.names
 
 
 def _items(option: str, help: str) -> Any:
@@ -90,4 +38,4 @@ OUTPUT_OPTIONS = [
     click.option("--report", metavar="PATH.html", help="Save a report that works offline."),
 ]
 
-output_options = option_group("outputs", Outputs.read, *OUTPUT_OPTIONS)
+output_options = option_group("outputs", Outputs.take, *OUTPUT_OPTIONS)

@@ -4,7 +4,7 @@ from functools import partial
 
 import click
 
-from peerd.api.query import take
+from peerd.api.keywords import take
 from peerd.cli.option_groups import option_group
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.thresholds import Threshold

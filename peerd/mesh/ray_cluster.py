@@ -12,10 +12,11 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from peerd.errors import PeerdError, RoundError
-from peerd.mesh.ray_site import Account, RaySite
+from peerd.mesh.ray_site import RaySite
 from peerd.mining.query import Query
 from peerd.protocols.core.outcome import Outcome
 from peerd.readers.options import ReadOptions
+from peerd.readers.summary import ReadSummary
 from peerd.site.identity.addresses import Address
 from peerd.site.rounds.liveness import way_out
 from peerd.site.rpc.control_client import OnProgress
@@ -57,7 +58,7 @@ def mine_on_ray(
     files: Mapping[str, Sequence[str]],
     options: ReadOptions,
     query: Query,
-    on_account: Callable[[Account], None],
+    on_read: Callable[[ReadSummary], None],
     on_progress: OnProgress | None = None,
 ) -> Outcome:
     """`files` has each site's paths. The first site by name starts the round."""
@@ -70,9 +71,9 @@ def mine_on_ray(
             raise PeerdError(f"Ray found no free CPU for a site in {PLACING_SECONDS} s. See `ray status`.")
         cards = list(_as_they_end(starts))
         list(_as_they_end({name: site.trust.remote(cards) for name, site in sites.items()}))
-        for accounts in _as_they_end({name: site.ingest.remote(files[name], options) for name, site in sites.items()}):
-            for account in accounts:
-                on_account(account)
+        for summaries in _as_they_end({name: site.ingest.remote(files[name], options) for name, site in sites.items()}):
+            for summary in summaries:
+                on_read(summary)
         return replace(_run_round(min(sites), sites[min(sites)], query, on_progress), round_id=None, dataset=None)
     except RoundError as error:
         # The usual advice is for a mesh that outlives the round.

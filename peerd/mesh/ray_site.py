@@ -1,7 +1,7 @@
 """A throw-away site as a Ray actor. Everything here runs on the node that Ray chose."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import ray
 
@@ -12,17 +12,8 @@ from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
 from peerd.readers.options import ReadOptions
 from peerd.readers.read import read
+from peerd.readers.summary import ReadSummary
 from peerd.site.identity.cards import Card
-
-
-@dataclass(frozen=True)
-class Account:
-    """All that the driver hears of a file."""
-
-    source: str
-    summary: str
-    warnings: Sequence[str]
-    labels: Mapping[str, str]
 
 
 class RaySite:
@@ -38,17 +29,17 @@ class RaySite:
     def trust(self, cards: Sequence[Card]) -> None:
         self._site.client.home.trust(cards)
 
-    def ingest(self, paths: Sequence[str], options: ReadOptions) -> list[Account]:
+    def ingest(self, paths: Sequence[str], options: ReadOptions) -> list[ReadSummary]:
         return [self._ingest_file(path, options) for path in paths]
 
-    def _ingest_file(self, path: str, options: ReadOptions) -> Account:
+    def _ingest_file(self, path: str, options: ReadOptions) -> ReadSummary:
         try:
             reading = read(path, options)
         except InputError as error:
             raise InputError(f"on the Ray node at {self._host}: {error}") from None
-        # Two parts may well hold the same baskets.
+        # Two files may hold the same baskets, which an ingest would otherwise refuse.
         self._site.client.ingest([(path, replace(reading.baskets, labels={}))], again=True)
-        return Account(reading.source, reading.summary, reading.warnings, reading.baskets.labels)
+        return reading.summary
 
     def mine(self, query: Query) -> Outcome:
         return self._site.client.mine(query, on_progress=lambda level: setattr(self, "_progress", level)).outcome

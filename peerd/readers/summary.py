@@ -12,6 +12,43 @@ from peerd.wording import counted
 OnProgress = Callable[[int, int | None], None]
 """Takes the work done and the work in all, if that is known."""
 
+# The reasons to skip a row that --where and --quantity-column give.
+_ASKED_FOR = ("not meeting --where", "with a quantity of zero or less")
+
+
+@dataclass(frozen=True)
+class ReadSummary:
+    """A read without its baskets: what users are told, and all that a Ray node sends back. It prints as one line."""
+
+    source: str
+    baskets: int
+    items: int
+    sites: int | None
+    """How many values the site column has, if one was read."""
+    layout: str
+    notes: Sequence[str]
+    skipped: Mapping[str, int]
+    """The number of rows skipped for each reason."""
+    warnings: Sequence[str]
+    labels: Mapping[str, str] = field(repr=False)
+
+    def __str__(self) -> str:
+        found = [counted(self.baskets, "basket"), counted(self.items, "item")]
+        if self.sites is not None:
+            found.append(counted(self.sites, "site"))
+        parts = [", ".join([*found, f"layout {self.layout}"]), *self.notes, _skipped_text(self.skipped)]
+        return f"{self.source}: {'; '.join(filter(None, parts))}"
+
+    @property
+    def skipped_unasked(self) -> str:
+        """In words, the skipped rows that no option asked to leave out. Empty if there are none."""
+        return _skipped_text({reason: count for reason, count in self.skipped.items() if reason not in _ASKED_FOR})
+
+
+def _skipped_text(skipped: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{counted(count, 'row')} {reason}" for reason, count in skipped.items())
+    return reasons and f"skipped {reasons}"
+
 
 @dataclass(frozen=True, eq=False)
 class Reading:
@@ -27,15 +64,18 @@ class Reading:
     """Each basket's position in `site_names`, when a site column was read."""
 
     @property
-    def summary(self) -> str:
-        items = int(np.count_nonzero(self.baskets.item_counts()))
-        found = [counted(len(self.baskets), "basket"), counted(items, "item")]
-        if self.sites is not None:
-            found.append(counted(len(self.site_names), "site"))
-        parts = [", ".join([*found, f"layout {self.layout}"]), *self.notes]
-        if reasons := [f"{counted(count, 'row')} {reason}" for reason, count in self.skipped.items() if count]:
-            parts.append("skipped " + ", ".join(reasons))
-        return f"{self.source}: {'; '.join(parts)}"
+    def summary(self) -> ReadSummary:
+        return ReadSummary(
+            source=self.source,
+            baskets=len(self.baskets),
+            items=int(np.count_nonzero(self.baskets.item_counts())),
+            sites=None if self.sites is None else len(self.site_names),
+            layout=self.layout,
+            notes=tuple(self.notes),
+            skipped={reason: count for reason, count in self.skipped.items() if count},
+            warnings=tuple(self.warnings),
+            labels=self.baskets.labels,
+        )
 
     def by_site(self) -> dict[str, Baskets]:
         """The baskets of each value of the site column, in order of name."""

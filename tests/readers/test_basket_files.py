@@ -211,7 +211,7 @@ def test_a_huge_basket_and_many_names(tmp_path):
 def test_the_summary_and_the_progress(tmp_path):
     path, steps = saved(tmp_path, "b.dat", "a b\n\nb\n"), []
     reading = read(path, on_progress=lambda *step: steps.append(step))
-    assert reading.summary == f"{path}: 2 baskets, 2 items, layout baskets; skipped 1 row with no item"
+    assert str(reading.summary) == f"{path}: 2 baskets, 2 items, layout baskets; skipped 1 row with no item"
     assert steps[-1] == (7, 7)
 
 
@@ -223,7 +223,8 @@ def test_what_is_not_a_file(tmp_path):
 def test_plain_inputs_import_no_heavy_library(tmp_path):
     script = f"""
 import sys
-from peerd.cli.input_options import read, ReadOptions
+from peerd.cli.input_options import ReadOptions
+from peerd.readers.read import read
 read({str(saved(tmp_path, "b.csv", SHOP))!r}), read([["a", 1]])
 table = {str(saved(tmp_path, "l.csv", "id,item,qty" + chr(10) + "1,a,2"))!r}
 read(table, ReadOptions(basket_column="id", item_column="item"))

@@ -64,9 +64,9 @@ def test_standard_input(data, tmp_path):
 def test_progress_shows_on_a_terminal_only(tmp_path):
     path = saved(tmp_path, "[red].dat", "a b\n")
     script = f"""
-from peerd.cli import input_options
-input_options._SECONDS_BEFORE_A_BAR = 0
-input_options.read_inputs([{path.name!r}], input_options.ReadOptions())
+from peerd.cli import input_options, terminal
+terminal._SECONDS_BEFORE_A_BAR = 0
+input_options.read_input({path.name!r}, input_options.ReadOptions())
 """
     command, environment = [sys.executable, "-c", script], {**os.environ, "TERM": "xterm"}
     assert (

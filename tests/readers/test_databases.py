@@ -58,7 +58,7 @@ def test_postgres_types(postgres):
     assert read_sets(postgres, **LONG, **options) == [{"cola"}, {"tea", "cola"}, {"tea", "cola"}, {"tea"}]
     reading = reading_of(postgres, **LONG, **options)
     assert reading.baskets.times[0] == 1_704_067_201_000_000
-    assert PASSWORD not in reading.summary
+    assert PASSWORD not in str(reading.summary)
     assert read_sets(postgres, sql="SELECT codes FROM sales LIMIT 2") == [{"0", "7"}, {"1", "7"}]
     uuid = read_sets(postgres, sql="SELECT 1 AS id, id AS item FROM sales LIMIT 1", **LONG)
     assert uuid == [{"cfcd2084-95d5-65ef-66e7-dff9f98764da"}]

@@ -8,7 +8,7 @@ from reading import LONG, read_sets, reading_of, saved, sets_of
 from peerd.cli.commands import generate, partition
 from peerd.errors import InputError
 from peerd.kernels.parallel import using_threads
-from peerd.mesh.partition import SPLITS, deal, shares
+from peerd.mesh.partition import SPLITS, deal, site_positions
 from peerd.mining.baskets import Baskets
 from peerd.readers.quest import Quest
 from peerd.readers.read import read
@@ -20,11 +20,11 @@ def invoke(module, *arguments):
 
 @given(st.integers(0, 300), st.integers(1, 20), st.sampled_from(SPLITS), st.integers(0, 5))
 def test_shares_are_disjoint_whole_and_even(baskets, sites, split, seed):
-    parts = list(shares(baskets, sites, split, seed))
+    parts = list(site_positions(baskets, sites, split, seed))
     joined = np.concatenate(parts).tolist()
     assert (joined if split == "contiguous" else sorted(joined)) == list(range(baskets))
     assert len(parts) == sites and np.ptp(list(map(len, parts))) <= 1
-    for stratum in shares(baskets, sites, "contiguous", 0) if split == "stratified" else ():
+    for stratum in site_positions(baskets, sites, "contiguous", 0) if split == "stratified" else ():
         assert np.ptp([np.isin(part, stratum).sum() for part in parts]) <= 1
 
 

@@ -271,7 +271,7 @@ def test_sheets(tmp_path):
     table = [[], [None, "Sales"], [], [None, "id", "item"], [None, 1, 85123], [], [None, 1, "85123A"], [None, 2.0, 7]]
     book = save_book(tmp_path / "one.xlsx", {"Notes": [["by", "Ann"]], "Data": table, "Blank": []})
     assert read_sets(book, **LONG) == [{"85123", "85123A"}, {"7"}]
-    assert "row 4" in reading_of(book, **LONG).summary
+    assert "row 4" in str(reading_of(book, **LONG).summary)
     book = save_book(tmp_path / "two.xlsx", {"2010": table, "2011": [["id", "item"], [1, "x"]]})
     assert "'2010', '2011' all hold data" in refusal(book, **LONG)
     assert read_sets(book, **LONG, sheet="2011") == read_sets(book, **LONG, sheet="2") == [{"x"}]

@@ -9,10 +9,13 @@ import click
 
 from peerd.api.compare import Comparison, compare, per_site
 from peerd.api.compare_chart import check_chart_path, save_chart
-from peerd.api.local_mining import Partitioning
-from peerd.cli.input_options import input_options, read_inputs
+from peerd.api.inputs import read_sites
+from peerd.api.memory import SMALLER_ANSWER, memory_advice
+from peerd.api.partitioning import Partitioning
+from peerd.cli.input_options import input_options
 from peerd.cli.query_options import threshold_options
 from peerd.cli.tables import print_table
+from peerd.cli.terminal import Terminal
 from peerd.errors import InputError, PeerdError
 from peerd.files import whole_file
 from peerd.mesh.network import Network
@@ -21,6 +24,7 @@ from peerd.mining.query import TARGETS, Query, Target
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.registry import PROTOCOLS, REGISTRY, protocol_named
 from peerd.readers.options import ReadOptions
+from peerd.readers.sources import sources_of
 from peerd.results.output.files import OutputFiles
 from peerd.wording import counted
 
@@ -64,6 +68,8 @@ def command(
 
     Several inputs, or --site-column, make the sites as they are. One input is dealt to sites.
     """
+    if not inputs:
+        raise InputError("name a file to read, or - for standard input")
     query = Query(threshold, target, max_len)
     network = Network(latency / 1000, bandwidth * 1e6, jitter / 1000, loss)
     if sites is None and len(inputs) == 1 and read_options.site_column is None:
@@ -74,8 +80,10 @@ def command(
         partitioning.check(Query(threshold, protocol=name), read_options.site_column)
     _check_outputs(stats, chart, inputs)
 
-    dealt = partitioning.apply(read_inputs(inputs, read_options))
-    comparison = compare(dealt, query, names, network, seed, _show_start if sys.stderr.isatty() else None)
+    with Terminal() as terminal:
+        baskets = partitioning.apply(read_sites(sources_of(list(inputs)), read_options, terminal.reporter))
+    with memory_advice(SMALLER_ANSWER):
+        comparison = compare(baskets, query, names, network, seed, _show_start if sys.stderr.isatty() else None)
     _print(comparison, network)
     if stats:
         with whole_file(stats) as file:

@@ -8,11 +8,12 @@ from typing import Any
 
 import click
 
-from peerd.api.query import take
+from peerd.api.keywords import take
 from peerd.cli.option_groups import option_group
-from peerd.cli.output_options import RULE_OPTIONS, warnings_on_stderr
+from peerd.cli.output_options import RULE_OPTIONS
 from peerd.cli.site_options import client_at
 from peerd.cli.summary import print_rows, rule_text
+from peerd.cli.terminal import Terminal
 from peerd.errors import InputError
 from peerd.results.columns import as_rows
 from peerd.results.output.files import OutputFiles
@@ -52,7 +53,7 @@ def command(
     if len(pair) != 2 and (pair or not home):
         raise InputError("name two files of rules, or a site's folder with --home and, if you like, two of its rounds")
 
-    with warnings_on_stderr():
+    with Terminal():
         if home:
             from peerd.api.connect import connect
 

@@ -2,23 +2,21 @@
 
 import os
 from functools import partial
-from pathlib import Path
 
 import click
 from click.core import ParameterSource
 
-from peerd.api.local_mining import MOST_DAEMONS, Partitioning, mine_sites, pooled
-from peerd.api.query import Request, take
-from peerd.cli.input_options import input_options, read_inputs, show_reading
+from peerd.api.keywords import take
+from peerd.api.mine import mine_inputs
+from peerd.api.partitioning import Partitioning
+from peerd.api.request import Request
+from peerd.cli.input_options import input_options
 from peerd.cli.option_groups import option_group
-from peerd.cli.output_options import OUTPUT_OPTIONS, Outputs, warnings_on_stderr
+from peerd.cli.output_options import OUTPUT_OPTIONS
 from peerd.cli.query_options import QUERY_OPTIONS
-from peerd.cli.round_progress import round_progress
+from peerd.cli.terminal import Terminal
 from peerd.errors import InputError
-from peerd.kernels.parallel import using_threads
 from peerd.readers.options import ReadOptions
-from peerd.readers.sources import sources_of
-from peerd.results.result import Result
 from peerd.wording import flag
 
 request_options = option_group(
@@ -60,15 +58,10 @@ def command(
 
     One file is mined in this process. Several files, --sites or --site-column make throw-away sites.
     """
-    with using_threads(request.threads), warnings_on_stderr():
+    with Terminal() as terminal:
         if inputs:
             _refuse(["home", "dataset", "without"], "is for a running mesh, and cannot go with input files")
-            request.files.check_apart_from(*inputs, read_options.products, read_options.aliases)
-            partitioning.check(request.query, read_options.site_column)
-            if ray is None:
-                result = _mine_files(inputs, request, read_options, partitioning)
-            else:
-                result = _mine_on_ray(ray, inputs, request, read_options, partitioning)
+            result = mine_inputs(list(inputs), request, read_options, partitioning, ray, terminal.reporter)
         else:
             home = home or os.environ.get("PEERD_HOME")
             if not home:
@@ -76,35 +69,12 @@ def command(
             _refuse([*vars(read_options), *vars(partitioning), "ray"], "is for input files, and cannot go with --home")
             from peerd.api.connect import connect
 
-            mesh = connect(Path(home))
-            with round_progress() as on_progress:
-                result = request.answer(lambda query: mesh.ask(query, dataset, on_progress, without))
-        Outputs(request.rule_query, request.files).deliver(result)
+            result = connect(home).run(request, dataset, without, terminal.reporter)
+        with request.memory_advice():
+            terminal.show(result, request.outputs)
 
 
 def _refuse(options: list[str], why: str) -> None:
     for name in options:
         if click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise InputError(f"{flag(name)} {why}")
-
-
-def _mine_files(
-    inputs: tuple[str, ...], request: Request, read_options: ReadOptions, partitioning: Partitioning
-) -> Result:
-    sites = partitioning.apply(read_inputs(inputs, read_options))
-    if len(sites) > MOST_DAEMONS:
-        click.echo(f"{len(sites):,} sites are too many for a daemon each: they run in this process.", err=True)
-    with round_progress() as on_progress:
-        return request.answer(lambda query: mine_sites(sites, query, on_progress), pooled(sites))
-
-
-def _mine_on_ray(
-    address: str, inputs: tuple[str, ...], request: Request, read_options: ReadOptions, partitioning: Partitioning
-) -> Result:
-    from peerd.api.ray_mining import mine_with_ray
-
-    with round_progress() as on_progress:
-        ask = partial(
-            mine_with_ray, address, sources_of(list(inputs)), read_options, partitioning, on_progress=on_progress
-        )
-        return request.answer(partial(ask, on_account=show_reading), partial(ask, on_account=lambda _: None))

@@ -11,7 +11,7 @@ from peerd.cli.input_options import input_options, read_input
 from peerd.errors import InputError
 from peerd.kernels.arrays import I64
 from peerd.mesh.basket_writer import fits_lines, in_blocks, write_lines, write_parquet
-from peerd.mesh.partition import SPLITS, shares, site_names
+from peerd.mesh.partition import SPLITS, site_names, site_positions
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.skew import Spread, spread, spread_of_counts
@@ -50,7 +50,7 @@ def command(
     baskets = read_input(source, read_options).baskets
     if not len(baskets):
         raise InputError("there are no baskets to deal")
-    parts = list(shares(len(baskets), sites, split, seed))
+    parts = list(site_positions(len(baskets), sites, split, seed))
     suffix = "dat" if fits_lines(baskets) else "parquet"
     files = [out / f"{name}.{suffix}" for name in site_names(sites)]
     _check_folder(out, files, source)

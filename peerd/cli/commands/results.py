@@ -2,8 +2,10 @@ from pathlib import Path
 
 import click
 
-from peerd.cli.output_options import Outputs, output_options, warnings_on_stderr
+from peerd.api.outputs import Outputs
+from peerd.cli.output_options import output_options
 from peerd.cli.site_options import home_option
+from peerd.cli.terminal import Terminal
 
 
 @click.command("results")
@@ -14,5 +16,7 @@ def command(folder: Path, round_id: str | None, outputs: Outputs) -> None:
     """Show or write the stored result of a round: the latest, if none is named."""
     from peerd.api.connect import connect
 
-    with warnings_on_stderr():
-        outputs.deliver(connect(folder).results(round_id))
+    with Terminal() as terminal:
+        result = connect(folder).results(round_id)
+        outputs.write(result, terminal.reporter)
+        terminal.show(result, outputs)
