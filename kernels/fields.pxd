@@ -5,10 +5,10 @@ from libc.string cimport memchr
 from libcpp.vector cimport vector
 
 from bits cimport lowest_bit, popcount
-from wordtable cimport load_word
+from string_table cimport load_word
 
 
-cdef extern from "marks.h" nogil:
+cdef extern from "byte_mask.h" nogil:
     uint64_t marks64(const uint8_t* at, uint8_t byte)
 
 

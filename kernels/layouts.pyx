@@ -6,7 +6,7 @@ from libcpp.vector cimport vector
 
 from bits cimport popcount
 from runtime cimport spend, to_array
-from wordtable cimport WordTable, close_table, find_key, load_word, open_table
+from string_table cimport WordTable, close_table, find_key, load_word, open_table
 
 import numpy as np
 

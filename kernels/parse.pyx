@@ -10,7 +10,7 @@ from fields cimport (
     is_padding, pass_line_end, scan_plain_row, take_field,
 )
 from runtime cimport spend, to_array
-from wordtable cimport Slot, WordTable, close_table, find_word, home_of, load_word, open_table, short_key
+from string_table cimport Slot, WordTable, close_table, find_word, home_of, load_word, open_table, short_key
 
 import numpy as np
 

@@ -10,7 +10,7 @@ from libc.stdlib cimport calloc, free
 from libcpp.vector cimport vector
 
 from bits cimport prefetch
-from wordtable cimport Slot, WordTable, close_table, find_key, find_long, find_word, open_table
+from string_table cimport Slot, WordTable, close_table, find_key, find_long, find_word, open_table
 
 import numpy as np
 
