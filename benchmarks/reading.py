@@ -1,8 +1,8 @@
-"""Times reading: a till export to rules beside pandas with mlxtend and pyfim, then each reader on large input.
+"""Times a sales CSV to rules, against pandas with mlxtend and with pyfim, then each reader on a large input.
 
 python benchmarks/reading.py [--runs 3] [export] [baskets] [objects] [tables] [options] [wide] [slow]
 
-Inputs are made once, in build/reading.
+Inputs are made once, and cached in build/reading.
 """
 
 import argparse
@@ -30,7 +30,7 @@ from peerd.readers.options import ReadOptions
 from peerd.readers.quest import Quest
 from peerd.readers.read import read
 
-MADE = Path(__file__).resolve().parents[1] / "build" / "reading"
+CACHE = Path(__file__).resolve().parents[1] / "build" / "reading"
 LONG = {"basket_column": "InvoiceNo", "item_column": "StockCode"}
 MIN_COUNT = 259
 
@@ -42,7 +42,7 @@ import numpy as np, pandas as pd
 sales = pd.read_csv(sys.argv[1], usecols=["InvoiceNo", "StockCode"], dtype=str, engine="pyarrow")
 invoices, _ = pd.factorize(sales["InvoiceNo"])
 items, names = pd.factorize(sales["StockCode"])
-least, total = int(sys.argv[3]), invoices.max() + 1
+min_count, total = int(sys.argv[3]), invoices.max() + 1
 """
 RIVALS = {
     "pandas + pyfim": _LOAD
@@ -50,15 +50,15 @@ RIVALS = {
 import fim
 ordered = names.to_numpy(object)[items[np.argsort(invoices, kind="stable")]]
 baskets = [basket.tolist() for basket in np.split(ordered, np.cumsum(np.bincount(invoices))[:-1])]
-rules = fim.fpgrowth(baskets, "r", supp=-least, conf=50, zmin=2, report="acl", mode="o")
+rules = fim.fpgrowth(baskets, "r", supp=-min_count, conf=50, zmin=2, report="acl", mode="o")
 pd.DataFrame(rules).to_csv(sys.argv[2], index=False)
 """,
     "pandas + mlxtend": _LOAD
     + """
 from mlxtend.frequent_patterns import association_rules, fpgrowth
-hot = np.zeros((total, len(names)), bool)
-hot[invoices, items] = True
-itemsets = fpgrowth(pd.DataFrame(hot, columns=names), (least - 0.5) / total, use_colnames=True)
+one_hot = np.zeros((total, len(names)), bool)
+one_hot[invoices, items] = True
+itemsets = fpgrowth(pd.DataFrame(one_hot, columns=names), (min_count - 0.5) / total, use_colnames=True)
 rules = association_rules(itemsets, total, min_threshold=0.5 - 1e-9)
 rules[rules["consequents"].map(len) == 1].to_csv(sys.argv[2], index=False)
 """,
@@ -74,17 +74,17 @@ def median_seconds(call, runs):
     return statistics.median(seconds)
 
 
-def made(name, write):
-    path = MADE / name
+def cached(name, write):
+    path = CACHE / name
     if not path.exists():
-        MADE.mkdir(parents=True, exist_ok=True)
-        write(draft := MADE / f"draft-{name}")
+        CACHE.mkdir(parents=True, exist_ok=True)
+        write(draft := CACHE / f"draft-{name}")
         draft.replace(path)
     return path
 
 
 def retail_csv(data):
-    return made(
+    return cached(
         "retail.csv", lambda path: path.write_bytes(gzip.decompress((data / "OnlineRetail.csv.gz").read_bytes()))
     )
 
@@ -95,13 +95,13 @@ def retail_frame(data):
 
 def generated(name, file, *flags):
     command = [sys.executable, "-m", "peerd", "generate", name, *flags, "--out"]
-    return made(file, lambda path: subprocess.run([*command, path], check=True, capture_output=True))
+    return cached(file, lambda path: subprocess.run([*command, path], check=True, capture_output=True))
 
 
 def export(data, runs):
     # pip compiles an installed package, the rivals included, but not a checkout.
     compileall.compile_dir(Path(peerd.__file__).parent, quiet=1)
-    source, out = retail_csv(data), MADE / "rules.csv"
+    source, out = retail_csv(data), CACHE / "rules.csv"
     flags = f"--basket-column InvoiceNo --item-column StockCode --min-count {MIN_COUNT} --max-consequent 1".split()
     commands = {"peerd mine": ["-m", "peerd", "mine", source, *flags, "--rules", out]}
     commands |= {name: ["-c", script, source, out, str(MIN_COUNT)] for name, script in RIVALS.items()}
@@ -120,15 +120,17 @@ def export(data, runs):
 
 
 def baskets(data):
-    blanks = generated("T20I6D1M", "T20.dat")
-    commas = made("T20.csv", lambda path: path.write_bytes(blanks.read_bytes().replace(b" ", b",")))
-    yield "`.dat`", blanks, {}
+    dat = generated("T20I6D1M", "T20.dat")
+    commas = cached("T20.csv", lambda path: path.write_bytes(dat.read_bytes().replace(b" ", b",")))
+    yield "`.dat`", dat, {}
     yield "ragged CSV", commas, {}
     yield "Parquet list column", generated("T20I6D1M", "T20.parquet"), {}
     yield "`.dat`, 10 million baskets", generated("T10I4D10M", "T10.dat"), {}
     numbers = np.random.default_rng(0).integers(1_000_000, size=(1_000_000, 10))
-    spelled = made("names.dat", lambda path: pl.DataFrame(numbers).write_csv(path, include_header=False, separator=" "))
-    yield "`.dat`, a million names", spelled, {}
+    many_names = cached(
+        "names.dat", lambda path: pl.DataFrame(numbers).write_csv(path, include_header=False, separator=" ")
+    )
+    yield "`.dat`, a million names", many_names, {}
 
 
 def objects(data):
@@ -150,10 +152,10 @@ def tables(data):
     frame = retail_frame(data)
     yield "CSV", retail_csv(data), LONG
     yield "CSV, gzip", data / "OnlineRetail.csv.gz", LONG
-    yield "Parquet", made("retail.parquet", frame.to_parquet), LONG
+    yield "Parquet", cached("retail.parquet", frame.to_parquet), LONG
     yield "pandas", frame, LONG
     yield "Polars", pl.from_pandas(frame), LONG
-    yield "JSON Lines", made("retail.jsonl", pl.from_pandas(frame).write_ndjson), LONG
+    yield "JSON Lines", cached("retail.jsonl", pl.from_pandas(frame).write_ndjson), LONG
 
 
 def slow(data):
@@ -161,10 +163,10 @@ def slow(data):
         with closing(sqlite3.connect(path)) as database:
             retail_frame(data).to_sql("sales", database, index=False, if_exists="replace")
 
-    yield "SQLite", made("retail.db", write_database), {**LONG, "sql": "SELECT InvoiceNo, StockCode FROM sales"}
+    yield "SQLite", cached("retail.db", write_database), {**LONG, "sql": "SELECT InvoiceNo, StockCode FROM sales"}
     yield (
         "Excel, 100,000 rows",
-        made("retail.xlsx", lambda p: retail_frame(data)[:100_000].to_excel(p, index=False)),
+        cached("retail.xlsx", lambda p: retail_frame(data)[:100_000].to_excel(p, index=False)),
         LONG,
     )
     if address := os.environ.get("PEERD_BENCHMARK_POSTGRES"):
@@ -181,7 +183,7 @@ def options(data):
     yield "`--label-column`", source, {**LONG, "label_column": "Description"}
     yield "`--quantity-column`", source, {**LONG, "quantity_column": "Quantity"}
     yield "`--time-column`, ISO", source, times
-    yield "`--time-column`, 12/1/2010 8:26", made("american.csv", write_american), times
+    yield "`--time-column`, 12/1/2010 8:26", cached("american.csv", write_american), times
     yield "`--where`", source, {**LONG, "where": "UnitPrice > 1 AND Country <> 'France'"}
     yield "`--aliases`", source, {**LONG, "aliases": {"85123a": "85123A"}}
     journey, columns = (
@@ -199,10 +201,10 @@ def options(data):
 def wide(data):
     random = np.random.default_rng(0)
     flags = pl.DataFrame((random.random((100_000, 300)) < 0.05).astype(np.int8))
-    yield "wide CSV, 300 columns", made("wide.csv", flags.write_csv), {}
-    yield "wide Parquet, 300 columns", made("wide.parquet", flags.write_parquet), {}
+    yield "wide CSV, 300 columns", cached("wide.csv", flags.write_csv), {}
+    yield "wide Parquet, 300 columns", cached("wide.parquet", flags.write_parquet), {}
     values = pl.DataFrame(random.integers(20, size=(500_000, 20)))
-    yield "table CSV, 20 columns", made("table.csv", values.write_csv), {"layout": "table"}
+    yield "table CSV, 20 columns", cached("table.csv", values.write_csv), {"layout": "table"}
 
 
 def time_readers(group, data, runs):

@@ -1,4 +1,4 @@
-# Steps through separated text, a field at a time. The text ends with a line end and 64 spare bytes.
+# Scans delimited text field by field. The text must end with a line end, followed by 64 bytes of padding.
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memchr
@@ -9,7 +9,7 @@ from string_table cimport load_word
 
 
 cdef extern from "byte_mask.h" nogil:
-    uint64_t marks64(const uint8_t* at, uint8_t byte)
+    uint64_t byte_mask64(const uint8_t* at, uint8_t byte)
 
 
 cdef enum:
@@ -18,8 +18,8 @@ cdef enum:
     SPACE = 32
     QUOTE = 34
 
-cdef enum Fault:
-    NO_FAULT = 0
+cdef enum ParseError:
+    NO_ERROR = 0
     OPEN_QUOTE = 1
     STRAY_QUOTE = 2
     EXTRA_FIELD = 3
@@ -29,14 +29,14 @@ cdef struct Cursor:
     const uint8_t* at
     const uint8_t* end
     uint8_t separator
-    int64_t line  # line ends passed
-    Fault fault
+    int64_t line  # line ends consumed
+    ParseError error
     const uint8_t* field
     size_t length
 
 
 cdef inline uint64_t bytes_below(uint64_t word, uint64_t bound) noexcept nogil:
-    """Its lowest set bit is in the first byte of `word` that is below `bound`."""
+    """A mask whose lowest set bit is in the first byte of `word` that is below `bound`."""
     return (word - 0x0101010101010101ULL * bound) & ~word & 0x8080808080808080ULL
 
 
@@ -44,7 +44,7 @@ cdef inline bint ends_line(uint8_t byte) noexcept nogil:
     return byte == LF or byte == CR
 
 
-cdef inline bint is_padding(uint8_t byte, uint8_t separator) noexcept nogil:
+cdef inline bint is_whitespace(uint8_t byte, uint8_t separator) noexcept nogil:
     return byte <= SPACE and byte != separator and not ends_line(byte)
 
 
@@ -71,20 +71,20 @@ cdef inline const uint8_t* closing_quote(const uint8_t* opening, const uint8_t* 
         at += 2
 
 
-cdef inline int take_quoted(Cursor* cursor, vector[uint8_t]* unquoted) except -1 nogil:
-    """Takes the field that opens with a quote. Returns 0 if its quotes are plain text, as in `"Best" tea`."""
+cdef inline int read_quoted(Cursor* cursor, vector[uint8_t]* unquoted) except -1 nogil:
+    """Reads a field that starts with a quote. Returns 0 if its quotes are literal text, as in `"Best" tea`."""
     cdef const uint8_t* closing = closing_quote(cursor.at, cursor.end)
     cdef const uint8_t* at = cursor.at + 1
     if not closing:
-        cursor.fault = OPEN_QUOTE
+        cursor.error = OPEN_QUOTE
         return 1
     cdef const uint8_t* after = closing + 1
-    while is_padding(after[0], cursor.separator):
+    while is_whitespace(after[0], cursor.separator):
         after += 1
     if after[0] != cursor.separator and not ends_line(after[0]):
         if field_end(at, cursor.separator) > closing:
             return 0
-        cursor.fault = STRAY_QUOTE
+        cursor.error = STRAY_QUOTE
         return 1
     if unquoted.size() < <size_t>(closing - at) + 8:
         unquoted.resize(2 * (closing - at) + 8)
@@ -94,7 +94,7 @@ cdef inline int take_quoted(Cursor* cursor, vector[uint8_t]* unquoted) except -1
         out[length] = at[0]
         length += length > 0 or at[0] > SPACE
         cursor.line += at[0] == LF or (at[0] == CR and at[1] != LF)
-        # A line break inside a name reads the same from Windows as from Unix.
+        # Normalises CR and CRLF inside a field to LF.
         if at[0] == CR and length:
             out[length - 1] = LF
             length -= at[1] == LF
@@ -105,20 +105,20 @@ cdef inline int take_quoted(Cursor* cursor, vector[uint8_t]* unquoted) except -1
     return 1
 
 
-cdef inline void pass_line_end(Cursor* cursor) noexcept nogil:
+cdef inline void skip_line_end(Cursor* cursor) noexcept nogil:
     cursor.at += 1 + (cursor.at[0] == CR and cursor.at + 1 < cursor.end and cursor.at[1] == LF)
     cursor.line += 1
 
 
-cdef inline int take_field(Cursor* cursor, vector[uint8_t]* unquoted) except -1 nogil:
-    """Sets `field` and `length`, trimmed. Returns 1 if the row has another field, and 0 at its end or a fault."""
-    while is_padding(cursor.at[0], cursor.separator):
+cdef inline int read_field(Cursor* cursor, vector[uint8_t]* unquoted) except -1 nogil:
+    """Sets `field` and `length`, trimmed. Returns 1 if another field follows, and 0 at the row's end or on an error."""
+    while is_whitespace(cursor.at[0], cursor.separator):
         cursor.at += 1
-    if cursor.at[0] != QUOTE or not take_quoted(cursor, unquoted):
+    if cursor.at[0] != QUOTE or not read_quoted(cursor, unquoted):
         cursor.field = cursor.at
         cursor.at = field_end(cursor.at, cursor.separator)
         cursor.length = cursor.at - cursor.field
-    elif cursor.fault:
+    elif cursor.error:
         cursor.length = 0
         return 0
     while cursor.length and cursor.field[cursor.length - 1] <= SPACE:
@@ -126,7 +126,7 @@ cdef inline int take_field(Cursor* cursor, vector[uint8_t]* unquoted) except -1 
     if cursor.at[0] == cursor.separator:
         cursor.at += 1
         return 1
-    pass_line_end(cursor)
+    skip_line_end(cursor)
     return 0
 
 
@@ -139,8 +139,8 @@ cdef inline size_t scan_plain_row(const Cursor* cursor, const uint8_t** ends, si
     cdef uint64_t separators, stops = 0
     cdef size_t fields = 0
     while not stops:
-        stops = marks64(at, LF) | marks64(at, CR) | marks64(at, QUOTE)
-        separators = marks64(at, cursor.separator) & (stops - 1) & ~stops
+        stops = byte_mask64(at, LF) | byte_mask64(at, CR) | byte_mask64(at, QUOTE)
+        separators = byte_mask64(at, cursor.separator) & (stops - 1) & ~stops
         while separators and fields < wanted:
             ends[fields] = at + lowest_bit(separators)
             separators &= separators - 1

@@ -1,4 +1,4 @@
-"""Gathers coded cells into baskets."""
+"""Builds baskets from dictionary-encoded cells, and formats baskets as text."""
 
 from libc.stdint cimport INT64_MIN, UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
@@ -6,20 +6,20 @@ from libcpp.vector cimport vector
 
 from bits cimport popcount
 from runtime cimport spend, to_array
-from string_table cimport WordTable, close_table, find_key, load_word, open_table
+from string_table cimport StringTable, close_table, find_key, load_word, open_table
 
 import numpy as np
 
 
-def translate(const uint32_t[::1] values, const uint32_t[::1] codes, uint32_t[::1] out):
+def recode(const uint32_t[::1] values, const uint32_t[::1] codes, uint32_t[::1] out):
     cdef Py_ssize_t at
     with nogil:
         for at in range(values.shape[0]):
             out[at] = codes[values[at]]
 
 
-def tidy(int64_t[::1] offsets, uint32_t[::1] values, const uint32_t[::1] codes, size_t size):
-    """In place, each value becomes its code. Repeats within a row go, as does UINT32_MAX as a value or a code."""
+def recode_rows(int64_t[::1] offsets, uint32_t[::1] values, const uint32_t[::1] codes, size_t size):
+    """Replaces each value by its code, in place. Drops duplicates in a row, and UINT32_MAX as a value or a code."""
     cdef uint32_t[::1] last_row = np.zeros(size, np.uint32)
     cdef int64_t row, at, start = 0, used = 0, spent = 0
     cdef uint32_t code
@@ -36,14 +36,14 @@ def tidy(int64_t[::1] offsets, uint32_t[::1] values, const uint32_t[::1] codes, 
             offsets[row] = used
 
 
-def number_pairs(const uint32_t[::1] left, const uint32_t[::1] right):
-    """Numbers the pairs in order of first sight. Returns each pair's number, and where each number first is."""
-    numbered = np.empty(left.shape[0], np.uint32)
-    cdef uint32_t[::1] numbers = numbered
+def encode_pairs(const uint32_t[::1] left, const uint32_t[::1] right):
+    """Dictionary-encodes (left, right) pairs. Returns each pair's code, and each code's first position."""
+    encoded = np.empty(left.shape[0], np.uint32)
+    cdef uint32_t[::1] codes = encoded
     cdef vector[int64_t] firsts
-    cdef WordTable table
+    cdef StringTable table
     cdef uint64_t key, last_key = 0
-    cdef uint32_t number = 0
+    cdef uint32_t code = 0
     cdef int64_t at, spent = 0
     memset(&table, 0, sizeof(table))
     try:
@@ -53,20 +53,20 @@ def number_pairs(const uint32_t[::1] left, const uint32_t[::1] right):
             for at in range(left.shape[0]):
                 key = (<uint64_t>left[at] << 32 | right[at]) + 1
                 if key != last_key:
-                    last_key, number = key, find_key(&table, key, <uint8_t*>&key, 0).code
-                    if number == firsts.size():
+                    last_key, code = key, find_key(&table, key, <uint8_t*>&key, 0).code
+                    if code == firsts.size():
                         firsts.push_back(at)
                     spend(&spent, 30)
-                numbers[at] = number
+                codes[at] = code
         if table.failed:
             raise MemoryError
     finally:
         close_table(&table)
-    return numbered, to_array(firsts.data(), firsts.size(), "int64")
+    return encoded, to_array(firsts.data(), firsts.size(), "int64")
 
 
 def scatter(const uint32_t[::1] baskets, const uint32_t[::1] items, int64_t[::1] ends, uint32_t[::1] values):
-    """Puts each item at the end of its basket, and moves that end on."""
+    """The scatter step of a counting sort: appends each item to its basket, and advances that basket's end."""
     cdef Py_ssize_t at
     with nogil:
         for at in range(items.shape[0]):
@@ -74,8 +74,8 @@ def scatter(const uint32_t[::1] baskets, const uint32_t[::1] items, int64_t[::1]
             ends[baskets[at]] += 1
 
 
-def lower_times(const uint32_t[::1] baskets, const int64_t[::1] times, int64_t[::1] earliest):
-    """INT64_MIN is no time."""
+def earliest_times(const uint32_t[::1] baskets, const int64_t[::1] times, int64_t[::1] earliest):
+    """Updates each basket's earliest time. INT64_MIN is a missing time."""
     cdef Py_ssize_t at
     with nogil:
         for at in range(times.shape[0]):
@@ -83,23 +83,23 @@ def lower_times(const uint32_t[::1] baskets, const int64_t[::1] times, int64_t[:
                 earliest[baskets[at]] = times[at]
 
 
-cdef uint32_t[256][8] PLACES_OF_BITS
+cdef uint32_t[256][8] SET_BITS
 
 
-cdef void list_places_of_bits() noexcept:
-    cdef int bits, place
+cdef void fill_set_bits() noexcept:
+    cdef int bits, bit
     for bits in range(256):
-        for place in range(8):
-            if bits >> place & 1:
-                PLACES_OF_BITS[bits][popcount(bits & (1 << place) - 1)] = place
+        for bit in range(8):
+            if bits >> bit & 1:
+                SET_BITS[bits][popcount(bits & (1 << bit) - 1)] = bit
 
 
-list_places_of_bits()
+fill_set_bits()
 
 
-def true_places(const uint8_t[:, ::1] flags, uint32_t[::1] lengths, uint32_t[::1] places):
-    """Fills in each row's number of bytes that are not 0, and the columns of those bytes, which must just fit."""
-    cdef size_t row, at, first, used = 0, width = flags.shape[1], count = places.shape[0], slot
+def nonzero_columns(const uint8_t[:, ::1] flags, uint32_t[::1] lengths, uint32_t[::1] columns):
+    """Writes each row's count of nonzero bytes to `lengths`, and their columns to `columns`, sized to fit exactly."""
+    cdef size_t row, at, first, used = 0, width = flags.shape[1], count = columns.shape[0], slot
     cdef const uint8_t* cells
     cdef uint64_t word, low_bits = 0x7F7F7F7F7F7F7F7FULL
     cdef int64_t spent = 0
@@ -111,12 +111,12 @@ def true_places(const uint8_t[:, ::1] flags, uint32_t[::1] lengths, uint32_t[::1
                 # A bit for each byte that is not 0.
                 word = ((word | (word & low_bits) + low_bits) & ~low_bits) * 0x0002040810204081ULL >> 56
                 for slot in range(8):
-                    places[used + slot] = at + PLACES_OF_BITS[word][slot]
+                    columns[used + slot] = at + SET_BITS[word][slot]
                 used += popcount(word)
                 at += 8
             for at in range(at, width):
                 if used < count:
-                    places[used] = at
+                    columns[used] = at
                 used += cells[at] != 0
             lengths[row] = used - first
             spend(&spent, width // 4 + 5)
@@ -124,25 +124,25 @@ def true_places(const uint8_t[:, ::1] flags, uint32_t[::1] lengths, uint32_t[::1
         raise ValueError("the matrix changed while it was read")
 
 
-def spell_lines(
+def format_lines(
     const int64_t[::1] offsets, const uint32_t[::1] values, const int64_t[::1] name_offsets, const uint8_t[::1] names
 ):
-    """A line per row, with a space between its names."""
-    cdef int64_t row, at, letter, used = offsets.shape[0] - 1
+    """One line per row, with spaces between the item names."""
+    cdef int64_t row, at, byte, used = offsets.shape[0] - 1
     with nogil:
         for at in range(values.shape[0]):
             used += name_offsets[values[at] + 1] - name_offsets[values[at]] + 1
-    spelled = np.empty(used, np.uint8)
-    cdef uint8_t[::1] text = spelled
+    formatted = np.empty(used, np.uint8)
+    cdef uint8_t[::1] text = formatted
     with nogil:
         used = 0
         for row in range(offsets.shape[0] - 1):
             for at in range(offsets[row], offsets[row + 1]):
-                for letter in range(name_offsets[values[at]], name_offsets[values[at] + 1]):
-                    text[used] = names[letter]
+                for byte in range(name_offsets[values[at]], name_offsets[values[at] + 1]):
+                    text[used] = names[byte]
                     used += 1
                 text[used] = b" "
                 used += 1
             used += offsets[row] == offsets[row + 1]
             text[used - 1] = b"\n"
-    return spelled[:used]
+    return formatted[:used]

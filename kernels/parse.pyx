@@ -1,4 +1,4 @@
-"""Turns lines of text into codes. A piece of text ends with a line end, and 64 spare bytes follow it."""
+"""Parses delimited text into dictionary codes. A chunk must end with a line end, followed by 64 bytes of padding."""
 
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcpy
@@ -6,11 +6,11 @@ from libcpp.vector cimport vector
 
 from bits cimport lowest_bit, prefetch
 from fields cimport (
-    CR, EXTRA_FIELD, LF, NO_FAULT, QUOTE, SPACE, Cursor, bytes_below, closing_quote, ends_line, field_end,
-    is_padding, pass_line_end, scan_plain_row, take_field,
+    CR, EXTRA_FIELD, LF, NO_ERROR, QUOTE, SPACE, Cursor, bytes_below, closing_quote, ends_line, field_end,
+    is_whitespace, skip_line_end, scan_plain_row, read_field,
 )
 from runtime cimport spend, to_array
-from string_table cimport Slot, WordTable, close_table, find_word, home_of, load_word, open_table, short_key
+from string_table cimport Slot, StringTable, close_table, find_string, slot_index, load_word, open_table, short_key
 
 import numpy as np
 
@@ -21,16 +21,16 @@ cdef enum:
 
 
 cdef class Vocabulary:
-    """Numbers texts in order of first sight. The empty text is 0."""
+    """Dictionary encoding: gives strings consecutive codes in order of first appearance. The empty string is 0."""
 
-    cdef WordTable table
+    cdef StringTable table
     cdef uint32_t rows
 
     def __cinit__(self):
-        cdef uint64_t nothing = 0
+        cdef uint64_t empty = 0
         if not open_table(&self.table):
             raise MemoryError
-        find_word(&self.table, <uint8_t*>&nothing, 0, 0)
+        find_string(&self.table, <uint8_t*>&empty, 0, 0)
 
     def __dealloc__(self):
         close_table(&self.table)
@@ -50,31 +50,31 @@ cdef class Vocabulary:
             to_array(self.table.text, self.table.offsets[self.table.count], "uint8"),
         )
 
-    def absorb(self, const int64_t[::1] offsets, const uint8_t[::1] data, const uint32_t[::1] chosen):
-        """The code of each chosen text, trimmed."""
+    def encode(self, const int64_t[::1] offsets, const uint8_t[::1] data, const uint32_t[::1] chosen):
+        """The code of each chosen string, after trimming. New strings are added."""
         coded = np.empty(chosen.shape[0], np.uint32)
         cdef uint32_t[::1] codes = coded
-        cdef uint32_t[::1] known = np.full(offsets.shape[0] - 1, UINT32_MAX, np.uint32)
+        cdef uint32_t[::1] cache = np.full(offsets.shape[0] - 1, UINT32_MAX, np.uint32)
         cdef uint64_t last = 0
-        cdef const uint8_t* word
+        cdef const uint8_t* item
         cdef int64_t at, start, stop, spent = 0
         with nogil:
             for at in range(chosen.shape[0]):
-                if known[chosen[at]] == UINT32_MAX:
+                if cache[chosen[at]] == UINT32_MAX:
                     start, stop = offsets[chosen[at]], offsets[chosen[at] + 1]
                     while start < stop and data[start] <= SPACE:
                         start += 1
                     while start < stop and data[stop - 1] <= SPACE:
                         stop -= 1
                     if start + 8 <= data.shape[0]:
-                        word = &data[start]
+                        item = &data[start]
                     else:
-                        word = <uint8_t*>&last
+                        item = <uint8_t*>&last
                         if start < stop:
                             memcpy(&last, &data[start], stop - start)
-                    known[chosen[at]] = find_word(&self.table, word, stop - start, 0).code
+                    cache[chosen[at]] = find_string(&self.table, item, stop - start, 0).code
                     spend(&spent, 50)
-                codes[at] = known[chosen[at]]
+                codes[at] = cache[chosen[at]]
         self.check()
         return coded
 
@@ -87,12 +87,12 @@ def decode(const int64_t[::1] offsets, const uint8_t[::1] data):
 
 cdef Cursor cursor_over(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator) except *:
     if stop + 64 > text.shape[0] or start > stop or (start < stop and not ends_line(text[stop - 1])):
-        raise ValueError("a piece must end with a line end and 64 spare bytes")
-    return Cursor(&text[start], &text[stop], separator, 0, NO_FAULT, NULL, 0)
+        raise ValueError("a chunk must end with a line end and 64 bytes of padding")
+    return Cursor(&text[start], &text[stop], separator, 0, NO_ERROR, NULL, 0)
 
 
 def rows_end(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator):
-    """Where the last whole row of text[start:stop] ends, or `start`. A row starts at `start`."""
+    """The end of the last complete row in text[start:stop], or `start` if there is none. `start` begins a row."""
     cdef const uint8_t* first = &text[start]
     cdef const uint8_t* end = &text[stop]
     cdef const uint8_t* at = first
@@ -110,7 +110,7 @@ def rows_end(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separat
             if not quote:
                 break
             back = quote
-            while back > first and is_padding((back - 1)[0], separator):
+            while back > first and is_whitespace((back - 1)[0], separator):
                 back -= 1
             if back == first or (back - 1)[0] == separator or ends_line((back - 1)[0]):
                 quote = closing_quote(quote, end)
@@ -118,14 +118,14 @@ def rows_end(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separat
     return start + (found - first)
 
 
-def split_on_blanks(
+def split_on_whitespace(
     const uint8_t[::1] text, size_t start, size_t stop, Vocabulary names, uint32_t[::1] lengths, uint32_t[::1] values
 ):
-    """A basket a line. Returns the numbers of baskets, values and lines."""
+    """Parses one basket per line. Returns the numbers of baskets, values and lines."""
     cdef Cursor cursor = cursor_over(text, start, stop, 0)
     cdef const uint8_t* at = cursor.at
     cdef const uint8_t* fetched = at
-    cdef const uint8_t* word
+    cdef const uint8_t* item
     cdef uint32_t* out = &values[0]
     cdef uint32_t row = names.rows
     cdef size_t baskets = 0, used = 0, first, length
@@ -133,23 +133,23 @@ def split_on_blanks(
     cdef Slot* slot
     with nogil:
         while at < cursor.end:
-            # Asks for the slots of the coming words. As a function this would be optimised away.
+            # Prefetches the next items' slots. As a function, this would be optimised away.
             while names.table.mask > CACHED_SLOTS and fetched < cursor.end and fetched - at < 256:
                 found = bytes_below(load_word(fetched), SPACE + 1)
                 length = lowest_bit(found) >> 3 if found else 7
-                prefetch(names.table.slots + home_of(&names.table, short_key(fetched, length, 0)))
+                prefetch(names.table.slots + slot_index(&names.table, short_key(fetched, length, 0)))
                 fetched += length + 1
             row += 1
             first = used
             while True:
                 if at[0] > SPACE:
-                    word = at
+                    item = at
                     found = bytes_below(load_word(at), SPACE + 1)
                     while not found:
                         at += 8
                         found = bytes_below(load_word(at), SPACE + 1)
                     at += lowest_bit(found) >> 3
-                    slot = find_word(&names.table, word, at - word, 0)
+                    slot = find_string(&names.table, item, at - item, 0)
                     out[used] = slot.code
                     used += slot.last_row != row
                     slot.last_row = row
@@ -157,7 +157,7 @@ def split_on_blanks(
                     break
                 at += 1
             cursor.at = at
-            pass_line_end(&cursor)
+            skip_line_end(&cursor)
             at = cursor.at
             lengths[baskets] = used - first
             baskets += used > first
@@ -171,21 +171,24 @@ def split_on_separator(
     const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator, Vocabulary names,
     uint32_t[::1] lengths, uint32_t[::1] values, uint32_t[::1] widths,
 ):
-    """A basket a row, and its number of fields. Returns the numbers of baskets, values and lines, and the fault."""
+    """Parses one basket per row, with its field count in `widths`.
+
+    Returns the numbers of baskets, values and lines, and the error code.
+    """
     cdef Cursor cursor = cursor_over(text, start, stop, separator)
     cdef vector[uint8_t] unquoted
     cdef size_t baskets = 0, used = 0, first, width
     cdef bint more
     cdef Slot* slot
     with nogil:
-        while cursor.at < cursor.end and not cursor.fault:
+        while cursor.at < cursor.end and not cursor.error:
             names.rows += 1
             first, width, more = used, 0, True
             while more:
-                more = take_field(&cursor, &unquoted)
+                more = read_field(&cursor, &unquoted)
                 width += 1
                 if cursor.length:
-                    slot = find_word(&names.table, cursor.field, cursor.length, 0)
+                    slot = find_string(&names.table, cursor.field, cursor.length, 0)
                     values[used] = slot.code
                     used += slot.last_row != names.rows
                     slot.last_row = names.rows
@@ -194,24 +197,24 @@ def split_on_separator(
             baskets += used > first
             names.rows -= used == first
     names.check()
-    return baskets, used, cursor.line, cursor.fault
+    return baskets, used, cursor.line, cursor.error
 
 
-cdef inline uint32_t code_of(WordTable* table, const uint8_t* start, const uint8_t* stop) noexcept nogil:
+cdef inline uint32_t code_of(StringTable* table, const uint8_t* start, const uint8_t* stop) noexcept nogil:
     while start < stop and start[0] <= SPACE:
         start += 1
     while start < stop and (stop - 1)[0] <= SPACE:
         stop -= 1
-    return find_word(table, start, stop - start, 0).code
+    return find_string(table, start, stop - start, 0).code
 
 
 def split_columns(
-    const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator, const int32_t[::1] places, size_t kept,
+    const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator, const int32_t[::1] positions, size_t columns,
     Vocabulary texts,
 ):
-    """Field f goes to column places[f], or nowhere if that is negative. Blank lines go.
+    """Field f goes to column positions[f], or is dropped if that is negative. Blank lines are skipped.
 
-    Returns the cells row by row, the line on which each row starts, the number of lines, and the fault.
+    Returns the cells row by row, the line on which each row starts, the number of lines, and the error code.
     """
     cdef Cursor cursor = cursor_over(text, start, stop, separator)
     cdef vector[uint8_t] unquoted
@@ -219,52 +222,52 @@ def split_columns(
     cdef vector[int64_t] lines
     cdef const uint8_t* row_start
     cdef uint32_t* row
-    cdef size_t width, field, wanted = np.flatnonzero(np.asarray(places) >= 0).max(initial=-1) + 1
+    cdef size_t width, field, wanted = np.flatnonzero(np.asarray(positions) >= 0).max(initial=-1) + 1
     cdef vector[text_pointer] ends = vector[text_pointer](wanted + 1)
     cdef int64_t line, spent = 0
     cdef bint more
     with nogil:
-        while cursor.at < cursor.end and not cursor.fault:
+        while cursor.at < cursor.end and not cursor.error:
             row_start = cursor.at
-            while is_padding(row_start[0], separator):
+            while is_whitespace(row_start[0], separator):
                 row_start += 1
             if ends_line(row_start[0]):
                 cursor.at = row_start
-                pass_line_end(&cursor)
+                skip_line_end(&cursor)
                 continue
             line, width = cursor.line, scan_plain_row(&cursor, ends.data(), wanted)
-            if cells.size() < (lines.size() + 1) * kept:
-                cells.resize(2 * (lines.size() + 1) * kept)
-            row = cells.data() + lines.size() * kept
-            more = not 0 < width <= places.shape[0]
+            if cells.size() < (lines.size() + 1) * columns:
+                cells.resize(2 * (lines.size() + 1) * columns)
+            row = cells.data() + lines.size() * columns
+            more = not 0 < width <= positions.shape[0]
             if more:
                 width = 0
             else:
                 for field in range(min(width, wanted)):
-                    if places[field] >= 0:
-                        row[places[field]] = code_of(&texts.table, cursor.at, ends[field])
+                    if positions[field] >= 0:
+                        row[positions[field]] = code_of(&texts.table, cursor.at, ends[field])
                     cursor.at = ends[field] + 1
                 cursor.at = ends[wanted]
-                pass_line_end(&cursor)
+                skip_line_end(&cursor)
             while more:
-                more = take_field(&cursor, &unquoted)
-                if cursor.length and width >= places.shape[0]:
-                    cursor.fault, cursor.line, more = EXTRA_FIELD, line, False
-                elif cursor.length and places[width] >= 0:
-                    row[places[width]] = find_word(&texts.table, cursor.field, cursor.length, 0).code
+                more = read_field(&cursor, &unquoted)
+                if cursor.length and width >= positions.shape[0]:
+                    cursor.error, cursor.line, more = EXTRA_FIELD, line, False
+                elif cursor.length and positions[width] >= 0:
+                    row[positions[width]] = find_string(&texts.table, cursor.field, cursor.length, 0).code
                 width += 1
             lines.push_back(line)
-            spend(&spent, 5 * (width + kept))
+            spend(&spent, 5 * (width + columns))
     return (
-        to_array(cells.data(), lines.size() * kept, "uint32").reshape(lines.size(), kept),
+        to_array(cells.data(), lines.size() * columns, "uint32").reshape(lines.size(), columns),
         to_array(lines.data(), lines.size(), "int64"),
         cursor.line,
-        cursor.fault,
+        cursor.error,
     )
 
 
 def first_rows(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separator, size_t limit):
-    """Up to `limit` rows as (fields, where the row ends, lines passed by then), the lines passed, and the fault."""
+    """Up to `limit` rows as (fields, end offset, lines consumed so far), the lines consumed, and the error code."""
     cdef Cursor cursor = cursor_over(text, start, stop, separator)
     cdef vector[uint8_t] unquoted
     cdef bint more
@@ -272,12 +275,12 @@ def first_rows(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separ
     while cursor.at < cursor.end and len(rows) < limit:
         fields, more = [], True
         while more:
-            more = take_field(&cursor, &unquoted)
+            more = read_field(&cursor, &unquoted)
             fields.append(cursor.field[:cursor.length] if cursor.length else b"")
-        if cursor.fault:
+        if cursor.error:
             break
         rows.append((fields, cursor.at - &text[0], cursor.line))
-    return rows, cursor.line, cursor.fault
+    return rows, cursor.line, cursor.error
 
 
 def find_lines(const uint8_t[::1] text, size_t start, size_t stop):
@@ -286,11 +289,11 @@ def find_lines(const uint8_t[::1] text, size_t start, size_t stop):
     cdef vector[int64_t] offsets = [0], filled
     with nogil:
         while cursor.at < cursor.end:
-            while is_padding(cursor.at[0], LF):
+            while is_whitespace(cursor.at[0], LF):
                 cursor.at += 1
             if not ends_line(cursor.at[0]):
                 filled.push_back(cursor.line)
                 cursor.at = field_end(cursor.at, LF)
-            pass_line_end(&cursor)
+            skip_line_end(&cursor)
             offsets.push_back(cursor.at - &text[start])
     return to_array(offsets.data(), offsets.size(), "int64"), to_array(filled.data(), filled.size(), "int64")

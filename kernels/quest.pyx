@@ -10,7 +10,7 @@ import numpy as np
 
 cdef enum:
     # A basket stops short of its size after this many patterns in a row that add nothing to it.
-    PATIENCE = 50
+    MAX_ATTEMPTS = 50
 
 
 cdef inline double uniform(uint64_t* state) noexcept nogil:
@@ -26,36 +26,36 @@ def fill_baskets(
     const double[::1] cumulative_weights, const double[::1] corruptions, size_t items, uint64_t seed,
 ):
     """Returns the offsets and the ascending items of a basket for each size. None is empty."""
-    made = np.zeros(sizes.shape[0] + 1, np.int64)
-    cdef int64_t[::1] offsets = made
+    result = np.zeros(sizes.shape[0] + 1, np.int64)
+    cdef int64_t[::1] offsets = result
     cdef uint32_t[::1] last_basket = np.zeros(items, np.uint32)
     cdef double* weights = <double*>&cumulative_weights[0]
-    cdef size_t patterns = cumulative_weights.shape[0], pattern, first, before, idle
-    cdef vector[uint32_t] values, waiting
+    cdef size_t patterns = cumulative_weights.shape[0], pattern, first, before, attempts
+    cdef vector[uint32_t] values, pending
     cdef uint32_t item
     cdef int64_t basket, at, spent = 0
     with nogil:
         for basket in range(1, offsets.shape[0]):
-            first, idle = values.size(), 0
-            while values.size() - first < sizes[basket - 1] and idle < PATIENCE:
-                if waiting.empty():
+            first, attempts = values.size(), 0
+            while values.size() - first < sizes[basket - 1] and attempts < MAX_ATTEMPTS:
+                if pending.empty():
                     pattern = upper_bound(weights, weights + patterns - 1, uniform(&seed)) - weights
                     for at in range(pattern_offsets[pattern], pattern_offsets[pattern + 1]):
-                        waiting.push_back(pattern_items[at])
-                    # The last draw of all spares one item, so that no basket is empty.
-                    while waiting.size() > (idle == PATIENCE - 1) and uniform(&seed) < corruptions[pattern]:
-                        waiting[<size_t>(uniform(&seed) * waiting.size())] = waiting.back()
-                        waiting.pop_back()
+                        pending.push_back(pattern_items[at])
+                    # The last attempt keeps at least one item, so that no basket is empty.
+                    while pending.size() > (attempts == MAX_ATTEMPTS - 1) and uniform(&seed) < corruptions[pattern]:
+                        pending[<size_t>(uniform(&seed) * pending.size())] = pending.back()
+                        pending.pop_back()
                 before = values.size()
-                if before > first and before - first + waiting.size() > sizes[basket - 1] and uniform(&seed) < 0.5:
+                if before > first and before - first + pending.size() > sizes[basket - 1] and uniform(&seed) < 0.5:
                     break
-                for item in waiting:
+                for item in pending:
                     if last_basket[item] != basket:
                         last_basket[item] = basket
                         values.push_back(item)
-                spend(&spent, 50 + 20 * waiting.size())
-                waiting.clear()
-                idle = idle + 1 if values.size() == before else 0
+                spend(&spent, 50 + 20 * pending.size())
+                pending.clear()
+                attempts = attempts + 1 if values.size() == before else 0
             sort(values.begin() + first, values.end())
             offsets[basket] = values.size()
-    return made, to_array(values.data(), values.size(), "uint32")
+    return result, to_array(values.data(), values.size(), "uint32")

@@ -1,4 +1,4 @@
-"""Reads sources into plain Python values, checking what every `Baskets` promises."""
+"""Reads sources into plain Python values, checking the invariants of `Baskets`."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Writes baskets to a file that reads back as the same baskets."""
+"""Writes baskets as .dat or Parquet, for `peerd generate` and `peerd partition`."""
 
 import json
 import re
@@ -14,13 +14,13 @@ from peerd.mining.rows import Rows
 from peerd.readers.values.texts import Texts
 
 _ITEMS_PER_BLOCK = 1 << 20
-# Blanks, and what the reader might take for a separator or the start of a comment.
-_UNFIT = re.compile(r"[\0- ,;#`@]|//")
+# Whitespace, and characters that the reader might take for a separator or the start of a comment.
+_UNSAFE_IN_DAT = re.compile(r"[\0- ,;#`@]|//")
 
 
-def fits_lines(baskets: Baskets) -> bool:
-    """Whether a basket a line, with blanks between the items, loses nothing."""
-    plain = baskets.times is None and not baskets.labels and not _UNFIT.search("".join(baskets.names))
+def fits_dat(baskets: Baskets) -> bool:
+    """Whether a .dat file can hold these baskets without loss."""
+    plain = baskets.times is None and not baskets.labels and not _UNSAFE_IN_DAT.search("".join(baskets.names))
     return plain and bool(baskets.rows.lengths().all())
 
 
@@ -29,26 +29,26 @@ def in_blocks(baskets: Baskets, positions: I64) -> Iterator[Baskets]:
     return (baskets.take(positions[start : start + step]) for start in range(0, len(positions), step))
 
 
-def write_lines(file: IO[bytes], blocks: Iterable[Rows], names: Texts) -> None:
+def write_dat(file: IO[bytes], blocks: Iterable[Rows], names: Texts) -> None:
     for rows in blocks:
-        file.write(layouts.spell_lines(rows.offsets, rows.values, names.offsets, names.data).data)
+        file.write(layouts.format_lines(rows.offsets, rows.values, names.offsets, names.data).data)
 
 
-def write_parquet(file: IO[bytes], blocks: Iterable[Baskets], names: Texts, like: Baskets) -> None:
-    """`like` has the labels, and says whether there are times."""
+def write_parquet(file: IO[bytes], blocks: Iterable[Baskets], names: Texts, template: Baskets) -> None:
+    """`template` supplies the labels, and decides whether there is a time column."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     from peerd.readers.formats.parquet import LABELS_KEY
     from peerd.readers.values.arrow import arrow_numbers, arrow_texts
 
-    moment = pa.timestamp("us", "UTC")
-    fields = [("items", pa.large_list(pa.large_string())), *([] if like.times is None else [("time", moment)])]
-    schema = pa.schema(fields, {LABELS_KEY: json.dumps(dict(like.labels))})
+    timestamp = pa.timestamp("us", "UTC")
+    fields = [("items", pa.large_list(pa.large_string())), *([] if template.times is None else [("time", timestamp)])]
+    schema = pa.schema(fields, {LABELS_KEY: json.dumps(dict(template.labels))})
     with pq.ParquetWriter(file, schema) as writer:
         for block in blocks:
             items = arrow_texts(names).take(arrow_numbers(block.rows.values))
             columns = [pa.LargeListArray.from_arrays(arrow_numbers(block.rows.offsets), items)]
             if block.times is not None:
-                columns.append(arrow_numbers(block.times, np.not_equal(block.times, NO_TIME)).cast(moment))
+                columns.append(arrow_numbers(block.times, np.not_equal(block.times, NO_TIME)).cast(timestamp))
             writer.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))

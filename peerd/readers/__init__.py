@@ -1,1 +1,1 @@
-"""Files, frames and databases, read into baskets."""
+"""Reads files, data frames and databases into baskets."""

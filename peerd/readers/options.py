@@ -1,4 +1,4 @@
-"""How to read an input: a field per option of the command line."""
+"""How to read an input: one field per command-line option."""
 
 import io
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class ReadOptions:
     separator: str | None = None
     encoding: str | None = None
     header: bool | None = None
-    """Whether a basket file's first line is no basket. Unless this is said, a likely title is refused."""
+    """Whether a basket file's first line is a header. If this is None, a likely title or header is refused."""
     skip_lines: int = 0
     sheet: str | int | None = None
     sql: str | None = None
@@ -81,7 +81,7 @@ class ReadOptions:
             raise InputError(f"--layout {self.layout} takes no --item-column: every column holds items")
         for field in "quantity_column", "label_column":
             if getattr(self, field) is not None and self.stated_layout != "long":
-                raise InputError(f"{flag(field)} is for a row per item: pass --basket-column and --item-column too")
+                raise InputError(f"{flag(field)} needs one row per item: pass --basket-column and --item-column too")
 
     def _check_products(self) -> None:
         for field in "product_key", "product_label", "roll_up":
@@ -92,11 +92,11 @@ class ReadOptions:
 
     @property
     def basket_columns(self) -> tuple[str, ...]:
-        return _several(self.basket_column)
+        return _as_tuple(self.basket_column)
 
     @property
     def time_columns(self) -> tuple[str, ...]:
-        return _several(self.time_column)
+        return _as_tuple(self.time_column)
 
     @property
     def stated_layout(self) -> str | None:
@@ -112,7 +112,7 @@ class ReadOptions:
         return bool(self.named_columns or self.where or self.layout not in (None, "baskets"))
 
 
-def _several(names: str | Sequence[str] | None) -> tuple[str, ...]:
+def _as_tuple(names: str | Sequence[str] | None) -> tuple[str, ...]:
     if names is None:
         return ()
     return (str(names),) if isinstance(names, str | int) else tuple(map(str, names))

@@ -51,7 +51,7 @@ class Quest:
         return Quest(float(parts[1]), float(parts[2]), int(Fraction(parts[3]) * _UNITS[parts[4].upper()]), **settings)
 
     def __post_init__(self) -> None:
-        for what, value, least, most in (
+        for what, value, minimum, maximum in (
             ("--items", self.items, 1, 100_000_000),
             ("T", self.basket_size, 1, min(self.items, 100_000)),
             ("I", self.pattern_size, 1, min(self.items, 1000)),
@@ -61,8 +61,8 @@ class Quest:
             ("--corruption", self.corruption, 0, 1),
             ("--seed", self.seed, 0, 2**64 - 1),
         ):
-            if not least <= value <= most:
-                raise InputError(f"{what} must be from {least} to {most:,}, not {value}")
+            if not minimum <= value <= maximum:
+                raise InputError(f"{what} must be from {minimum} to {maximum:,}, not {value}")
 
     @property
     def names(self) -> list[str]:
@@ -84,9 +84,9 @@ class Quest:
                 *kernel.fill_baskets(sizes, patterns.offsets, patterns.values, weights, corruptions, self.items, seed)
             )
 
-        starts, at_once = range(0, self.size, block_size), 2 * thread_count()
-        for first in range(0, len(starts), at_once):
-            yield from map_tasks(fill, starts[first : first + at_once])
+        starts, batch_size = range(0, self.size, block_size), 2 * thread_count()
+        for first in range(0, len(starts), batch_size):
+            yield from map_tasks(fill, starts[first : first + batch_size])
 
     def _draw_patterns(self) -> tuple[Rows, F64, F64]:
         """The patterns, their cumulative weights and their levels of corruption."""

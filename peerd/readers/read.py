@@ -20,13 +20,13 @@ __all__ = ["Reading", "read", "sites_of", "sources_of"]
 def read(source: Any, options: ReadOptions | None = None, on_progress: OnProgress | None = None) -> Reading:
     options = options or ReadOptions()
     try:
-        with open_source(source, options, on_progress) as opened:
-            if isinstance(opened, Reading):
-                reading = opened
+        with open_source(source, options, on_progress) as content:
+            if isinstance(content, Reading):
+                reading = content
             else:
                 from peerd.readers.table.layouts import read_table
 
-                reading = read_table(opened, options)
+                reading = read_table(content, options)
         if len(reading.baskets) > MAX_BASKETS:
             raise InputError(f"there are more than {MAX_BASKETS:,} baskets")
     except InputError as error:
@@ -40,7 +40,7 @@ def read(source: Any, options: ReadOptions | None = None, on_progress: OnProgres
 
 
 def sites_of(readings: Mapping[str, Reading]) -> dict[str, Baskets]:
-    """A site per reading or, where a site column was read, per value of it over all readings."""
+    """One site per reading or, with a site column, one per value of that column across all readings."""
     if all(reading.sites is None or not len(reading.baskets) for reading in readings.values()):
         return {name: reading.baskets for name, reading in readings.items()}
     parts = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Tells one source from several, and names each."""
+"""Classifies sources, splits a list or mapping of them into sites, and names each."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from typing import Any
 
 from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
-from peerd.readers.streams import STANDARD_INPUT, unpacked_name
+from peerd.readers.streams import STANDARD_INPUT, without_compression_suffix
 
 _URL = re.compile(r"([a-z][a-z0-9+]+)://(.*)", re.IGNORECASE | re.DOTALL)
 _KEYWORDS = re.compile(r"(^|\s)(host|dbname|user|password)\s*=")
@@ -40,7 +40,7 @@ def is_matrix(source: object) -> bool:
 
 
 def describe(source: Any) -> str:
-    """What messages call a source. Of a database's address only the kind is shown: any other part may be secret."""
+    """The source's name in messages. A database URL shows only its scheme, since the rest may be secret."""
     if is_url(source):
         return f"{scheme_of(source)} query"
     if is_path(source):
@@ -49,7 +49,7 @@ def describe(source: Any) -> str:
 
 
 def sources_of(data: Any) -> dict[str, Any]:
-    """A source per site. A mapping names its sites, files are named by their stems, and the rest are numbered."""
+    """One source per site. Sites are named by a mapping's keys or by file stems, and are otherwise numbered."""
     if isinstance(data, Mapping):
         sources = {str(name): source for name, source in data.items()}
         if not sources or len(sources) < len(data):
@@ -86,4 +86,4 @@ def _holds_sources(data: list[Any] | tuple[Any, ...]) -> bool:
 def _stem(source: Any) -> str | None:
     if not is_path(source) or is_url(source) or not Path(source).name:
         return None
-    return "stdin" if source == STANDARD_INPUT else unpacked_name(Path(source)).stem
+    return "stdin" if source == STANDARD_INPUT else without_compression_suffix(Path(source)).stem

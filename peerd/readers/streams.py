@@ -1,4 +1,4 @@
-"""Opens a file or standard input as plain bytes, and tells its format."""
+"""Opens a file or standard input as a decompressed byte stream, and detects its format."""
 
 import io
 import os
@@ -18,23 +18,23 @@ from peerd.readers.summary import OnProgress
 from peerd.wording import listed
 
 STANDARD_INPUT = "-"
-PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
-_MODULE_OF_MARK = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "lzma"}
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_DECOMPRESSOR_MODULES = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "lzma"}
 
 
 @dataclass(frozen=True)
-class Opened:
+class InputStream:
     stream: io.BufferedReader
     format: Format
     path: Path | None
-    """Set when the stream is that file's own bytes, so that a library may open it again."""
+    """Set when the stream is an uncompressed regular file, which a library may reopen by path."""
 
 
-def unpacked_name(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in PACKED_SUFFIXES else path
+def without_compression_suffix(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
 
 
-class _Watched(io.RawIOBase):
+class _ProgressReader(io.RawIOBase):
     """Reports how much of a file has been read."""
 
     def __init__(self, file: Any, size: int | None, on_progress: OnProgress) -> None:
@@ -50,8 +50,8 @@ class _Watched(io.RawIOBase):
         return count
 
 
-class _Unpacked(io.RawIOBase):
-    """Blames the file for whatever stops its decompressor."""
+class _Decompressed(io.RawIOBase):
+    """Wraps a decompressor, and turns its exceptions into an InputError."""
 
     def __init__(self, file: Any, failures: tuple[type[Exception], ...] = ()) -> None:
         self._file = file
@@ -64,11 +64,11 @@ class _Unpacked(io.RawIOBase):
         try:
             return int(self._file.readinto(buffer))
         except self._failures as failure:
-            raise InputError(f"the compressed file is damaged or cut short: {failure}") from None
+            raise InputError(f"the compressed file is damaged or truncated: {failure}") from None
 
 
 @contextmanager
-def open_input(name: str, stated_format: str | None, on_progress: OnProgress | None) -> Iterator[Opened]:
+def open_input(name: str, stated_format: str | None, on_progress: OnProgress | None) -> Iterator[InputStream]:
     path = Path(name).expanduser()
     with ExitStack() as stack:
         file, size = (sys.stdin.buffer, None) if name == STANDARD_INPUT else _open_file(path, stack)
@@ -76,12 +76,12 @@ def open_input(name: str, stated_format: str | None, on_progress: OnProgress | N
             stream, path = _only_member(file, stack, on_progress)
             size = None
         else:
-            stream = io.BufferedReader(_Watched(file, size, on_progress or (lambda done, total: None)))
-            if unpacked := _decompressor(stream, path):
-                stream, size = io.BufferedReader(unpacked), None
-        suffix = unpacked_name(path).suffix
+            stream = io.BufferedReader(_ProgressReader(file, size, on_progress or (lambda done, total: None)))
+            if decompressed := _decompressor(stream, path):
+                stream, size = io.BufferedReader(decompressed), None
+        suffix = without_compression_suffix(path).suffix
         found = FILE_FORMATS[stated_format] if stated_format else detect_format(suffix, stream.peek(16))
-        yield Opened(stream, found, None if size is None else path)
+        yield InputStream(stream, found, None if size is None else path)
 
 
 def _open_file(path: Path, stack: ExitStack) -> tuple[Any, int | None]:
@@ -97,20 +97,20 @@ def _open_file(path: Path, stack: ExitStack) -> tuple[Any, int | None]:
     return file, status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
-def _decompressor(stream: io.BufferedReader, path: Path) -> _Unpacked | None:
+def _decompressor(stream: io.BufferedReader, path: Path) -> _Decompressed | None:
     start = stream.peek(16)
     if start.startswith(b"\x28\xb5\x2f\xfd"):
         import pyarrow as pa
 
-        return _Unpacked(pa.CompressedInputStream(stream, "zstd"), (pa.ArrowException,))
-    name = next((module for mark, module in _MODULE_OF_MARK.items() if start.startswith(mark)), None)
-    # Unlike the other marks, this one could begin a line of text.
+        return _Decompressed(pa.CompressedInputStream(stream, "zstd"), (pa.ArrowException,))
+    name = next((module for magic, module in _DECOMPRESSOR_MODULES.items() if start.startswith(magic)), None)
+    # Unlike the other magic bytes, these could begin a line of text.
     if start.startswith(b"BZh") and format_of_suffix(path.suffix) is None:
         name = "bz2"
     if name is None:
         return None
     module = import_module(name)
-    return _Unpacked(module.open(stream), (module.LZMAError,) if name == "lzma" else ())
+    return _Decompressed(module.open(stream), (module.LZMAError,) if name == "lzma" else ())
 
 
 def _only_member(file: Any, stack: ExitStack, on_progress: OnProgress | None) -> tuple[io.BufferedReader, Path]:
@@ -121,46 +121,46 @@ def _only_member(file: Any, stack: ExitStack, on_progress: OnProgress | None) ->
         members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
         if len(members) != 1:
             raise InputError(f"the archive must hold one file, and holds [{listed([m.filename for m in members])}]")
-        member = _Unpacked(archive.open(members[0]), (zipfile.BadZipFile,))
+        member = _Decompressed(archive.open(members[0]), (zipfile.BadZipFile,))
     except (zipfile.BadZipFile, RuntimeError) as failure:
         raise InputError(f"the archive cannot be opened: {failure}") from None
-    watched = _Watched(member, members[0].file_size, on_progress) if on_progress else member
-    return io.BufferedReader(watched), Path(members[0].filename)
+    reader = _ProgressReader(member, members[0].file_size, on_progress) if on_progress else member
+    return io.BufferedReader(reader), Path(members[0].filename)
 
 
-class Recoded(io.RawIOBase):
-    """Text in another encoding, as UTF-8."""
+class _Transcoded(io.RawIOBase):
+    """Transcodes text from another encoding to UTF-8."""
 
     def __init__(self, stream: io.BufferedReader, encoding: str) -> None:
-        self._text, self._encoding, self._left = io.TextIOWrapper(stream, encoding, newline=""), encoding, b""
+        self._text, self._encoding, self._pending = io.TextIOWrapper(stream, encoding, newline=""), encoding, b""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         try:
-            ready = self._left or self._text.read(len(buffer)).encode()
+            ready = self._pending or self._text.read(len(buffer)).encode()
         except UnicodeError as error:
             raise InputError(f"this is not {self._encoding} text ({error}). Check --encoding.") from None
         count = min(len(ready), len(buffer))
-        buffer[:count], self._left = ready[:count], ready[count:]
+        buffer[:count], self._pending = ready[:count], ready[count:]
         return count
 
 
 @contextmanager
-def as_file(opened: Opened) -> Iterator[Path]:
-    """A file with the stream's bytes, for the formats that are not read from start to end."""
-    if opened.path is not None:
-        yield opened.path
+def as_file(source: InputStream) -> Iterator[Path]:
+    """A path with the stream's bytes, for formats that need random access. A pipe is copied to a temporary file."""
+    if source.path is not None:
+        yield source.path
         return
     import shutil
     import tempfile
 
     with tempfile.NamedTemporaryFile(prefix="peerd-") as copy:
-        shutil.copyfileobj(opened.stream, copy)
+        shutil.copyfileobj(source.stream, copy)
         copy.flush()
         yield Path(copy.name)
 
 
 def as_utf8(stream: io.BufferedReader, encoding: str | None) -> io.BufferedReader:
-    return stream if encoding is None else io.BufferedReader(Recoded(stream, encoding))
+    return stream if encoding is None else io.BufferedReader(_Transcoded(stream, encoding))

@@ -1,4 +1,4 @@
-"""What a read gives: the baskets, and an account of how they were understood."""
+"""The result of a read: the baskets, and a summary of how the input was interpreted."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from peerd.mining.baskets import Baskets
 from peerd.wording import counted
 
 OnProgress = Callable[[int, int | None], None]
-"""Takes the work done and the work in all, if that is known."""
+"""Takes the amount read so far and the total, if that is known."""
 
 # The reasons to skip a row that --where and --quantity-column give.
 _ASKED_FOR = ("not meeting --where", "with a quantity of zero or less")
@@ -56,7 +56,7 @@ class Reading:
     layout: str
     source: str = "data"
     skipped: Mapping[str, int] = field(default_factory=dict)
-    """How many rows went, by the reason."""
+    """The number of skipped rows for each reason."""
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     site_names: Sequence[str] = ()

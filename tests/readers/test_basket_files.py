@@ -25,13 +25,13 @@ BASKETS = [{"tea", "jam"}, {"jam"}, {"tea", "jam", "rye loaf"}]
 
 
 @pytest.fixture
-def tiny_pieces(monkeypatch):
-    for name, size in ("FIRST_BYTES", 16), ("PIECE_BYTES", 16), ("_PIECES_PER_THREAD", 3):
+def tiny_chunks(monkeypatch):
+    for name, size in ("FIRST_BYTES", 16), ("CHUNK_BYTES", 16), ("_CHUNKS_PER_THREAD", 3):
         monkeypatch.setattr(lines, name, size)
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_any_cut_into_pieces_reads_what_the_csv_module_wrote(tmp_path, tiny_pieces, seed):
+def test_csv_round_trips_across_chunk_boundaries(tmp_path, tiny_chunks, seed):
     chance = random.Random(seed)
     letters = ["a", "b", "é", "e\u0301", ",", '"', "\n", " ", "\xa0", "longer than a word"]
     rows = [
@@ -47,7 +47,7 @@ def test_any_cut_into_pieces_reads_what_the_csv_module_wrote(tmp_path, tiny_piec
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_any_cut_into_pieces_splits_on_blanks(tmp_path, tiny_pieces, seed):
+def test_dat_round_trips_across_chunk_boundaries(tmp_path, tiny_chunks, seed):
     chance = random.Random(seed)
     text = "".join(chance.choices(["a", "0", '"', "1234567", " ", " ", "\t", "\n", "\r\n", "\r"], k=3000))
     with using_threads(1 + seed % 3):
@@ -58,8 +58,8 @@ def test_any_cut_into_pieces_splits_on_blanks(tmp_path, tiny_pieces, seed):
 @given(
     st.lists(st.sampled_from([b"a", b'"', b",", b";", b" ", b"\n", b"\r", b"\t", b"1", b"\xff", b"\0"]), max_size=40)
 )
-def test_any_bytes_give_baskets_or_an_input_error(tmp_path_factory, pieces):
-    path = saved(tmp_path_factory.getbasetemp(), "noise.csv", b"".join(pieces))
+def test_any_bytes_give_baskets_or_an_input_error(tmp_path_factory, fragments):
+    path = saved(tmp_path_factory.getbasetemp(), "noise.csv", b"".join(fragments))
     for options in {}, {"layout": "baskets"}, {"layout": "table"}, {"basket_column": "a", "item_column": "1"}:
         try:
             assert all(isinstance(basket, set) for basket in read_sets(path, **options))
@@ -81,7 +81,7 @@ def test_any_bytes_give_baskets_or_an_input_error(tmp_path_factory, pieces):
         SHOP.replace("tea", '" tea"'),
     ],
 )
-def test_other_ways_to_save_it(tmp_path, text):
+def test_variants_of_one_basket_file(tmp_path, text):
     assert read_sets(saved(tmp_path, "shop.CSV", text)) == BASKETS
 
 
@@ -106,7 +106,7 @@ def test_compressed_files_read_whole_or_not_at_all(tmp_path, suffix):
     packed = PACKERS[suffix](SHOP.encode() * 50)
     assert read_sets(saved(tmp_path, f"shop.csv.{suffix}", packed)) == BASKETS * 50
     message = refusal(saved(tmp_path, f"cut.csv.{suffix}", packed[:-9]))
-    assert "cut short" in message or "cannot be opened" in message
+    assert "damaged or truncated" in message or "cannot be opened" in message
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -134,7 +134,7 @@ def test_refusals_name_the_cause(tmp_path, text, words):
     assert all(word in message for word in words), message
 
 
-def test_a_fault_far_into_a_file_names_its_line(tmp_path, tiny_pieces):
+def test_a_parse_error_in_a_late_chunk_names_its_line(tmp_path, tiny_chunks):
     assert "line 301:" in refusal(saved(tmp_path, "b.csv", SHOP.replace("\n", "\r\n") * 100 + 'a,"b\r\nc\r\n'))
 
 
@@ -147,7 +147,7 @@ def test_quotes_inside_a_name_are_text(tmp_path):
     assert read_sets(path) == [{'12" pizza', '"Best" tea'}, {"cola"}]
 
 
-def test_quotes_settle_the_separator(tmp_path):
+def test_quotes_decide_the_separator(tmp_path):
     path = saved(tmp_path, "b.csv", '"nuts, salted";cola\ncola\n"nuts, salted"\n')
     assert read_sets(path) == [{"nuts, salted", "cola"}, {"cola"}, {"nuts, salted"}]
 
@@ -156,7 +156,7 @@ def test_quotes_settle_the_separator(tmp_path):
     ("above", "lines"), [("\nfirst,second\n", 2), ("March sales\n", 1), ("Shop 4\nby Ann\n\n", 3), ("#sales\n", 1)]
 )
 @pytest.mark.parametrize("layout", [None, "baskets"])
-def test_a_title_or_header_is_never_counted_unasked(tmp_path, above, lines, layout):
+def test_a_title_or_header_is_refused_by_default(tmp_path, above, lines, layout):
     path = saved(tmp_path, "b.csv", above + SHOP * 5)
     assert f"--skip-lines {lines} " in refusal(path, layout=layout)
     assert read_sets(path, layout=layout, skip_lines=lines) == BASKETS * 5
@@ -167,7 +167,7 @@ def test_a_header_is_skipped_on_request(tmp_path):
     assert read_sets(saved(tmp_path, "b.csv", "\nfirst,second\n" + SHOP * 5), header=True) == BASKETS * 5
 
 
-def test_a_first_basket_of_rare_items_is_a_basket_where_it_cannot_be_text_or_others_are_like_it(tmp_path):
+def test_an_isolated_first_basket_is_kept_if_numeric_or_if_others_are_isolated_too(tmp_path):
     assert len(read_sets(saved(tmp_path, "b.dat", "98 99\n" + "1 2\n" * 20))) == 21
     for first in "saffron", "saffron caviar", "SKU17 SKU18":
         assert len(read_sets(saved(tmp_path, "b.dat", f"{first}\n" + "tea jam\n" * 20))) == 21
@@ -191,14 +191,14 @@ def test_comments_are_not_baskets(tmp_path, name, text, baskets):
 
 
 @pytest.mark.parametrize(("mark", "name"), [(",", "comma"), (", ", "comma"), (";", "semicolon"), ("\t", "tab")])
-def test_a_txt_file_with_another_separator_is_not_split_on_blanks_unasked(tmp_path, mark, name):
+def test_a_txt_file_with_another_separator_is_refused_by_default(tmp_path, mark, name):
     path = saved(tmp_path, "b.txt", SHOP.replace(",", mark) * 2)
     assert f"--separator {name}," in refusal(path)
     assert read_sets(path, separator=name) == BASKETS * 2
     assert "loaf" in read_sets(path, separator="space")[2]
 
 
-def test_marks_inside_the_words_of_a_txt_file_are_text(tmp_path):
+def test_punctuation_inside_the_items_of_a_txt_file_is_kept(tmp_path):
     assert read_sets(saved(tmp_path, "b.txt", "1,5% tea\n1,5%\tjam\n" * 2)) == [{"1,5%", "tea"}, {"1,5%", "jam"}] * 2
 
 
@@ -215,7 +215,7 @@ def test_the_summary_and_the_progress(tmp_path):
     assert steps[-1] == (7, 7)
 
 
-def test_what_is_not_a_file(tmp_path):
+def test_missing_files_and_folders_are_refused(tmp_path):
     assert "no such file" in refusal(tmp_path / "absent.dat")
     assert "folder" in refusal(tmp_path)
 

@@ -72,7 +72,7 @@ def test_similar_names():
     assert "2 items" in name_warnings(names)[0]
 
 
-def test_only_spellings_that_no_site_uses_side_by_side_are_doubted():
+def test_similar_names_warn_only_if_no_site_uses_both():
     north, south = read([["Whole Milk", "85A", "85a"]]).baskets, read([["whole milk", "85a"]]).baskets
     [warning] = spelling_warnings({"north": north, "south": south})
     assert "1 item differently: 'Whole Milk' at north and 'whole milk' at south." in warning

@@ -27,16 +27,16 @@ def test_lists_of_text_and_numbers(rows):
     assert read_sets(rows) == [{clean(str(item)) for item in row} - {""} for row in rows]
 
 
-@pytest.mark.parametrize("spell", [int, str, "product {}".format, "größe {}".format, float, np.int64])
-def test_threads_agree_on_large_lists(spell):
+@pytest.mark.parametrize("make_item", [int, str, "product {}".format, "größe {}".format, float, np.int64])
+def test_threads_agree_on_large_lists(make_item):
     chance = random.Random(1)
     numbers = [chance.choices(range(3000), k=chance.randrange(30)) for _ in range(11_000)]
-    name = spell if isinstance(spell(0), str) else str
+    name = make_item if isinstance(make_item(0), str) else str
     with using_threads(3):
-        assert read_sets([list(map(spell, row)) for row in numbers]) == [set(map(name, row)) for row in numbers]
+        assert read_sets([list(map(make_item, row)) for row in numbers]) == [set(map(name, row)) for row in numbers]
 
 
-def test_missing_values_are_no_item_and_equal_numbers_are_one():
+def test_missing_values_are_dropped_and_equal_numbers_are_one_item():
     rows = [[7, "7", 7.0, np.int8(7), b"7", np.str_("7"), None, float("nan"), pd.NA, "NA", "007", 1.5, True]]
     assert read_sets(rows) == [{"7", "NA", "007", "1.5", "true"}]
 
@@ -63,22 +63,29 @@ def test_other_collections():
         ([["\ud800"]], "Unicode"),
     ],
 )
-def test_what_is_not_baskets(data, words):
+def test_objects_that_are_not_baskets_are_refused(data, words):
     assert words in refusal(data)
 
 
 def test_one_hot_frames_as_mlxtend_makes_them():
     encoder = TransactionEncoder().fit(SHOP)
     dense = pd.DataFrame(encoder.transform(SHOP), columns=encoder.columns_)
-    thin = pd.DataFrame.sparse.from_spmatrix(encoder.transform(SHOP, sparse=True), columns=encoder.columns_)
+    sparse_frame = pd.DataFrame.sparse.from_spmatrix(encoder.transform(SHOP, sparse=True), columns=encoder.columns_)
     mixed = dense.astype({"tea": int, "jam": "boolean", "rye": pd.SparseDtype(bool)})
-    for frame in dense, thin, mixed, dense.astype(float).replace(0, np.nan), pl.from_pandas(dense), pa.table(dense):
+    for frame in (
+        dense,
+        sparse_frame,
+        mixed,
+        dense.astype(float).replace(0, np.nan),
+        pl.from_pandas(dense),
+        pa.table(dense),
+    ):
         assert read_sets(frame) == BASKETS
-    assert read_sets(thin.assign(id=[1, 2, 3, 4]), basket_column="id") == BASKETS
+    assert read_sets(sparse_frame.assign(id=[1, 2, 3, 4]), basket_column="id") == BASKETS
 
 
 @pytest.mark.parametrize("width", [1, 8, 21])
-def test_matrices_in_every_storage(width, monkeypatch):
+def test_matrices_in_every_storage_format(width, monkeypatch):
     monkeypatch.setattr(matrices, "_CELLS_PER_TASK", 64)
     numbers = np.random.default_rng(width).choice([0, 0, 0, 1, 3, -1], (50, width))
     wanted = [set(map(str, np.flatnonzero(row > 0))) for row in numbers]
@@ -89,7 +96,7 @@ def test_matrices_in_every_storage(width, monkeypatch):
     assert "--layout wide" in refusal(numbers)
 
 
-def test_a_sparse_matrix_with_repeats_is_left_as_it_was():
+def test_a_sparse_matrix_with_duplicates_is_not_modified():
     matrix = sparse.csr_matrix(([1, 1, 0, 1, -1], [1, 1, 0, 0, 0], [0, 3, 5]), shape=(2, 2))
     assert read_sets(matrix, item_names=["a", "b"]) == [{"b"}, set()]
     assert matrix.nnz == 5

@@ -19,7 +19,7 @@ def invoke(module, *arguments):
 
 
 @given(st.integers(0, 300), st.integers(1, 20), st.sampled_from(SPLITS), st.integers(0, 5))
-def test_shares_are_disjoint_whole_and_even(baskets, sites, split, seed):
+def test_parts_are_disjoint_complete_and_balanced(baskets, sites, split, seed):
     parts = list(site_positions(baskets, sites, split, seed))
     joined = np.concatenate(parts).tolist()
     assert (joined if split == "contiguous" else sorted(joined)) == list(range(baskets))
@@ -28,7 +28,7 @@ def test_shares_are_disjoint_whole_and_even(baskets, sites, split, seed):
         assert np.ptp([np.isin(part, stratum).sum() for part in parts]) <= 1
 
 
-def test_the_seed_decides_the_deal():
+def test_the_seed_determines_the_partition():
     baskets = read([[n] for n in range(100)]).baskets
     first, again, other = ([sets_of(part) for part in deal(baskets, 11, "stratified", s).values()] for s in (1, 1, 2))
     assert first == again != other

@@ -50,7 +50,7 @@ def save_book(path, sheets):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    for name in "FIRST_BYTES", "PIECE_BYTES":
+    for name in "FIRST_BYTES", "CHUNK_BYTES":
         monkeypatch.setattr(lines, name, 2048)
     monkeypatch.setattr(arrow_tables, "rows_per_batch", lambda columns: 64)
 
@@ -106,7 +106,7 @@ def test_wide_and_table(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
-def test_flags_need_no_option(tmp_path, suffix):
+def test_one_hot_tables_need_no_option(tmp_path, suffix):
     path = save_table(tmp_path, suffix, ["tea", "jam"], [[1, True], [0, False], [None, True]])
     assert read_sets(path) == [{"tea", "jam"}, set(), {"jam"}]
 
@@ -171,8 +171,8 @@ def test_wide_files_as_people_save_them(tmp_path, text, options):
         ("id,item,p\n1,a,2\n1,b,#REF!\n", {**LONG, "where": "p > 1"}, "line 3: '#REF!'"),
         ('id,item,p\n1,a,"1,234"\n', {**LONG, "where": "p > 1"}, "line 2: '1,234'"),
         ("id;item;p\n1;a;999\n1;b;1.234\n", {**LONG, "where": "p > 1"}, "line 3: '1.234'"),
-        ("id,item\n1,a\n5.36365E+11,b\n", LONG, "line 3: '5.36365E+11' in the column 'id' has lost"),
-        ("id;item\n1;4,00638E+12\n", LONG, "line 2: '4,00638E+12' in the column 'item' has lost"),
+        ("id,item\n1,a\n5.36365E+11,b\n", LONG, "line 3: '5.36365E+11' in the column 'id' was rounded"),
+        ("id;item\n1;4,00638E+12\n", LONG, "line 2: '4,00638E+12' in the column 'item' was rounded"),
         ("id,item\n1,a\nNULL,b\n", LONG, "line 3 has an item and no basket id, only 'NULL',"),
         ("id,item\n1,a\n", {**LONG, "where": "price > 1"}, "The columns are 'id', 'item'"),
         ("id,item\n1,a\n", {**LONG, "where": "id = = 1"}, "--where failed"),
@@ -218,7 +218,7 @@ def test_where_cannot_read_other_files(tmp_path):
     assert "--where failed" in refusal(path, **LONG, where=f"item IN (SELECT item FROM read_csv('{path}'))")
 
 
-def test_the_commonest_label_wins(tmp_path):
+def test_the_most_frequent_label_wins(tmp_path):
     path = saved(tmp_path, "t.csv", "id,item,name\n1,7,damaged\n2,7,Mug\n3,7,Mug \n3,8,\n4,7,\n")
     assert reading_of(path, **LONG, label_column="name").baskets.labels == {"7": "Mug"}
 
@@ -261,7 +261,7 @@ def test_bad_json_lines(tmp_path, text, words):
 
 
 @pytest.mark.parametrize(("suffix", "words"), [("parquet", "Parquet"), ("xlsx", "workbook"), ("db", "SQLite")])
-def test_a_file_cut_short(tmp_path, suffix, words):
+def test_a_truncated_file(tmp_path, suffix, words):
     path = save_table(tmp_path, suffix, ["id", "item"], [[1, "a"]])
     path.write_bytes(path.read_bytes()[:200])
     assert words in refusal(path, **LONG)

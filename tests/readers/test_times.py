@@ -25,7 +25,7 @@ def times_of(source, **options):
 
 
 @pytest.mark.parametrize(
-    "spelling",
+    "date_format",
     [
         "%Y-%m-%d %H:%M:%S",
         "%Y-%m-%dT%H:%M:%S.000Z",
@@ -41,18 +41,18 @@ def times_of(source, **options):
         "%Y%m%d %H:%M",
     ],
 )
-def test_spellings(tmp_path, spelling):
-    assert times_of(dated(tmp_path, [m.strftime(spelling) for m in MOMENTS])) == list(map(micros, MOMENTS))
+def test_date_formats(tmp_path, date_format):
+    assert times_of(dated(tmp_path, [m.strftime(date_format) for m in MOMENTS])) == list(map(micros, MOMENTS))
 
 
-def test_zones_fractions_and_gaps(tmp_path):
+def test_zones_fractions_and_missing_times(tmp_path):
     texts = ["2024-01-31T01:05+01:00", "2024-01-30 18:35 -0530", "2024-01-31 00:05:00.25", "", "NaT"]
     start = micros(MOMENTS[0])
     assert times_of(dated(tmp_path, texts)) == [start, start, start + 250_000, NO_TIME, NO_TIME]
     assert times_of(dated(tmp_path, [start // 10**6])) == times_of(dated(tmp_path, [start // 1000])) == [start]
 
 
-def test_an_open_order_is_asked_for(tmp_path):
+def test_an_ambiguous_date_order_is_refused(tmp_path):
     path = dated(tmp_path, ["01/01/2024", "01/02/2024"])
     message = refusal(path, **LONG, time_column="at")
     assert "line 3: '01/02/2024'" in message and "--date-order dmy or --date-order mdy." in message
@@ -74,7 +74,7 @@ def test_an_open_order_is_asked_for(tmp_path):
         (["2024-01-31 09:30 EST"], "is not a date"),
     ],
 )
-def test_what_is_no_time(tmp_path, texts, words):
+def test_invalid_times_are_refused(tmp_path, texts, words):
     assert words in refusal(dated(tmp_path, texts), **LONG, time_column="at")
 
 
@@ -95,7 +95,7 @@ def test_a_date_and_a_time_of_day(tmp_path):
         assert times_of(source, time_column=["day", "clock"]) == [micros(MOMENTS[1])]
 
 
-def test_one_typed_moment():
+def test_a_time_given_as_an_option():
     midnight = micros(datetime(2024, 1, 31))
     east = datetime(2024, 1, 31, 2, tzinfo=timezone(timedelta(hours=2)))
     for moment in "2024-01-31", "2024-01-31T01:00+01:00", date(2024, 1, 31), datetime(2024, 1, 31), east:

@@ -10,7 +10,7 @@ import numpy as np
 from peerd.cli.input_options import input_options, read_input
 from peerd.errors import InputError
 from peerd.kernels.arrays import I64
-from peerd.mesh.basket_writer import fits_lines, in_blocks, write_lines, write_parquet
+from peerd.mesh.basket_writer import fits_dat, in_blocks, write_dat, write_parquet
 from peerd.mesh.partition import SPLITS, site_names, site_positions
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.counter import Counter
@@ -21,7 +21,7 @@ from peerd.readers.values.texts import Texts
 from peerd.wording import counted
 
 _PART = re.compile(r"site-\d+\.(dat|parquet)")
-_MOST_ITEM_COUNTS = 200_000_000
+_MAX_ITEM_COUNTS = 200_000_000
 
 
 @click.command("partition")
@@ -31,7 +31,7 @@ _MOST_ITEM_COUNTS = 200_000_000
 @click.option("--seed", metavar="K", type=int, default=0, help="The seed of the stratified split.")
 @click.option("--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), required=True)
 @click.option("--min-support", metavar="S", help="Measure skew over the itemsets this frequent. [default: all items]")
-@click.option("--min-count", metavar="N", type=int, help="The same as a number of baskets.")
+@click.option("--min-count", metavar="N", type=int, help="The minimum support as a number of baskets.")
 @input_options
 def command(
     source: str,
@@ -43,15 +43,15 @@ def command(
     min_count: int | None,
     read_options: ReadOptions,
 ) -> None:
-    """Deal the baskets of INPUT into a file per site, and report their skew and workload balance."""
+    """Partition the baskets of INPUT into a file per site, and report their skew and workload balance."""
     threshold = None if min_support is None and min_count is None else Threshold.read(min_support, min_count)
     if read_options.site_column is not None:
         raise InputError("--site-column makes its own sites, and cannot go with --sites")
     baskets = read_input(source, read_options).baskets
     if not len(baskets):
-        raise InputError("there are no baskets to deal")
+        raise InputError("there are no baskets to partition")
     parts = list(site_positions(len(baskets), sites, split, seed))
-    suffix = "dat" if fits_lines(baskets) else "parquet"
+    suffix = "dat" if fits_dat(baskets) else "parquet"
     files = [out / f"{name}.{suffix}" for name in site_names(sites)]
     _check_folder(out, files, source)
     evenness = _spread(baskets, parts, threshold)
@@ -74,20 +74,20 @@ def _check_folder(out: Path, files: list[Path], source: str) -> None:
 def _spread(baskets: Baskets, parts: list[I64], threshold: Threshold | None) -> Spread:
     if threshold is not None:
         return spread([Counter(baskets.take(part)) for part in parts], threshold)
-    if len(parts) * len(baskets.names) > _MOST_ITEM_COUNTS:
+    if len(parts) * len(baskets.names) > _MAX_ITEM_COUNTS:
         return Spread()
     return spread_of_counts([np.array([baskets.take(part).item_counts() for part in parts])])
 
 
 def _write(baskets: Baskets, parts: list[I64], files: list[Path]) -> None:
-    """No part moves into place until all are written, so a failure never mixes two splits."""
+    """Writes every part before renaming any into place, so that a failed write never mixes two splits."""
     names = Texts.of(baskets.names)
-    with tempfile.TemporaryDirectory(prefix=".partition-", dir=files[0].parent) as drafts:
+    with tempfile.TemporaryDirectory(prefix=".partition-", dir=files[0].parent) as staging:
         for file, part in zip(files, parts, strict=True):
-            with Path(drafts, file.name).open("wb") as draft:
+            with Path(staging, file.name).open("wb") as output:
                 if file.suffix == ".dat":
-                    write_lines(draft, (block.rows for block in in_blocks(baskets, part)), names)
+                    write_dat(output, (block.rows for block in in_blocks(baskets, part)), names)
                 else:
-                    write_parquet(draft, in_blocks(baskets, part), names, baskets)
+                    write_parquet(output, in_blocks(baskets, part), names, baskets)
         for file in files:
-            Path(drafts, file.name).replace(file)
+            Path(staging, file.name).replace(file)

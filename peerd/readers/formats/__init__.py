@@ -1,1 +1,1 @@
-"""A module for each input format, and the table of them."""
+"""One module per input format, the table of formats, and the readers of Python objects."""

@@ -9,9 +9,9 @@ import pyarrow as pa
 from peerd.errors import InputError
 from peerd.readers.formats.lists import baskets_of_lists
 from peerd.readers.items.names import column_name
-from peerd.readers.table.arrow import array_of_objects, numbered, table_of_reader
+from peerd.readers.table.arrow import array_of_objects, arrow_batches, table_of_reader
 from peerd.readers.table.batches import Table
-from peerd.readers.table.header import fold
+from peerd.readers.table.header import column_key
 from peerd.readers.values.arrow import arrow_numbers, arrow_texts, is_list
 from peerd.readers.values.texts import Texts
 
@@ -39,9 +39,9 @@ def _pandas_table(frame: Any, named: Sequence[str]) -> Table:
     frame = frame.to_frame() if frame.ndim == 1 else frame
     series = [column for _, column in frame.items()]
     columns = list(map(column_name, frame.columns))
-    missing = set(map(fold, named)) - set(map(fold, columns))
+    missing = set(map(column_key, named)) - set(map(column_key, columns))
     for level, name in enumerate(frame.index.names):
-        if name is not None and fold(column_name(name)) in missing:
+        if name is not None and column_key(column_name(name)) in missing:
             series.append(frame.index.get_level_values(level).to_series())
             columns.append(column_name(name))
     lists = [position for position, column in enumerate(series) if _holds_lists(column)]
@@ -51,7 +51,7 @@ def _pandas_table(frame: Any, named: Sequence[str]) -> Table:
         for start in range(0, len(frame), step):
             yield [_array_of(series[column].iloc[start : start + step], column in lists) for column in wanted]
 
-    return Table(columns, lambda wanted: numbered(parts(wanted), wanted, columns), lists)
+    return Table(columns, lambda wanted: arrow_batches(parts(wanted), wanted, columns), lists)
 
 
 def _holds_lists(column: Any) -> bool:
@@ -65,8 +65,8 @@ def _is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and value != value)
 
 
-def _is_span(dtype: Any) -> bool:
-    """Arrow would give these as numbers, where people know them as (0, 5] or 2024-01."""
+def _is_interval_or_period(dtype: Any) -> bool:
+    """Arrow would convert these to numbers, but users know them as (0, 5] or 2024-01."""
     return bool(dtype.name.startswith(("interval", "period")))
 
 
@@ -75,12 +75,14 @@ def _array_of(column: Any, holds_lists: bool) -> Any:
         column = column.sparse.to_dense()
     if holds_lists and column.dtype == object:
         missing = column.isna().to_numpy()
-        baskets = baskets_of_lists([() if gap else row for row, gap in zip(column.tolist(), missing, strict=True)])
+        baskets = baskets_of_lists(
+            [() if is_null else row for row, is_null in zip(column.tolist(), missing, strict=True)]
+        )
         items = pa.DictionaryArray.from_arrays(arrow_numbers(baskets.rows.values), arrow_texts(Texts.of(baskets.names)))
         return pa.LargeListArray.from_arrays(arrow_numbers(baskets.rows.offsets), items, mask=arrow_numbers(missing))
-    if column.dtype.name == "category" and _is_span(column.dtype.categories.dtype):
+    if column.dtype.name == "category" and _is_interval_or_period(column.dtype.categories.dtype):
         column = column.cat.rename_categories(str)
-    elif _is_span(column.dtype):
+    elif _is_interval_or_period(column.dtype):
         return array_of_objects(column.tolist())
     try:
         array = pa.array(column, from_pandas=True)

@@ -13,11 +13,11 @@ from peerd.errors import InputError
 from peerd.mining.naming import clean
 from peerd.readers.formats.delimited import looks_wide
 from peerd.readers.options import ReadOptions
-from peerd.readers.streams import Opened, as_file
+from peerd.readers.streams import InputStream, as_file
 from peerd.readers.summary import OnProgress
 from peerd.readers.table.arrow import ArrowBatch, rows_per_batch
 from peerd.readers.table.batches import Batch, Table
-from peerd.readers.table.header import Grid, find_header, fold, names_held
+from peerd.readers.table.header import Grid, column_key, count_names, find_header
 from peerd.readers.values.arrow import arrow_numbers, numpy_texts
 from peerd.wording import counted, listed, shown
 
@@ -31,7 +31,7 @@ class _Sheet:
 
 
 @contextmanager
-def open_file(source: Opened, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
+def open_file(source: InputStream, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
     with as_file(source) as path:
         yield _workbook_table(path, options)
 
@@ -58,7 +58,7 @@ def _workbook_table(path: Path, options: ReadOptions) -> Table:
         notes.append(f"the header is in row {options.skip_lines + first}, below {counted(titles, 'title row')}")
 
     def batches(wanted: Sequence[int]) -> Iterator[Batch]:
-        # A sheet's empty row is a text file's blank line.
+        # Empty rows are skipped, like blank lines in a text file.
         filled = np.flatnonzero(sum(np.diff(numpy_texts(column).offsets) for column in sheet.cells.columns))
         rows, step = filled[filled >= first], rows_per_batch(len(wanted))
         for start in range(0, len(rows), step):
@@ -67,12 +67,12 @@ def _workbook_table(path: Path, options: ReadOptions) -> Table:
             yield ArrowBatch(part + options.skip_lines + 1, arrays, columns, has_types=False)
 
     may_have_title = has_no_columns and options.header is None
-    return Table(columns, batches, is_typed_by_hand=True, may_have_title=may_have_title, notes=notes)
+    return Table(columns, batches, may_have_non_data_rows=True, may_have_title=may_have_title, notes=notes)
 
 
 def _named_sheet(names: list[str], wanted: str | int) -> str:
     for name in names:
-        if isinstance(wanted, str) and fold(name) == fold(wanted):
+        if isinstance(wanted, str) and column_key(name) == column_key(wanted):
             return name
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
@@ -87,11 +87,11 @@ def _load(book: Any, name: str, options: ReadOptions) -> _Sheet:
 
 
 def _choose(sheets: list[_Sheet], options: ReadOptions) -> _Sheet | None:
-    """The one sheet that holds data. Taking the first of several would quietly lose the rest."""
+    """The only sheet that holds data. Several are an error, since taking the first would silently lose the rest."""
     filled = [(sheet, sheet.header) for sheet in sheets if sheet.header is not None]
     if named := options.named_columns:
-        most = max((names_held(sheet.grid[header], named) for sheet, header in filled), default=0)
-        likely = [sheet for sheet, header in filled if names_held(sheet.grid[header], named) == most]
+        best = max((count_names(sheet.grid[header], named) for sheet, header in filled), default=0)
+        likely = [sheet for sheet, header in filled if count_names(sheet.grid[header], named) == best]
     elif options.layout is None:
         likely = [sheet for sheet, header in filled if looks_wide(sheet.grid, header)]
     else:

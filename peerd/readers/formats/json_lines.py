@@ -1,4 +1,4 @@
-"""Tables from JSON Lines: an object a line, or a list of items a line.
+"""Tables from JSON Lines: one object, or one list of items, per line.
 
 A first pass finds every key. Values are then read as text, so 7 and "7" are one item and long ids stay exact.
 """
@@ -18,18 +18,18 @@ from peerd.kernels import parse
 from peerd.kernels.arrays import I64
 from peerd.mining.naming import clean
 from peerd.readers.options import ReadOptions
-from peerd.readers.streams import Opened, as_file, as_utf8, open_input
+from peerd.readers.streams import InputStream, as_file, as_utf8, open_input
 from peerd.readers.summary import OnProgress
 from peerd.readers.table import sql
 from peerd.readers.table.arrow import ArrowBatch
 from peerd.readers.table.batches import Batch, Table
-from peerd.readers.table.header import fold
-from peerd.readers.text.lines import BLANKS, Lines, Piece
+from peerd.readers.table.header import column_key
+from peerd.readers.text.lines import WHITESPACE, Chunk, LineReader
 from peerd.readers.values.arrow import arrow_numbers, arrow_texts, numpy_numbers, numpy_texts
 from peerd.readers.values.texts import ENCODING_ADVICE, Texts
 from peerd.wording import listed, shown
 
-Found = TypeVar("Found")
+Result = TypeVar("Result")
 _BARE_LIST = "items"
 # DuckDB calls both an empty object and any mix of types in a list "JSON". A mix is fine unless it nests.
 _SHAPE = r"""line, CASE
@@ -41,7 +41,7 @@ _SHAPE = r"""line, CASE
 
 
 @contextmanager
-def open_file(source: Opened, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
+def open_file(source: InputStream, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
     with as_file(source) as path:
         yield _json_table(path, options, on_progress)
 
@@ -51,11 +51,11 @@ def _json_table(path: Path, options: ReadOptions, on_progress: OnProgress | None
     forms: dict[type, int] = {}
     for first_line, shapes in _scan(path, options, _shapes, on_progress):
         for line, shape in shapes:
-            _learn(shape, first_line + line, kinds, forms)
+            _merge_schema(shape, first_line + line, kinds, forms)
     keys = list(kinds)
     columns = list(map(clean, keys))
     for name in options.named_columns:
-        if len(spellings := [key for key in keys if fold(key) == fold(name)]) > 1:
+        if len(spellings := [key for key in keys if column_key(key) == column_key(name)]) > 1:
             raise InputError(f"the lines spell one key in several ways: {listed(spellings)}")
 
     def batches(wanted: Sequence[int]) -> Iterator[Batch]:
@@ -75,16 +75,16 @@ def _json_table(path: Path, options: ReadOptions, on_progress: OnProgress | None
 
 
 def _shapes(rows: duckdb.DuckDBPyRelation) -> list[tuple[int, Any]]:
-    """Each different structure, or None for bad JSON, with the first line that has it."""
+    """Each distinct JSON structure (None for invalid JSON), with the first line that has it."""
     shapes = rows.select("*, try(json_structure(text))::VARCHAR AS shape").select(_SHAPE).aggregate("min(line), shape")
     lines, texts = sql.arrays_of(shapes)
     found = sorted(zip(numpy_numbers(lines, np.int64).tolist(), numpy_texts(texts).tolist(), strict=True))
     return [(line, json.loads(text or "null")) for line, text in found]
 
 
-def _learn(shape: Any, line: int, kinds: dict[str, str], forms: dict[type, int]) -> None:
+def _merge_schema(shape: Any, line: int, kinds: dict[str, str], forms: dict[type, int]) -> None:
     if not isinstance(shape, dict | list):
-        raise InputError(f"line {line} is not a whole JSON object or list. JSON Lines has one on each line.")
+        raise InputError(f"line {line} is not a complete JSON object or list. JSON Lines has one on each line.")
     if isinstance(shape, list) and shape and isinstance(shape[0], dict):
         raise InputError(f"line {line} is a list of objects. JSON Lines has one object on each line.")
     forms.setdefault(type(shape), line)
@@ -102,29 +102,29 @@ def _learn(shape: Any, line: int, kinds: dict[str, str], forms: dict[type, int])
 
 
 def _scan(
-    path: Path, options: ReadOptions, work: Callable[[duckdb.DuckDBPyRelation], Found], on_progress: OnProgress | None
-) -> Iterator[tuple[int, Found]]:
-    """Gives `work` each piece as rows of (line, text), and yields its answer with the piece's first line."""
-    with open_input(str(path), None, on_progress) as opened, sql.connect() as connection:
-        lines = Lines(as_utf8(opened.stream, options.encoding))
+    path: Path, options: ReadOptions, work: Callable[[duckdb.DuckDBPyRelation], Result], on_progress: OnProgress | None
+) -> Iterator[tuple[int, Result]]:
+    """Calls `work` on each chunk as rows of (line, text), and yields the chunk's first line number and the result."""
+    with open_input(str(path), None, on_progress) as source, sql.connect() as connection:
+        lines = LineReader(as_utf8(source.stream, options.encoding))
         while lines.line < options.skip_lines and lines.skip_line():
             pass
 
-        def on_piece(piece: Piece) -> tuple[int, Found]:
-            count, arrays = _split(*piece.span)
+        def on_chunk(chunk: Chunk) -> tuple[int, Result]:
+            count, arrays = _split(*chunk.bounds)
             with connection.cursor() as cursor:
                 return count, work(sql.relation(cursor, arrays))
 
         try:
-            for count, found in lines.map_pieces(BLANKS, on_piece):
+            for count, found in lines.map_chunks(WHITESPACE, on_chunk):
                 yield lines.line + 1, found
-                lines.passed(count, 0)
+                lines.advance(count, 0)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise InputError(f"the JSON cannot be read: {str(error).splitlines()[0]}") from None
 
 
 def _split(text: bytearray, start: int, stop: int) -> tuple[int, dict[str, Any]]:
-    """How many lines there are, and the ones that are not blank."""
+    """The number of lines, and the numbers and texts of those that are not blank."""
     offsets, filled = parse.find_lines(text, start, stop)
     texts = arrow_texts(Texts(offsets, np.frombuffer(text[start:stop], np.uint8)))
     try:

@@ -18,18 +18,18 @@ _ITEMS_PER_THREAD = 50_000
 
 
 def baskets_of_lists(data: Iterable[Any]) -> Baskets:
-    """An empty list is an empty basket. None and NaN are no item."""
-    # A generator may hand out one list again and again, so its rows are copied as they come.
+    """An empty list is an empty basket. None and NaN are dropped."""
+    # A generator may yield the same list object repeatedly, so each row is copied as it arrives.
     baskets = data if type(data) is list else list(data) if type(data) is tuple else _as_tuples(data)
-    offsets = pylists.measure(baskets)
+    offsets = pylists.row_offsets(baskets)
     if offsets is None:
         return baskets_of_lists(_as_tuples(baskets))
     values = np.empty(offsets[-1], np.uint32)
     starts = np.searchsorted(offsets, [start for start, _ in spans(len(values), _ITEMS_PER_THREAD)])
-    numbered = pylists.number_items(baskets, offsets, np.append(starts, len(baskets)), values)
-    if numbered is None:
+    encoded = pylists.encode_items(baskets, offsets, np.append(starts, len(baskets)), values)
+    if encoded is None:
         raise InputError("the baskets changed while they were read")
-    items, repeats = numbered
+    items, repeats = encoded
     rows, types = Rows(offsets, values), set(map(type, items))
     if types == {int} and max(map(abs, items)) < 2**63 and not repeats:
         return Baskets(rows, list(map(str, items)))

@@ -1,4 +1,4 @@
-"""Baskets from a matrix with a column per item: NumPy, SciPy or a one-hot pandas frame."""
+"""Baskets from a matrix with a column per item: NumPy, SciPy or a one-hot pandas data frame."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,55 +18,57 @@ Matrix = np.ndarray[Any, Any]
 _CELLS_PER_TASK = 1 << 20
 
 
-def grouped(owners: U32, values: U32, count: int) -> Rows:
-    """Row r holds the values whose owner is r, in their order."""
-    offsets = offsets_of(Rows(np.array([0, len(owners)]), owners).value_counts(count))
-    gathered = np.empty(len(values), np.uint32)
-    layouts.scatter(owners, values, offsets[:-1].copy(), gathered)
-    return Rows(offsets, gathered)
+def group_by_row(row_ids: U32, values: U32, count: int) -> Rows:
+    """A stable counting sort: row r of the result holds the values whose row id is r."""
+    offsets = offsets_of(Rows(np.array([0, len(row_ids)]), row_ids).value_counts(count))
+    ordered = np.empty(len(values), np.uint32)
+    layouts.scatter(row_ids, values, offsets[:-1].copy(), ordered)
+    return Rows(offsets, ordered)
 
 
-def owners_of(rows: Rows) -> U32:
+def _row_ids(rows: Rows) -> U32:
     return np.repeat(np.arange(len(rows), dtype=np.uint32), rows.lengths())
 
 
 def transposed(rows: Rows, width: int) -> Rows:
-    return grouped(rows.values, owners_of(rows), width)
+    return group_by_row(rows.values, _row_ids(rows), width)
 
 
-def positive_places(matrix: Matrix, flags_only: Sequence[str] | None = None) -> Rows:
-    """The columns that are above 0 in each row. With `flags_only`, the columns' names, other numbers are refused."""
+def positive_columns(matrix: Matrix, strict_columns: Sequence[str] | None = None) -> Rows:
+    """The columns above 0 in each row. If `strict_columns` names the columns, only 1 and 0 are accepted."""
     height, width = matrix.shape
     step = max(1, _CELLS_PER_TASK // max(width, 1))
     starts = range(0, height, step)
 
-    def flags_from(start: int) -> Matrix:
+    def mask_from(start: int) -> Matrix:
         block = matrix[start : start + step]
         if block.dtype.itemsize == 1 and block.view(np.uint8).max(initial=0) <= 1:
             return np.ascontiguousarray(block).view(bool)
-        if flags_only is not None:
-            _check_flags(block, flags_only)
+        if strict_columns is not None:
+            _check_binary(block, strict_columns)
         return np.ascontiguousarray(block > 0)
 
-    # Counting first lets the places be written once, where they belong.
-    ends = offsets_of(np.array(map_tasks(lambda start: np.count_nonzero(flags_from(start)), starts), np.int64))
-    lengths, places = np.empty(height, np.uint32), np.empty(ends[-1], np.uint32)
+    # Counting first lets each block write straight into its slice of the output.
+    ends = offsets_of(np.array(map_tasks(lambda start: np.count_nonzero(mask_from(start)), starts), np.int64))
+    lengths, indices = np.empty(height, np.uint32), np.empty(ends[-1], np.uint32)
 
     def fill(block: int) -> None:
         rows = slice(starts[block], starts[block] + step)
-        layouts.true_places(flags_from(rows.start).view(np.uint8), lengths[rows], places[ends[block] : ends[block + 1]])
+        layouts.nonzero_columns(
+            mask_from(rows.start).view(np.uint8), lengths[rows], indices[ends[block] : ends[block + 1]]
+        )
 
     map_tasks(fill, range(len(starts)))
-    return Rows(offsets_of(lengths), places)
+    return Rows(offsets_of(lengths), indices)
 
 
-def _check_flags(numbers: Matrix, columns: Sequence[str]) -> None:
+def _check_binary(numbers: Matrix, columns: Sequence[str]) -> None:
     if numbers.dtype != bool and (other := (numbers != 1) & ((numbers > 0) | (numbers < 0))).any():
         raise unknown_layout(columns, f"a cell holds {numbers[other][0]}, which is not 1 or 0, so ")
 
 
 def is_one_hot_frame(frame: Any) -> bool:
-    """Whether this is a pandas frame of plain numbers, or of sparse ones whose gaps are absences."""
+    """Whether this is a pandas data frame of one numeric type, or a sparse one that is filled with 0 or NaN."""
     if not hasattr(frame, "iloc") or frame.ndim != 2 or not frame.shape[1]:
         return False
     kinds = set(frame.dtypes)
@@ -80,24 +82,24 @@ def is_one_hot_frame(frame: Any) -> bool:
 def baskets_of_matrix(matrix: Any, item_names: Sequence[object] | None, any_quantity: bool) -> Baskets:
     height, width = matrix.shape
     labels = getattr(matrix, "columns", range(width)) if item_names is None else item_names
-    numbered = isinstance(labels, range)
-    names = list(map(str, labels)) if numbered else clean_names(list(map(column_name, labels)))
+    is_numbered = isinstance(labels, range)
+    names = list(map(str, labels)) if is_numbered else clean_names(list(map(column_name, labels)))
     if len(names) != width:
         raise InputError(f"item_names has {len(names):,} names, and the matrix has {width:,} columns")
-    if not numbered and "" in names:
+    if not is_numbered and "" in names:
         raise InputError(f"column {names.index('') + 1} has no name")
-    flags_only = None if any_quantity else names
+    strict_columns = None if any_quantity else names
     if hasattr(matrix, "tocsr"):
         rows = _rows_of_sparse(matrix.tocsr())
     elif hasattr(matrix, "iloc") and hasattr(matrix.dtypes.iloc[0], "fill_value"):
-        rows = transposed(_columns_of_sparse_frame(matrix, flags_only), height)
+        rows = transposed(_columns_of_sparse_frame(matrix, strict_columns), height)
     elif (
         dense := np.asarray(matrix.filled(0) if type(matrix).__name__ == "MaskedArray" else matrix)
     ).flags.f_contiguous and height > 1:
-        rows = transposed(positive_places(dense.T, flags_only), height)
+        rows = transposed(positive_columns(dense.T, strict_columns), height)
     else:
-        rows = positive_places(dense, flags_only)
-    if numbered or len(set(names)) == width:
+        rows = positive_columns(dense, strict_columns)
+    if is_numbered or len(set(names)) == width:
         return Baskets(rows, names)
     return Baskets(*renamed(Rows(rows.offsets, rows.values.copy()), names))
 
@@ -115,10 +117,10 @@ def _rows_of_sparse(matrix: Any) -> Rows:
     return rows if present.all() else Rows(offsets_of(present)[rows.offsets], rows.values[present])
 
 
-def _columns_of_sparse_frame(frame: Any, flags_only: Sequence[str] | None) -> Rows:
+def _columns_of_sparse_frame(frame: Any, strict_columns: Sequence[str] | None) -> Rows:
     columns = []
     for _, column in frame.items():
-        if flags_only is not None:
-            _check_flags(column.array.sp_values, flags_only)
+        if strict_columns is not None:
+            _check_binary(column.array.sp_values, strict_columns)
         columns.append(column.array.sp_index.to_int_index().indices[column.array.sp_values > 0])
     return Rows(offsets_of(np.array(list(map(len, columns)))), np.concatenate(columns).astype(np.uint32))

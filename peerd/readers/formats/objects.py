@@ -29,7 +29,9 @@ def open_object(source: Any, options: ReadOptions) -> Reading | Table:
         or hasattr(source, "tocsr")
         or not isinstance(source, Baskets | Iterable)
     ):
-        raise InputError(f"a {type(source).__name__} cannot be read this way. Pass a path, a frame or lists of items.")
+        raise InputError(
+            f"a {type(source).__name__} cannot be read this way. Pass a path, a data frame or lists of items."
+        )
     if options.needs_columns:
-        raise InputError("these are baskets already, and have no columns for the options to name. Pass a frame.")
+        raise InputError("these are already baskets, so the column options do not apply. Pass a data frame.")
     return Reading(source if isinstance(source, Baskets) else baskets_of_lists(source), "baskets")

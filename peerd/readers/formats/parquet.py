@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from peerd.errors import InputError
 from peerd.readers.options import ReadOptions
-from peerd.readers.streams import Opened, as_file
+from peerd.readers.streams import InputStream, as_file
 from peerd.readers.summary import OnProgress
 from peerd.readers.table.arrow import rows_per_batch, table_of_schema
 from peerd.readers.table.batches import Table
@@ -21,7 +21,7 @@ LABELS_KEY = b"peerd.labels"
 
 
 @contextmanager
-def open_file(source: Opened, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
+def open_file(source: InputStream, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
     with as_file(source) as path, pa.OSFile(os.fsencode(path)) as file:
         yield _parquet_table(file, on_progress)
 
@@ -30,7 +30,7 @@ def _parquet_table(file: IO[bytes], on_progress: OnProgress | None) -> Table:
     try:
         parquet = pq.ParquetFile(file)
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"this is not a whole Parquet file: {error}") from None
+        raise InputError(f"this is not a complete Parquet file: {error}") from None
     schema = parquet.schema_arrow
 
     def parts(wanted: Sequence[int]) -> Iterator[Sequence[Any]]:

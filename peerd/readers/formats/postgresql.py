@@ -30,17 +30,17 @@ def open_url(address: str, options: ReadOptions, on_progress: OnProgress | None)
             cursor.execute(options.sql)
             yield with_row_progress(table_of_reader(cursor.fetch_record_batch()), on_progress)
     except (dbapi.Error, pa.ArrowException, OSError) as error:
-        said = " ".join(str(error).split("Query was:")[0].split())
-        raise InputError(f"PostgreSQL says: {without_password(said, address)}") from None
+        message = " ".join(str(error).split("Query was:")[0].split())
+        raise InputError(f"PostgreSQL says: {without_password(message, address)}") from None
 
 
 def without_password(message: str, address: str) -> str:
-    """libpq quotes pieces of an address that it cannot parse, so each piece of the password is hidden."""
+    """libpq quotes fragments of an address that it cannot parse, so each fragment of the password is masked."""
     secrets = [
         found[1] or found[2] or "" for at in (0, address.find("?")) for found in _PASSWORDS.finditer(address, at)
     ]
     secrets += map(unquote, secrets[:])
-    pieces = {*secrets, *(piece for secret in secrets for piece in re.findall(r"[^\W_]+", secret))} - {""}
-    for piece in sorted(pieces, key=len, reverse=True):
-        message = re.sub(rf"(?<![^\W_]){re.escape(piece)}(?![^\W_])", "***", message)
+    fragments = {*secrets, *(fragment for secret in secrets for fragment in re.findall(r"[^\W_]+", secret))} - {""}
+    for fragment in sorted(fragments, key=len, reverse=True):
+        message = re.sub(rf"(?<![^\W_]){re.escape(fragment)}(?![^\W_])", "***", message)
     return message

@@ -11,9 +11,9 @@ import pyarrow as pa
 from peerd.errors import InputError
 from peerd.mining.naming import clean
 from peerd.readers.options import ReadOptions
-from peerd.readers.streams import Opened, as_file
+from peerd.readers.streams import InputStream, as_file
 from peerd.readers.summary import OnProgress
-from peerd.readers.table.arrow import array_of_objects, numbered
+from peerd.readers.table.arrow import array_of_objects, arrow_batches
 from peerd.readers.table.batches import Table, with_row_progress
 from peerd.wording import listed
 
@@ -21,7 +21,7 @@ _ROWS_PER_FETCH = 1 << 14
 
 
 @contextmanager
-def open_file(source: Opened, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
+def open_file(source: InputStream, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Table]:
     with as_file(source) as path, _query_table(path, options.sql) as table:
         yield with_row_progress(table, on_progress)
 
@@ -41,8 +41,8 @@ def _query_table(path: Path, query: str | None) -> Iterator[Table]:
                 while rows := cursor.fetchmany(_ROWS_PER_FETCH):
                     yield [_array_of([row[column] for row in rows]) for column in wanted]
 
-            # A SQLite column may mix types, so its type is read from its text.
-            yield Table(columns, lambda wanted: numbered(parts(wanted), wanted, columns, has_types=False))
+            # A SQLite column may mix types, so its type is inferred from its text.
+            yield Table(columns, lambda wanted: arrow_batches(parts(wanted), wanted, columns, has_types=False))
     except sqlite3.Error as error:
         raise InputError(f"SQLite says: {error}") from None
 

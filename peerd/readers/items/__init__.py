@@ -1,1 +1,1 @@
-"""Items' names: cleaning them, noticing misspellings, aliases and product tables."""
+"""Item names: normalisation, spelling warnings, aliases and product tables."""

@@ -20,25 +20,25 @@ from peerd.readers.sources import describe, is_path
 from peerd.readers.streams import open_input
 from peerd.readers.summary import Reading
 from peerd.readers.table.batches import Table
-from peerd.readers.table.columns import gather
-from peerd.readers.table.header import find_column, fold
+from peerd.readers.table.columns import load_columns
+from peerd.readers.table.header import column_key, find_column
 from peerd.readers.values.texts import decoded
 from peerd.wording import counted, listed, shown
 
 
 def with_lookups(reading: Reading, options: ReadOptions) -> Reading:
-    """Aliases come first, so the product table needs only the right spellings."""
+    """Applies aliases first, so that the product table needs only the canonical names."""
     if options.aliases is not None:
-        with _blaming("--aliases", options.aliases):
-            aliases = _resolved(_alias_pairs(options.aliases))
+        with _prefix_errors("--aliases", options.aliases):
+            aliases = _resolve_chains(_alias_pairs(options.aliases))
         used = sum(name in aliases for name in reading.baskets.names)
-        notes = [*reading.notes, f"{counted(used, 'spelling')} mended"]
+        notes = [*reading.notes, f"{counted(used, 'spelling')} replaced by aliases"]
         reading = replace(reading, baskets=_with_names(reading.baskets, aliases), notes=notes)
     return reading if options.products is None else _with_products(reading, options)
 
 
 @contextmanager
-def _blaming(option: str, source: Any) -> Iterator[None]:
+def _prefix_errors(option: str, source: Any) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -56,10 +56,10 @@ def _alias_pairs(source: Any) -> list[tuple[str, str]]:
         return [(clean(name_of(spelling)), clean(name_of(name))) for spelling, name in source.items()]
     if not is_path(source):
         raise InputError("aliases are a CSV file or a dict")
-    with open_input(os.fsdecode(source), None, None) as opened:
-        if not opened.format.is_delimited:
+    with open_input(os.fsdecode(source), None, None) as file:
+        if not file.format.is_delimited:
             raise InputError("aliases are a CSV file of two columns")
-        lines, separator = open_lines(opened, ReadOptions(layout="table"))
+        lines, separator = open_lines(file, ReadOptions(layout="table"))
         pairs = []
         for row in lines.rows(separator):
             cells = [clean(decoded(field)) for field in row.fields]
@@ -69,7 +69,7 @@ def _alias_pairs(source: Any) -> list[tuple[str, str]]:
         return pairs
 
 
-def _resolved(pairs: list[tuple[str, str]]) -> dict[str, str]:
+def _resolve_chains(pairs: list[tuple[str, str]]) -> dict[str, str]:
     """Follows each chain of aliases to its end."""
     aliases = _unique([(spelling, name) for spelling, name in pairs if spelling != name])
     for spelling in aliases:
@@ -94,14 +94,14 @@ def _unique(pairs: list[tuple[str, str]]) -> dict[str, str]:
 
 def _with_products(reading: Reading, options: ReadOptions) -> Reading:
     baskets, column = reading.baskets, str(options.product_label if options.roll_up is None else options.roll_up)
-    sold = [baskets.names[item] for item in np.flatnonzero(baskets.item_counts()).tolist()]
-    with _blaming("--products", options.products):
-        wanted = set(sold)
+    occurring = [baskets.names[item] for item in np.flatnonzero(baskets.item_counts()).tolist()]
+    with _prefix_errors("--products", options.products):
+        wanted = set(occurring)
         known = _unique([(key, value) for key, value in _product_pairs(options, column) if value and key in wanted])
-        if sold and not known:
-            raise InputError(f"it lists none of the items, such as {listed(sold[:3])}. Check --product-key.")
+        if occurring and not known:
+            raise InputError(f"it lists none of the items, such as {listed(occurring[:3])}. Check --product-key.")
     warnings = list(reading.warnings)
-    if missing := sorted(name for name in sold if name not in known):
+    if missing := sorted(name for name in occurring if name not in known):
         warnings.append(
             f"the product table has no {shown(column)} for {counted(len(missing), 'item')}, "
             f"left under their own names: {listed(missing, 3)}"
@@ -117,9 +117,9 @@ def _product_pairs(options: ReadOptions, column: str) -> Iterator[tuple[str, str
         assert isinstance(table, Table)
         value = find_column(table.columns, column)
         key_name = options.product_key
-        if key_name is None and fold(str(options.item_column)) in map(fold, table.columns):
+        if key_name is None and column_key(str(options.item_column)) in map(column_key, table.columns):
             key_name = options.item_column
         key = 0 if key_name is None else find_column(table.columns, str(key_name))
-        cells = gather(table, [key, value]).cells
+        cells = load_columns(table, [key, value]).cells
     keys, values = (np.array(cells[c].normalised_texts().tolist(), object)[cells[c].codes] for c in (key, value))
     return zip(keys.tolist(), values.tolist(), strict=True)

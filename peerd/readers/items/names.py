@@ -1,4 +1,4 @@
-"""Gives items their final names: trimmed, NFC, distinct and within the limit."""
+"""Normalises item names: trimmed, NFC, distinct and within the length limit."""
 
 from collections.abc import Sequence
 
@@ -36,21 +36,21 @@ def clean_names(raw: Sequence[str]) -> list[str]:
 
 
 def distinct(names: Sequence[str]) -> tuple[list[str], U32]:
-    """The different names, and each name's place among them. An empty name is DROPPED."""
-    places: dict[str, int] = {}
-    codes = [places.setdefault(name, len(places)) if name else DROPPED for name in names]
-    return list(places), np.array(codes, np.uint32)
+    """The distinct names, and each name's index among them. An empty name gets DROPPED."""
+    indices: dict[str, int] = {}
+    codes = [indices.setdefault(name, len(indices)) if name else DROPPED for name in names]
+    return list(indices), np.array(codes, np.uint32)
 
 
 def renamed(rows: Rows, names: Sequence[str]) -> tuple[Rows, list[str]]:
-    """Merges the items that have one name and drops those with none. This overwrites `rows`."""
+    """Merges items that share a name, and drops those whose name is empty. This overwrites `rows`."""
     kept, codes = distinct(names)
-    return tidied(rows, codes, len(kept)), kept
+    return recoded(rows, codes, len(kept)), kept
 
 
-def tidied(rows: Rows, codes: U32, size: int) -> Rows:
-    """Each value becomes its code, once a row. This overwrites `rows`."""
-    layouts.tidy(rows.offsets, rows.values, codes, size)
+def recoded(rows: Rows, codes: U32, size: int) -> Rows:
+    """Replaces each value by its code, and drops duplicates within a row. This overwrites `rows`."""
+    layouts.recode_rows(rows.offsets, rows.values, codes, size)
     return Rows(rows.offsets, rows.values[: rows.offsets[-1]])
 
 
@@ -59,5 +59,5 @@ def without_empty(rows: Rows) -> Rows:
 
 
 def column_name(label: object) -> str:
-    """A pivoted frame has a tuple for a label."""
+    """A pivoted data frame has tuples as column labels."""
     return clean(" ".join(map(name_of, label)) if isinstance(label, tuple) else name_of(label))

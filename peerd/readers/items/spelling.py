@@ -1,4 +1,4 @@
-"""Notices one item under several spellings, which would split its count."""
+"""Warns of one item that appears under several spellings, which would split its support."""
 
 import re
 import unicodedata
@@ -10,26 +10,26 @@ import numpy as np
 from peerd.mining.baskets import Baskets
 from peerd.wording import counted, shown
 
-_MARKS = re.compile(r"[\u0300-\u036f]")
-# Blanks and punctuation tell numbers apart (1.5 and 15, 1-23 and 12-3), and so does a minus sign.
-_JOINS = re.compile(r"(?<!\d)[\s_.,'’`]+|[\s_.,'’`]+(?!\d)|[-–—]+(?!\d)|(?<=[^\W\d])[-–—]")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+# Whitespace and punctuation are kept between digits (1.5 and 15, 1-23 and 12-3), and so is a minus sign.
+_PUNCTUATION = re.compile(r"(?<!\d)[\s_.,'’`]+|[\s_.,'’`]+(?!\d)|[-–—]+(?!\d)|(?<=[^\W\d])[-–—]")
 _EXAMPLES = 3
 _ADVICE = "Each spelling counts as an item of its own; --aliases FILE merges them."
 
 
-def _skeleton(name: str) -> str:
+def _comparison_key(name: str) -> str:
     if name.isascii():
-        return name.lower() if name.isalnum() else _JOINS.sub("", name.lower())
-    return _JOINS.sub("", _MARKS.sub("", unicodedata.normalize("NFKD", name).casefold()))
+        return name.lower() if name.isalnum() else _PUNCTUATION.sub("", name.lower())
+    return _PUNCTUATION.sub("", _ACCENTS.sub("", unicodedata.normalize("NFKD", name).casefold()))
 
 
 def similar_names(names: Iterable[str]) -> list[list[str]]:
-    """Groups of names that differ only in letter case, accents, blanks or punctuation."""
+    """Groups of names that differ only in letter case, accents, whitespace or punctuation."""
     groups = defaultdict(list)
     for name in set(names):
         if not name.isdecimal():
-            groups[_skeleton(name)].append(name)
-    return sorted(sorted(group) for skeleton, group in groups.items() if skeleton and len(group) > 1)
+            groups[_comparison_key(name)].append(name)
+    return sorted(sorted(group) for key, group in groups.items() if key and len(group) > 1)
 
 
 def lookalike_warnings(names: Sequence[str]) -> list[str]:
@@ -37,42 +37,42 @@ def lookalike_warnings(names: Sequence[str]) -> list[str]:
     if (joined := "".join(names)).isascii() or unicodedata.is_normalized("NFKC", joined):
         return []
     known = set(names)
-    twins = [
+    pairs = [
         (name, plain) for name in names if (plain := unicodedata.normalize("NFKC", name)) != name and plain in known
     ]
-    if not twins:
+    if not pairs:
         return []
-    examples = "; ".join(f"{shown(name)} and {shown(plain)}" for name, plain in sorted(twins)[:_EXAMPLES])
-    return [f"{counted(len(twins), 'item')} in two spellings that look alike: {examples}. {_ADVICE}"]
+    examples = "; ".join(f"{shown(name)} and {shown(plain)}" for name, plain in sorted(pairs)[:_EXAMPLES])
+    return [f"{counted(len(pairs), 'item')} in two spellings that look alike: {examples}. {_ADVICE}"]
 
 
 def name_warnings(names: Iterable[str]) -> list[str]:
-    """For the frequent items of a result, when the sites' own names are not at hand."""
+    """Checks a result's frequent items, for when the sites' own item names are not available."""
     groups = similar_names(names)
     return _warning([" and ".join(map(shown, group)) for group in groups[:_EXAMPLES]], len(groups))
 
 
 def spelling_warnings(sites: Mapping[str, Baskets]) -> list[str]:
-    """Spellings that some site uses side by side are taken as different items."""
+    """Compares names across sites. Similar names that one site uses together are taken as different items."""
     if len(sites) < 2:
         return []
-    # The parts of one file share one list of names.
+    # Sites split from one file share one list of names, which is checked once.
     lists = {id(baskets.names): baskets.names for baskets in sites.values()}
     groups = similar_names(name for names in lists.values() for name in names)
-    suspects = {name for group in groups for name in group}
-    places = {
-        key: [item for item, name in enumerate(names) if name in suspects] for key, names in lists.items() if groups
+    similar = {name for group in groups for name in group}
+    similar_items = {
+        key: [item for item, name in enumerate(names) if name in similar] for key, names in lists.items() if groups
     }
-    users = defaultdict(list)
+    sites_using = defaultdict(list)
     for site, baskets in sites.items() if groups else ():
-        items = np.array(places[id(baskets.names)], np.int64)
+        items = np.array(similar_items[id(baskets.names)], np.int64)
         for item in items[baskets.item_counts()[items] > 0].tolist():
-            users[baskets.names[item]].append(site)
+            sites_using[baskets.names[item]].append(site)
     examples = []
     for group in groups:
-        used = [name for name in group if users[name]]
-        if len(used) > 1 and not set.intersection(*(set(users[name]) for name in used)):
-            examples.append(" and ".join(f"{shown(name)} at {users[name][0]}" for name in used))
+        used = [name for name in group if sites_using[name]]
+        if len(used) > 1 and not set.intersection(*(set(sites_using[name]) for name in used)):
+            examples.append(" and ".join(f"{shown(name)} at {sites_using[name][0]}" for name in used))
     return _warning(examples[:_EXAMPLES], len(examples))
 
 

@@ -1,4 +1,4 @@
-"""Tables whose batches come as Arrow: Parquet, frames, databases, JSON Lines and workbooks."""
+"""Batches of Arrow arrays, shared by Parquet, data frames, databases, JSON Lines and workbooks."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,9 +34,9 @@ class ArrowBatch:
 
     def grid(self, columns: Sequence[int]) -> Cells:
         vocabulary, codes = parse.Vocabulary(), np.empty((len(self.lines), len(columns)), np.uint32)
-        for place, cells in enumerate(map(self.cells, columns)):
-            codes[:, place] = cells.texts.coded_by(vocabulary, cells.codes)
-        return Cells(codes, Texts.known_to(vocabulary))
+        for position, cells in enumerate(map(self.cells, columns)):
+            codes[:, position] = cells.texts.encode(vocabulary, cells.codes)
+        return Cells(codes, Texts.from_vocabulary(vocabulary))
 
     def typed(self, column: int) -> Any:
         array = self.arrays[column]
@@ -45,10 +45,10 @@ class ArrowBatch:
         return array if known or is_list(array.type) else None
 
 
-def numbered(
+def arrow_batches(
     parts: Iterable[Sequence[Any]], wanted: Sequence[int], columns: Sequence[str], has_types: bool = True
 ) -> Iterator[Batch]:
-    """Each part is an array per wanted column."""
+    """Slices parts into batches with row numbers. Each part holds one array per wanted column."""
     done = 0
     for arrays in parts:
         rows, step = len(arrays[0]), rows_per_batch(len(wanted))
@@ -62,7 +62,7 @@ def numbered(
 def table_of_schema(schema: Any, parts: Callable[[Sequence[int]], Iterable[Sequence[Any]]]) -> Table:
     columns = [clean(name) for name in schema.names]
     lists = [position for position, kind in enumerate(schema.types) if is_list(kind)]
-    return Table(columns, lambda wanted: numbered(parts(wanted), wanted, columns), lists)
+    return Table(columns, lambda wanted: arrow_batches(parts(wanted), wanted, columns), lists)
 
 
 def table_of_reader(reader: Any) -> Table:

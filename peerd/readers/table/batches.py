@@ -1,4 +1,4 @@
-"""What every format gives the layouts: named columns, a batch of rows at a time."""
+"""The interface between formats and layouts: a table of named columns, read in batches of rows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from peerd.readers.values.texts import Texts
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Cells as positions in `texts`, which are distinct and trimmed. Position 0 is the empty cell."""
+    """Dictionary-encoded cells: `codes` index `texts`, which are distinct and trimmed. Code 0 is the empty cell."""
 
     codes: U32
     texts: Texts
@@ -26,7 +26,7 @@ class Cells:
     def text(self, row: int) -> str:
         return self.texts[int(self.codes[row])]
 
-    def holding(self, text: str) -> Flags:
+    def equals(self, text: str) -> Flags:
         wanted = np.frombuffer(text.encode(), np.uint8)
         codes = np.flatnonzero(np.diff(self.texts.offsets) == len(wanted))
         for at, byte in enumerate(wanted):
@@ -34,7 +34,7 @@ class Cells:
         return np.asarray(self.codes == (codes[0] if len(codes) else len(self.texts)))
 
     def used(self) -> I64:
-        """The positions of the texts that some cell holds, the empty one aside."""
+        """The codes that occur in some cell, except 0."""
         seen = np.zeros(len(self.texts), bool)
         seen[self.codes] = True
         return np.flatnonzero(seen[1:]) + 1
@@ -45,42 +45,42 @@ class Cells:
         return Texts.of([clean(text) for text in self.texts.tolist()])
 
     def normalised(self) -> "Cells":
-        """Merges texts that differ only in Unicode's blanks or in how their accents are composed."""
+        """Merges strings that are equal after trimming Unicode whitespace and NFC normalisation."""
         if (texts := self.normalised_texts()) is self.texts:
             return self
         vocabulary = parse.Vocabulary()
-        return Cells(texts.coded_by(vocabulary, self.codes), Texts.known_to(vocabulary))
+        return Cells(texts.encode(vocabulary, self.codes), Texts.from_vocabulary(vocabulary))
 
 
 class Batch(Protocol):
     @property
     def lines(self) -> I64:
-        """The number by which a user finds each row."""
+        """Each row's line or row number, for messages."""
 
     def cells(self, column: int) -> Cells: ...
 
     def grid(self, columns: Sequence[int]) -> Cells:
-        """A row of codes per row."""
+        """The columns as one matrix of codes."""
 
     def typed(self, column: int) -> Any:
-        """The column as an Arrow array, or None if its type must be read from its text."""
+        """The column as an Arrow array, or None if its type must be inferred from its text."""
 
 
 @dataclass(frozen=True, eq=False)
 class TextBatch:
     lines: I64
     matrix: Cells
-    places: dict[int, int]
-    """Where each column that was asked for is in `matrix`."""
+    positions: dict[int, int]
+    """The position in `matrix` of each requested column."""
 
     def cells(self, column: int) -> Cells:
-        return self.matrix[:, self.places[column]]
+        return self.matrix[:, self.positions[column]]
 
     def grid(self, columns: Sequence[int]) -> Cells:
-        places = [self.places[column] for column in columns]
-        if places == list(range(self.matrix.codes.shape[1])):
+        positions = [self.positions[column] for column in columns]
+        if positions == list(range(self.matrix.codes.shape[1])):
             return self.matrix
-        return Cells(self.matrix.codes.take(places, axis=1), self.matrix.texts)
+        return Cells(self.matrix.codes.take(positions, axis=1), self.matrix.texts)
 
     def typed(self, column: int) -> None:
         return None
@@ -90,19 +90,19 @@ class TextBatch:
 class Table:
     columns: Sequence[str]
     batches: Callable[[Sequence[int]], Iterator[Batch]]
-    """Reads the table once. The batches hold the columns asked for."""
+    """Yields batches of the requested columns. It may be called only once."""
     lists: Sequence[int] = ()
     """The columns whose cells are lists."""
     unit: str = "row"
     """What `Batch.lines` counts."""
-    is_typed_by_hand: bool = False
-    """Whether the rows may include a spreadsheet's leftovers: totals, bare separators, the header again."""
+    may_have_non_data_rows: bool = False
+    """Whether some rows may not be data: totals, rows of empty cells, a repeated header."""
     separator: str | None = None
     keeps_empty_lists: bool = False
     may_have_title: bool = False
-    """Whether no header was passed over, so that the first rows may be a title."""
+    """Whether no header was skipped, so that the first rows may be a title."""
     is_written_by_peerd: bool = False
-    """Such a file brings its labels, and its times in the column `time`."""
+    """Such a file carries its labels, and has its times in the column `time`."""
     labels: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 

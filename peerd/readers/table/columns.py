@@ -1,6 +1,6 @@
-"""Streams a table into the few compact columns that a layout needs.
+"""Loads the columns that a layout needs, in compact form.
 
-Types and date orders are then judged from whole columns, never from a sample.
+Types and date orders are then inferred from whole columns, never from a sample.
 """
 
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ from peerd.wording import shown
 
 
 @dataclass(frozen=True, eq=False)
-class Gathered:
+class LoadedColumns:
     table: Table
     lines: I64
     cells: dict[int, Cells]
@@ -33,18 +33,20 @@ class Gathered:
 
         return cells_of(self.typed[column], self.table.columns[column])
 
-    def place(self, row: int) -> str:
+    def location(self, row: int) -> str:
         return f"{self.table.unit} {self.lines[row]}"
 
-    def cell(self, row: int, column: int) -> str:
+    def describe_cell(self, row: int, column: int) -> str:
         """For a message: where a cell is and what it holds."""
-        return f"{self.place(row)}: {shown(self.as_text(column).text(row))} in the column {self.title(column)}"
+        return f"{self.location(row)}: {shown(self.as_text(column).text(row))} in the column {self.column_name(column)}"
 
-    def title(self, column: int) -> str:
+    def column_name(self, column: int) -> str:
         return shown(self.table.columns[column])
 
 
-def gather(table: Table, texts: Iterable[int], values: Iterable[int] = (), items: RowItems | None = None) -> Gathered:
+def load_columns(
+    table: Table, texts: Iterable[int], values: Iterable[int] = (), items: RowItems | None = None
+) -> LoadedColumns:
     texts, values = set(texts), set(values)
     vocabularies = {column: parse.Vocabulary() for column in sorted(texts | values)}
     codes: dict[int, list[U32]] = {column: [np.empty(0, np.uint32)] for column in vocabularies}
@@ -57,19 +59,19 @@ def gather(table: Table, texts: Iterable[int], values: Iterable[int] = (), items
                 arrays.setdefault(column, []).append(array)
             if column in texts or column not in arrays:
                 cells = batch.cells(column)
-                codes[column].append(cells.texts.coded_by(vocabulary, cells.codes))
+                codes[column].append(cells.texts.encode(vocabulary, cells.codes))
         if items:
             items.add(batch)
     coded = {
-        column: Cells(np.concatenate(codes.pop(column)), Texts.known_to(vocabulary))
+        column: Cells(np.concatenate(codes.pop(column)), Texts.from_vocabulary(vocabulary))
         for column, vocabulary in vocabularies.items()
         if column in texts or column not in arrays
     }
-    typed = {column: _joined(parts, table.columns[column]) for column, parts in arrays.items()}
-    return Gathered(table, np.concatenate(lines), coded, typed)
+    typed = {column: _concatenate(parts, table.columns[column]) for column, parts in arrays.items()}
+    return LoadedColumns(table, np.concatenate(lines), coded, typed)
 
 
-def _joined(arrays: list[Any], column: str) -> Any:
+def _concatenate(arrays: list[Any], column: str) -> Any:
     import pyarrow as pa
 
     from peerd.readers.values.arrow import without_dictionary

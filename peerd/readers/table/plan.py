@@ -1,11 +1,11 @@
-"""Decides what each of a table's columns is for."""
+"""Assigns each of a table's columns its role."""
 
 from dataclasses import dataclass
 
 from peerd.errors import InputError
 from peerd.readers.options import ReadOptions
 from peerd.readers.table.batches import Table
-from peerd.readers.table.header import find_column, fold, is_total, unknown_layout
+from peerd.readers.table.header import column_key, find_column, is_total, unknown_layout
 from peerd.readers.table.row_items import CellItems, ListItems, PairItems, RowItems, WideItems
 from peerd.readers.values.quantities import is_quantity_name
 from peerd.wording import shown
@@ -16,14 +16,14 @@ class Plan:
     layout: str
     ids: list[int]
     item: int | None
-    """The column with an item a row. Without one, `items` reads them."""
+    """The item column of the long layout. In the other layouts, `items` reads the items."""
     items: RowItems | None
     label: int | None
     site: int | None
     times: list[int]
     quantity: int | None
-    unnamed_quantity: int | None
-    """A column that looks like quantities though no option names it."""
+    likely_quantity: int | None
+    """A column whose name suggests quantities, though --quantity-column was not given."""
     conditions: list[int]
 
     @property
@@ -32,7 +32,7 @@ class Plan:
 
     @property
     def values(self) -> list[int]:
-        quantities = [column for column in (self.quantity, self.unnamed_quantity) if column is not None]
+        quantities = [column for column in (self.quantity, self.likely_quantity) if column is not None]
         return [*self.times, *quantities, *self.conditions]
 
 
@@ -49,18 +49,18 @@ def plan_reading(table: Table, options: ReadOptions) -> Plan:
         times = [table.columns.index("time")]
     conditions = []
     if options.where:
-        from peerd.readers.table.where import mentioned
+        from peerd.readers.table.where import mentioned_columns
 
-        conditions = mentioned(options.where, table.columns)
+        conditions = mentioned_columns(options.where, table.columns)
     free = [column for column in range(len(table.columns)) if column not in {*ids, *times, site, item}]
     if item is not None and item not in table.lists:
         if not ids:
             raise InputError("--item-column needs --basket-column too, unless its cells are lists")
-        likely = (c for c in free if c not in table.lists and is_quantity_name(fold(table.columns[c])))
-        unnamed = next(likely, None) if quantity is None else None
-        return Plan("long", ids, item, None, find(options.label_column), site, times, quantity, unnamed, conditions)
+        likely = (c for c in free if c not in table.lists and is_quantity_name(column_key(table.columns[c])))
+        guess = next(likely, None) if quantity is None else None
+        return Plan("long", ids, item, None, find(options.label_column), site, times, quantity, guess, conditions)
     if quantity is not None or options.label_column is not None:
-        raise InputError("--quantity-column and --label-column need a row per item, and the item column holds lists")
+        raise InputError("--quantity-column and --label-column need one row per item, and the item column holds lists")
     layout, items = _row_items(table, free, item, options.layout)
     return Plan(layout, ids, None, items, None, site, times, None, None, conditions)
 
@@ -76,7 +76,7 @@ def _row_items(table: Table, free: list[int], item: int | None, layout: str | No
     if layout != "baskets" and row_names:
         free = [column for column in free if column not in row_names]
         table.notes.append("the unnamed column is taken as row names")
-    if layout == "wide" and table.is_typed_by_hand and len(free) > 1 and is_total(table.columns[free[-1]]):
+    if layout == "wide" and table.may_have_non_data_rows and len(free) > 1 and is_total(table.columns[free[-1]]):
         table.notes.append(f"the column {shown(table.columns[free.pop()])} is taken as totals")
     if not free:
         raise InputError("no column is left to hold the items")

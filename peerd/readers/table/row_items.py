@@ -1,4 +1,4 @@
-"""The items of each row of a batch, for the layouts whose rows hold several."""
+"""Extracts the items of each row, for the layouts that have several items per row."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -10,16 +10,16 @@ from peerd.kernels import layouts, parse
 from peerd.kernels.arrays import U8, U32, Flags
 from peerd.mining.naming import clean
 from peerd.mining.rows import Rows, offsets_of
-from peerd.readers.formats.matrices import positive_places
+from peerd.readers.formats.matrices import positive_columns
 from peerd.readers.table.batches import Batch, Table, TextBatch
 from peerd.readers.table.header import unknown_layout
-from peerd.readers.values.quantities import Amount, amounts_of_cells, amounts_of_typed
+from peerd.readers.values.quantities import Quantity, quantities_of_cells, quantities_of_typed
 from peerd.readers.values.texts import Texts
 from peerd.wording import shown
 
 
 class RowItems(ABC):
-    """Gathers rows of codes into `names()`. A name may repeat or be empty, and so may a row's code."""
+    """Collects rows of codes that index `names()`. Names may be empty or duplicated, and so may a row's codes."""
 
     def __init__(self, table: Table, columns: Sequence[int]) -> None:
         self.table, self.columns = table, columns
@@ -37,15 +37,15 @@ class RowItems(ABC):
         """The rows, and how many of each one's cells are filled."""
 
     def names(self) -> list[str]:
-        return Texts.known_to(self.vocabulary).tolist()
+        return Texts.from_vocabulary(self.vocabulary).tolist()
 
     def filled(self) -> U32:
         return np.concatenate([np.empty(0, np.uint32), *self._filled])
 
     def refuse_unnamed(self, batch: Batch, filled: Flags) -> None:
-        for place, column in enumerate(self.columns):
-            if not self.table.columns[column] and filled[:, place].any():
-                line = batch.lines[filled[:, place].argmax()]
+        for position, column in enumerate(self.columns):
+            if not self.table.columns[column] and filled[:, position].any():
+                line = batch.lines[filled[:, position].argmax()]
                 raise InputError(
                     f"{self.table.unit} {line}: column {column + 1} has a value and no name. "
                     "Name it, or pass --skip-lines if the header is further down, or --layout baskets if there is none."
@@ -59,7 +59,7 @@ class CellItems(RowItems):
         grid = batch.grid(self.columns)
         filled = grid.codes != 0
         lengths = filled.sum(axis=1, dtype=np.uint32)
-        return Rows(offsets_of(lengths), grid.texts.coded_by(self.vocabulary, grid.codes[filled])), lengths
+        return Rows(offsets_of(lengths), grid.texts.encode(self.vocabulary, grid.codes[filled])), lengths
 
 
 class ListItems(RowItems):
@@ -71,7 +71,7 @@ class ListItems(RowItems):
         lists = batch.typed(self.columns[0])
         items = cells_of(lists.flatten(), self.table.columns[self.columns[0]])
         offsets = offsets_of(numpy_numbers(lists.value_lengths(), np.int64))
-        rows = Rows(offsets, items.texts.coded_by(self.vocabulary, items.codes))
+        rows = Rows(offsets, items.texts.encode(self.vocabulary, items.codes))
         return rows, numpy_numbers(lists.is_valid(), np.uint32)
 
 
@@ -82,14 +82,14 @@ class PairItems(RowItems):
         grid = batch.grid(self.columns)
         filled = grid.codes != 0
         self.refuse_unnamed(batch, filled)
-        places, values = positive_places(filled), grid.codes[filled]
-        pairs, firsts = layouts.number_pairs(places.values, values)
+        positions, values = positive_columns(filled), grid.codes[filled]
+        pairs, firsts = layouts.encode_pairs(positions.values, values)
         texts = [clean(text) for text in grid.texts.tolist()]
         names = [
-            texts[value] and f"{self.table.columns[self.columns[place]]}={texts[value]}"
-            for place, value in zip(places.values[firsts].tolist(), values[firsts].tolist(), strict=True)
+            texts[value] and f"{self.table.columns[self.columns[position]]}={texts[value]}"
+            for position, value in zip(positions.values[firsts].tolist(), values[firsts].tolist(), strict=True)
         ]
-        return Rows(places.offsets, Texts.of(names).coded_by(self.vocabulary, pairs)), filled.sum(axis=1)
+        return Rows(positions.offsets, Texts.of(names).encode(self.vocabulary, pairs)), filled.sum(axis=1)
 
 
 class WideItems(RowItems):
@@ -104,20 +104,20 @@ class WideItems(RowItems):
 
     def read(self, batch: Batch) -> tuple[Rows, U32]:
         if isinstance(batch, TextBatch):
-            amounts = amounts_of_cells(batch.grid(self.columns))
+            quantities = quantities_of_cells(batch.grid(self.columns))
         else:
-            amounts = np.stack([amounts_of_column(batch, column) for column in self.columns]).T
-        filled = amounts != 0
+            quantities = np.stack([quantities_of_column(batch, column) for column in self.columns]).T
+        filled = quantities != 0
         self.refuse_unnamed(batch, filled)
-        wrong = amounts == Amount.UNREADABLE.value
+        wrong = quantities == Quantity.UNREADABLE.value
         if not self._any_quantity:
-            wrong = filled & (amounts != Amount.ZERO.value) & (amounts != Amount.ONE.value)
+            wrong = filled & (quantities != Quantity.ZERO.value) & (quantities != Quantity.ONE.value)
         if wrong.any():
-            row, place = np.argwhere(wrong)[0]
-            raise self._refusal(batch, row, self.columns[place])
-        return positive_places(amounts >= Amount.ONE.value), filled.sum(axis=1, dtype=np.uint32)
+            row, position = np.argwhere(wrong)[0]
+            raise self._cell_error(batch, row, self.columns[position])
+        return positive_columns(quantities >= Quantity.ONE.value), filled.sum(axis=1, dtype=np.uint32)
 
-    def _refusal(self, batch: Batch, row: int, column: int) -> InputError:
+    def _cell_error(self, batch: Batch, row: int, column: int) -> InputError:
         name, value = shown(self.table.columns[column]), shown(batch.cells(column).text(row))
         found = f"{self.table.unit} {batch.lines[row]}: {value} in the column {name}"
         if not self._any_quantity:
@@ -125,6 +125,6 @@ class WideItems(RowItems):
         return InputError(f"{found} is not a quantity. If that column holds ids, name it with --basket-column.")
 
 
-def amounts_of_column(batch: Batch, column: int) -> U8:
-    amounts = amounts_of_typed(batch.typed(column))
-    return amounts_of_cells(batch.cells(column)) if amounts is None else amounts
+def quantities_of_column(batch: Batch, column: int) -> U8:
+    quantities = quantities_of_typed(batch.typed(column))
+    return quantities_of_cells(batch.cells(column)) if quantities is None else quantities

@@ -1,4 +1,4 @@
-"""Chooses the rows that count, and keeps the reasons why the others went."""
+"""Selects the rows to keep, and counts the skipped rows by reason."""
 
 import re
 
@@ -7,36 +7,36 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels.arrays import U8, U32, Flags
 from peerd.readers.options import ReadOptions
-from peerd.readers.table.columns import Gathered
+from peerd.readers.table.columns import LoadedColumns
 from peerd.readers.table.header import is_total
 from peerd.readers.table.plan import Plan
-from peerd.readers.values.quantities import Amount, amounts_of_cells, amounts_of_typed
+from peerd.readers.values.quantities import Quantity, quantities_of_cells, quantities_of_typed
 from peerd.wording import counted, shown
 
 # How databases and spreadsheets export a missing value.
-_NO_ID = ("NULL", "\\N", "#N/A")
-# A spreadsheet saves a number of twelve digits or more with its first six.
+_NULL_IDS = ("NULL", "\\N", "#N/A")
+# A spreadsheet rounds a number of twelve or more digits to six significant digits.
 _ROUNDED_CODE = re.compile(r"[1-9]([.,]\d{1,5})?E\+1[1-9]")
 
 
 class Selection:
-    def __init__(self, gathered: Gathered, plan: Plan, options: ReadOptions, has_item: Flags) -> None:
-        self._gathered, self._plan = gathered, plan
-        self.kept = np.ones(len(gathered.lines), bool)
+    def __init__(self, loaded: LoadedColumns, plan: Plan, options: ReadOptions, has_item: Flags) -> None:
+        self._loaded, self._plan = loaded, plan
+        self.kept = np.ones(len(loaded.lines), bool)
         self.skipped: dict[str, int] = {}
         self.warnings: list[str] = []
-        self._drop_rows_that_are_no_basket(has_item)
-        if gathered.table.is_typed_by_hand:
-            self._drop_leftovers()
+        self._drop_rows_without_items(has_item)
+        if loaded.table.may_have_non_data_rows:
+            self._drop_headers_and_totals()
         if options.where:
-            from peerd.readers.table.where import rows_meeting
+            from peerd.readers.table.where import rows_matching
 
-            met = rows_meeting(options.where, gathered, self.kept, plan.texts, options.date_order)
+            met = rows_matching(options.where, loaded, self.kept, plan.texts, options.date_order)
             self._drop(~met, "not meeting --where")
         if plan.quantity is not None:
             self._drop_returns(plan.quantity)
-        if plan.unnamed_quantity is not None:
-            self._warn_of_returns(plan.unnamed_quantity)
+        if plan.likely_quantity is not None:
+            self._warn_of_returns(plan.likely_quantity)
         for column in [*plan.ids, *([] if plan.site is None else [plan.site])]:
             self._require(column, "basket id" if column in plan.ids else "site", has_item)
         for column in [*plan.ids, *([] if plan.item is None else [plan.item])]:
@@ -46,86 +46,86 @@ class Selection:
         self.skipped[reason] = self.skipped.get(reason, 0) + int(np.count_nonzero(self.kept & rows))
         self.kept &= ~rows
 
-    def _drop_rows_that_are_no_basket(self, has_item: Flags) -> None:
-        plan, table = self._plan, self._gathered.table
+    def _drop_rows_without_items(self, has_item: Flags) -> None:
+        plan, table = self._plan, self._loaded.table
         if plan.items is None or (plan.layout == "baskets" and not (table.keeps_empty_lists and table.lists)):
             self._drop(~has_item, "with no item")
         elif plan.layout == "baskets":
             self._drop(plan.items.filled() == 0, "with no list")
 
-    def _drop_leftovers(self) -> None:
-        plan, cells, columns = self._plan, self._gathered.cells, self._gathered.table.columns
+    def _drop_headers_and_totals(self) -> None:
+        plan, cells, columns = self._plan, self._loaded.cells, self._loaded.table.columns
         if plan.item is not None:
-            suspects = np.flatnonzero(cells[plan.item].holding(columns[plan.item]))
-            again = np.zeros_like(self.kept)
-            again[suspects] = cells[plan.ids[0]][suspects].holding(columns[plan.ids[0]])
-            self._drop(again, "repeating the header")
+            candidates = np.flatnonzero(cells[plan.item].equals(columns[plan.item]))
+            is_header = np.zeros_like(self.kept)
+            is_header[candidates] = cells[plan.ids[0]][candidates].equals(columns[plan.ids[0]])
+            self._drop(is_header, "repeating the header")
         if plan.layout == "wide" and plan.items is not None and not plan.texts:
-            self._drop_bare_separators(plan.items.filled(), sum(bool(columns[c]) for c in plan.items.columns))
+            self._drop_trailing_empty_rows(plan.items.filled(), sum(bool(columns[c]) for c in plan.items.columns))
         if plan.ids and (ids := cells[plan.ids[0]]).codes.any():
             last = len(ids.codes) - 1 - int(np.argmax(ids.codes[::-1] != 0))
             if is_total(ids.text(last)) and np.count_nonzero(ids.codes == ids.codes[last]) == 1:
                 self._drop(ids.codes == ids.codes[last], "of totals")
 
-    def _drop_bare_separators(self, filled: U32, width: int) -> None:
-        """A file that writes each absence as 0 does not mean its closing rows of bare separators as baskets."""
+    def _drop_trailing_empty_rows(self, filled: U32, width: int) -> None:
+        """If every absence is written as 0, trailing rows of empty cells are padding and not empty baskets."""
         written = np.flatnonzero(filled)
         if not len(written) or filled[written].min() < width:
             return
-        self._drop(np.arange(len(filled)) > written[-1], "of bare separators at the end")
-        if len(bare := np.flatnonzero(filled[: written[-1]] == 0)):
+        self._drop(np.arange(len(filled)) > written[-1], "of empty cells at the end")
+        if len(empty := np.flatnonzero(filled[: written[-1]] == 0)):
             self.warnings.append(
-                f"{counted(len(bare), 'row')} of empty cells counted as baskets with nothing in them, "
-                f"the first on {self._gathered.place(bare[0])}. A blank line would not count."
+                f"{counted(len(empty), 'row')} of empty cells counted as empty baskets, "
+                f"the first on {self._loaded.location(empty[0])}. A blank line would not count."
             )
 
-    def _amounts(self, column: int) -> U8:
-        amounts = amounts_of_typed(self._gathered.typed.get(column))
-        return amounts_of_cells(self._gathered.as_text(column)) if amounts is None else amounts
+    def _quantities(self, column: int) -> U8:
+        quantities = quantities_of_typed(self._loaded.typed.get(column))
+        return quantities_of_cells(self._loaded.as_text(column)) if quantities is None else quantities
 
     def _drop_returns(self, column: int) -> None:
-        amounts = self._amounts(column)
-        if (unreadable := self.kept & (amounts == Amount.UNREADABLE.value)).any():
-            raise InputError(f"{self._gathered.cell(int(unreadable.argmax()), column)} is not a quantity")
-        self._drop(amounts <= Amount.MISSING.value, "with no quantity")
-        self._drop(amounts < Amount.ONE.value, "with a quantity of zero or less")
+        quantities = self._quantities(column)
+        if (unreadable := self.kept & (quantities == Quantity.UNREADABLE.value)).any():
+            raise InputError(f"{self._loaded.describe_cell(int(unreadable.argmax()), column)} is not a quantity")
+        self._drop(quantities <= Quantity.MISSING.value, "with no quantity")
+        self._drop(quantities < Quantity.ONE.value, "with a quantity of zero or less")
 
     def _warn_of_returns(self, column: int) -> None:
-        amounts = self._amounts(column)
-        returns = self.kept & ((amounts == Amount.ZERO.value) | (amounts == Amount.NEGATIVE.value))
+        quantities = self._quantities(column)
+        returns = self.kept & ((quantities == Quantity.ZERO.value) | (quantities == Quantity.NEGATIVE.value))
         if count := int(np.count_nonzero(returns)):
-            name = self._gathered.title(column)
+            name = self._loaded.column_name(column)
             self.warnings.append(
                 f"{name} is zero or negative in {counted(count, 'row')}, so returns were counted as purchases. "
                 f"Pass --quantity-column {name} to leave them out."
             )
 
     def _refuse_rounded_codes(self, column: int) -> None:
-        """Different ids or barcodes would count as one."""
-        cells = self._gathered.cells[column]
+        """Refuses ids in scientific notation such as 4.00638E+12, since distinct ids or barcodes would be merged."""
+        cells = self._loaded.cells[column]
         if b"E+1" not in cells.texts.data.tobytes():
             return
         is_rounded = np.array([bool(_ROUNDED_CODE.fullmatch(text)) for text in cells.texts.tolist()])
-        if (faulty := self.kept & is_rounded[cells.codes]).any():
+        if (invalid := self.kept & is_rounded[cells.codes]).any():
             raise InputError(
-                f"{self._gathered.cell(int(faulty.argmax()), column)} has lost its last digits to a spreadsheet. "
+                f"{self._loaded.describe_cell(int(invalid.argmax()), column)} was rounded by a spreadsheet. "
                 "Export the file again with that column as text, or leave such rows out with --where."
             )
 
     def _require(self, column: int, what: str, has_item: Flags) -> None:
-        cells = self._gathered.cells[column]
+        cells = self._loaded.cells[column]
         missing = cells.codes == 0
-        text = cells.texts.data.tobytes() if self._gathered.table.separator else b""
-        for mark in _NO_ID:
-            if mark.encode() in text:
-                missing |= cells.holding(mark)
+        text = cells.texts.data.tobytes() if self._loaded.table.separator else b""
+        for marker in _NULL_IDS:
+            if marker.encode() in text:
+                missing |= cells.equals(marker)
         missing &= self.kept
-        if (faulty := missing & has_item).any():
-            row, title = int(faulty.argmax()), self._gathered.title(column)
+        if (invalid := missing & has_item).any():
+            row, name = int(invalid.argmax()), self._loaded.column_name(column)
             only = f", only {shown(cells.text(row))}," if cells.codes[row] else ""
             raise InputError(
-                f"{self._gathered.place(row)} has an item and no {what}{only} in the column {title} "
-                f"({counted(int(np.count_nonzero(faulty)), 'such row')}). "
+                f"{self._loaded.location(row)} has an item and no {what}{only} in the column {name} "
+                f"({counted(int(np.count_nonzero(invalid)), 'such row')}). "
                 "Fill it in, or leave such rows out with --where."
             )
         self._drop(missing, f"with no {what} and no item")

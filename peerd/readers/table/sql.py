@@ -1,4 +1,4 @@
-"""A DuckDB that sees nothing but the arrays it is given."""
+"""A sandboxed DuckDB connection, which can read only the arrays it is given."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,1 +1,1 @@
-"""Text files as lines and fields: separators, titles and basket lines."""
+"""Delimited text: chunked reading, separator detection, titles and basket lines."""

@@ -1,4 +1,4 @@
-"""Baskets from text that has a basket a line."""
+"""Baskets from text with one basket per line."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,71 +12,73 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows, offsets_of
 from peerd.readers.items.names import clean_names, renamed, without_empty
 from peerd.readers.summary import Reading
-from peerd.readers.text.lines import BLANKS, Lines, Piece
+from peerd.readers.text.lines import WHITESPACE, Chunk, LineReader
 from peerd.readers.values.texts import Texts
 from peerd.wording import shown
 
 
 @dataclass(eq=False)
-class _Parsed:
-    lane: int
+class _ParsedChunk:
+    worker: int
     lengths: U32
     values: U32
     widths: dict[int, int]
     lines: int
-    fault: int
+    error: int
 
 
-def read_basket_lines(lines: Lines, separator: int) -> tuple[Reading, Counter[int]]:
-    """Also counts the baskets by their number of fields, unless blanks separate the items."""
-    # Each thread numbers names by itself, and the numberings are joined once, at the end.
+def read_basket_lines(lines: LineReader, separator: int) -> tuple[Reading, Counter[int]]:
+    """The baskets, and a histogram of their field counts, which is empty if whitespace is the separator."""
+    # Each thread encodes names with its own vocabulary. The vocabularies are merged once, at the end.
     vocabularies = [parse.Vocabulary() for _ in range(thread_count())]
-    pieces: list[_Parsed] = []
+    chunks: list[_ParsedChunk] = []
     widths: Counter[int] = Counter()
     first_line = lines.line
-    for piece in lines.map_pieces(separator, lambda text: _split(text, separator, vocabularies[text.lane])):
-        lines.passed(piece.lines, piece.fault)
-        widths.update(piece.widths)
-        pieces.append(piece)
-    rows = _joined(pieces, vocabularies)
-    raw = Texts.known_to(vocabularies[0]).tolist()[1:]
+    for parsed in lines.map_chunks(separator, lambda chunk: _split(chunk, separator, vocabularies[chunk.worker])):
+        lines.advance(parsed.lines, parsed.error)
+        widths.update(parsed.widths)
+        chunks.append(parsed)
+    rows = _concatenate(chunks, vocabularies)
+    raw = Texts.from_vocabulary(vocabularies[0]).tolist()[1:]
     names = clean_names(raw)
     if names != raw:
         rows, names = renamed(rows, names)
         rows = without_empty(rows)
-    broken = next(name for name in names if "\n" in name) if "\n" in "".join(names) else None
-    skipped = {} if broken else {"with no item": lines.line - first_line - len(rows)}
-    warnings = [f"the item {shown(broken)} runs over several lines: check its quotes"] if broken else []
+    multiline = next(name for name in names if "\n" in name) if "\n" in "".join(names) else None
+    skipped = {} if multiline else {"with no item": lines.line - first_line - len(rows)}
+    warnings = [f"the item {shown(multiline)} runs over several lines: check its quotes"] if multiline else []
     return Reading(Baskets(rows, names), "baskets", skipped=skipped, warnings=warnings), widths
 
 
-def _split(text: Piece, separator: int, names: parse.Vocabulary) -> _Parsed:
-    most = (text.stop - text.start) // 2 + 2
-    lengths, values = np.empty(most, np.uint32), np.empty(most, np.uint32)
-    if separator == BLANKS:
-        baskets, used, passed = parse.split_on_blanks(*text.span, names, lengths, values)
-        widths, fault = {}, 0
+def _split(chunk: Chunk, separator: int, names: parse.Vocabulary) -> _ParsedChunk:
+    capacity = (chunk.stop - chunk.start) // 2 + 2
+    lengths, values = np.empty(capacity, np.uint32), np.empty(capacity, np.uint32)
+    if separator == WHITESPACE:
+        baskets, used, consumed = parse.split_on_whitespace(*chunk.bounds, names, lengths, values)
+        widths, error = {}, 0
     else:
-        fields = np.empty(most, np.uint32)
-        baskets, used, passed, fault = parse.split_on_separator(*text.span, separator, names, lengths, values, fields)
-        tally = np.bincount(fields[:baskets])
-        widths = {int(width): int(tally[width]) for width in np.flatnonzero(tally)}
+        fields = np.empty(capacity, np.uint32)
+        baskets, used, consumed, error = parse.split_on_separator(
+            *chunk.bounds, separator, names, lengths, values, fields
+        )
+        histogram = np.bincount(fields[:baskets])
+        widths = {int(width): int(histogram[width]) for width in np.flatnonzero(histogram)}
     values.resize(used, refcheck=False)
-    return _Parsed(text.lane, lengths[:baskets].copy(), values, widths, passed, fault)
+    return _ParsedChunk(chunk.worker, lengths[:baskets].copy(), values, widths, consumed, error)
 
 
-def _joined(pieces: list[_Parsed], vocabularies: list[parse.Vocabulary]) -> Rows:
-    """The pieces' rows in the first vocabulary's codes, less one: its code 0 is the empty text."""
+def _concatenate(chunks: list[_ParsedChunk], vocabularies: list[parse.Vocabulary]) -> Rows:
+    """Concatenates the chunks' rows, recoded to the first vocabulary's codes minus one (0 is the empty string)."""
     one = np.uint32(1)
     codes = [np.arange(len(vocabularies[0]), dtype=np.uint32) - one]
-    codes += [Texts.known_to(other).coded_by(vocabularies[0]) - one for other in vocabularies[1:]]
-    starts = offsets_of(np.array([len(piece.values) for piece in pieces], np.int64))
+    codes += [Texts.from_vocabulary(other).encode(vocabularies[0]) - one for other in vocabularies[1:]]
+    starts = offsets_of(np.array([len(chunk.values) for chunk in chunks], np.int64))
     values = np.empty(starts[-1], np.uint32)
 
     def move(position: int) -> None:
-        piece = pieces[position]
-        layouts.translate(piece.values, codes[piece.lane], values[starts[position] : starts[position + 1]])
-        piece.values = values[:0]
+        chunk = chunks[position]
+        layouts.recode(chunk.values, codes[chunk.worker], values[starts[position] : starts[position + 1]])
+        chunk.values = values[:0]
 
-    map_tasks(move, range(len(pieces)))
-    return Rows(offsets_of(np.concatenate([values[:0], *(piece.lengths for piece in pieces)])), values)
+    map_tasks(move, range(len(chunks)))
+    return Rows(offsets_of(np.concatenate([values[:0], *(chunk.lengths for chunk in chunks)])), values)

@@ -1,4 +1,4 @@
-"""Streams text in pieces of whole rows, a piece per thread."""
+"""Streams text in chunks of complete rows, which threads parse in parallel."""
 
 import codecs
 import io
@@ -12,17 +12,17 @@ from peerd.kernels import parse
 from peerd.kernels.parallel import checkpoint, map_tasks, thread_count
 from peerd.readers.values.texts import ENCODING_ADVICE
 
-Done = TypeVar("Done")
+Result = TypeVar("Result")
 
-BLANKS = 0
-"""The separator of a file whose items have blanks between them."""
+WHITESPACE = 0
+"""The separator value for a file that is split on any whitespace."""
 FIRST_BYTES = 1 << 18
-PIECE_BYTES = 1 << 21
-_PIECES_PER_THREAD = 8
-_SPARE_BYTES = 72
+CHUNK_BYTES = 1 << 21
+_CHUNKS_PER_THREAD = 8
+_PADDING_BYTES = 72
 _HEAD_BYTES = 1 << 14
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_FAULTS = {
+_UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_PARSE_ERRORS = {
     1: 'a quote opens and never closes. Close it, or write a quote inside a quoted name as "".',
     2: 'a quote opens and does not close at the end of a field. Close it, or write a quote inside a quoted name as "".',
     3: "the row has more fields than the header has columns. Put quotes around values that hold the separator.",
@@ -38,41 +38,41 @@ class SampleRow:
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Whole rows, in `text[start:stop]`. No two pieces of one `lane` are worked on at once."""
+class Chunk:
+    """Complete rows, in `text[start:stop]`. `worker` is the index of the thread that parses them."""
 
     text: bytearray
     start: int
     stop: int
-    lane: int
+    worker: int
 
     @property
-    def span(self) -> tuple[bytearray, int, int]:
+    def bounds(self) -> tuple[bytearray, int, int]:
         return self.text, self.start, self.stop
 
 
-class Lines:
-    """`text[start:stop]` is read and not yet parsed. `line` lines came before it."""
+class LineReader:
+    """A buffered reader. `text[start:stop]` is read but not yet parsed, and `line` lines came before it."""
 
     def __init__(self, stream: io.BufferedReader) -> None:
         self._stream, self._ended = stream, False
         self.text = bytearray()
         self.start = self.stop = self.line = 0
-        self._read_on(FIRST_BYTES)
-        if 8 * self.text.count(0, 0, min(self.stop, 4096)) > min(self.stop, 4096) or self.text.startswith(_UTF16_MARKS):
+        self._refill(FIRST_BYTES)
+        if 8 * self.text.count(0, 0, min(self.stop, 4096)) > min(self.stop, 4096) or self.text.startswith(_UTF16_BOMS):
             raise InputError(f"this is not UTF-8 text. {ENCODING_ADVICE}")
         if self.text.startswith(codecs.BOM_UTF8):
             self.start = len(codecs.BOM_UTF8)
 
-    def _read_on(self, size: int, buffer: bytearray | None = None) -> None:
-        left = self.text[self.start : self.stop]
+    def _refill(self, size: int, buffer: bytearray | None = None) -> None:
+        unparsed = self.text[self.start : self.stop]
         # Doubling keeps a row that is longer than the buffer from costing quadratic time.
-        size = max(size, 2 * len(left))
+        size = max(size, 2 * len(unparsed))
         self.text = self.text if buffer is None else buffer
-        if len(self.text) < size + _SPARE_BYTES:
-            self.text = bytearray(size + _SPARE_BYTES)
-        self.text[: len(left)] = left
-        self.start, self.stop = 0, len(left) + self._stream.readinto(memoryview(self.text)[len(left) : size])
+        if len(self.text) < size + _PADDING_BYTES:
+            self.text = bytearray(size + _PADDING_BYTES)
+        self.text[: len(unparsed)] = unparsed
+        self.start, self.stop = 0, len(unparsed) + self._stream.readinto(memoryview(self.text)[len(unparsed) : size])
         self._ended = self.stop < size
         if self._ended and self.stop and self.text[self.stop - 1] != ord("\n"):
             self.text[self.stop] = ord("\n")
@@ -82,28 +82,28 @@ class Lines:
         return self.stop if self._ended else parse.rows_end(self.text, self.start, self.stop, separator)
 
     def sample(self, separator: int, limit: int = 1000) -> tuple[list[SampleRow], InputError | None]:
-        """The first rows, and what is wrong with the row after them. The reading position stays."""
+        """The next rows, and the parse error that ended them, if any. Consumes nothing."""
         while not self._ended and self.text.count(b"\n", self.start, self.stop) < 20 and self.stop < 64 * FIRST_BYTES:
-            self._read_on(0)
+            self._refill(0)
         while (stop := self._rows_end(separator)) == self.start and not self._ended:
-            self._read_on(FIRST_BYTES)
-        rows, lines, fault = parse.first_rows(self.text, self.start, stop, separator, limit)
-        return [SampleRow(*row) for row in rows], self._error(fault, lines) if fault else None
+            self._refill(FIRST_BYTES)
+        rows, lines, error = parse.first_rows(self.text, self.start, stop, separator, limit)
+        return [SampleRow(*row) for row in rows], self._input_error(error, lines) if error else None
 
     def rows(self, separator: int) -> Iterator[SampleRow]:
-        """Every row, with `lines` counted from the file's start. This makes Python objects: it is for small files."""
-        for rows, lines, fault in self.map_pieces(separator, lambda p: parse.first_rows(*p.span, separator, p.stop)):
-            yield from (SampleRow(fields, end, self.line + passed) for fields, end, passed in rows)
-            self.passed(lines, fault)
+        """Every row, with `lines` counted from the file's start. For small files only: it makes Python objects."""
+        for rows, lines, error in self.map_chunks(separator, lambda c: parse.first_rows(*c.bounds, separator, c.stop)):
+            yield from (SampleRow(fields, end, self.line + consumed) for fields, end, consumed in rows)
+            self.advance(lines, error)
 
     def skip_through(self, row: SampleRow) -> None:
         self.start = row.end
         self.line += row.lines
 
     def skip_line(self) -> bytes:
-        """Passes a line, whatever quotes it holds."""
-        while (stop := self._rows_end(BLANKS)) == self.start and not self._ended:
-            self._read_on(FIRST_BYTES)
+        """Consumes and returns one line, ignoring quotes."""
+        while (stop := self._rows_end(WHITESPACE)) == self.start and not self._ended:
+            self._refill(FIRST_BYTES)
         line = self.first_line(stop)
         self.start += len(line)
         self.line += 1
@@ -114,50 +114,50 @@ class Lines:
         end = self.text.find(b"\n", self.start, stop) + 1 or stop
         return b"".join(bytes(self.text[self.start : end]).splitlines(keepends=True)[:1])
 
-    def head(self, most: int) -> list[bytes]:
-        """The next lines, whatever quotes they hold. The last may be cut short. The reading position stays."""
-        return bytes(self.text[self.start : min(self.stop, self.start + _HEAD_BYTES)]).splitlines()[:most]
+    def head(self, limit: int) -> list[bytes]:
+        """The next lines, ignoring quotes. The last may be truncated. Consumes nothing."""
+        return bytes(self.text[self.start : min(self.stop, self.start + _HEAD_BYTES)]).splitlines()[:limit]
 
-    def map_pieces(self, separator: int, work: Callable[[Piece], Done]) -> Iterator[Done]:
-        """`work` on each piece, on every core, in order. Pass each one's outcome to `passed`.
+    def map_chunks(self, separator: int, work: Callable[[Chunk], Result]) -> Iterator[Result]:
+        """Runs `work` on the chunks in parallel, and yields the results in order. Call `advance` after each.
 
-        A thread reads its piece itself, into a buffer of its own, so the text stays in that core's cache.
+        Each thread reads its chunk into its own buffer, so the text stays in that core's cache.
         """
         buffers = [bytearray() for _ in range(thread_count())]
-        turn = threading.Lock()
-        done: list[Any] = []
+        lock = threading.Lock()
+        results: list[Any] = []
 
-        def drain(lane: int) -> None:
+        def run_worker(worker: int) -> None:
             while True:
                 checkpoint()
-                with turn:
-                    position = len(done)
-                    if position == _PIECES_PER_THREAD * len(buffers) or not self._has_more():
+                with lock:
+                    position = len(results)
+                    if position == _CHUNKS_PER_THREAD * len(buffers) or not self._has_more():
                         return
-                    piece = self._next_piece(separator, buffers, lane)
-                    done.append(None)
-                done[position] = work(piece)
+                    chunk = self._next_chunk(separator, buffers, worker)
+                    results.append(None)
+                results[position] = work(chunk)
 
         while self._has_more():
-            map_tasks(drain, range(1 if self._ended else len(buffers)))
-            yield from done
-            done.clear()
+            map_tasks(run_worker, range(1 if self._ended else len(buffers)))
+            yield from results
+            results.clear()
 
     def _has_more(self) -> bool:
         return not self._ended or self.start < self.stop
 
-    def _next_piece(self, separator: int, buffers: list[bytearray], lane: int) -> Piece:
+    def _next_chunk(self, separator: int, buffers: list[bytearray], worker: int) -> Chunk:
         stop = self.stop if self._ended else self.start
         while stop == self.start and not self._ended:
-            self._read_on(PIECE_BYTES, buffers[lane])
-            buffers[lane], stop = self.text, self._rows_end(separator)
-        piece, self.start = Piece(self.text, self.start, stop, lane), stop
-        return piece
+            self._refill(CHUNK_BYTES, buffers[worker])
+            buffers[worker], stop = self.text, self._rows_end(separator)
+        chunk, self.start = Chunk(self.text, self.start, stop, worker), stop
+        return chunk
 
-    def passed(self, lines: int, fault: int) -> None:
-        if fault:
-            raise self._error(fault, lines)
+    def advance(self, lines: int, error: int) -> None:
+        if error:
+            raise self._input_error(error, lines)
         self.line += lines
 
-    def _error(self, fault: int, lines: int) -> InputError:
-        return InputError(f"line {self.line + lines + 1}: {_FAULTS[fault]}")
+    def _input_error(self, error: int, lines: int) -> InputError:
+        return InputError(f"line {self.line + lines + 1}: {_PARSE_ERRORS[error]}")

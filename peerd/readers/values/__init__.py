@@ -1,1 +1,1 @@
-"""The values in cells: texts, quantities and times."""
+"""Cell values: strings, quantities and times."""

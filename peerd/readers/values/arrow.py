@@ -73,14 +73,14 @@ def is_number(kind: Any) -> bool:
 
 
 def without_dictionary(array: Any) -> Any:
-    """Text comes out as large_string, the one kind that every Arrow function takes."""
+    """Decodes a dictionary array. Text becomes large_string, the one string type that every Arrow function takes."""
     if pa.types.is_dictionary(array.type):
         return without_dictionary(array.dictionary).take(array.indices)
     return array.cast(pa.large_string()) if is_text(array.type) else array
 
 
 def cells_of(array: Any, column: str) -> Cells:
-    """Each value as text, worked out once per distinct value."""
+    """Dictionary-encodes a column as text, converting each distinct value once."""
     kind = array.type
     uuid = "uuid" in (getattr(kind, "type_name", ""), getattr(kind, "extension_name", "").removeprefix("arrow."))
     array = array.storage if isinstance(kind, pa.BaseExtensionType) else array
@@ -91,21 +91,21 @@ def cells_of(array: Any, column: str) -> Cells:
         if pa.types.is_dictionary(array.type) and len(array.dictionary) > len(array):
             array = without_dictionary(array)
         if is_text(array.type):
-            codes = numpy_texts(array).coded_by(vocabulary)
+            codes = numpy_texts(array).encode(vocabulary)
         else:
             coded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
             texts = _uuid_texts(coded.dictionary) if uuid else _texts_of(coded.dictionary)
-            known = np.append(texts.coded_by(vocabulary), np.uint32(0))
+            known = np.append(texts.encode(vocabulary), np.uint32(0))
             codes = known[numpy_numbers(coded.indices, np.int64, len(texts))]
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise InputError(f"the column {column!r} holds {kind}, which is neither text nor a number") from None
-    return Cells(codes, Texts.known_to(vocabulary))
+    return Cells(codes, Texts.from_vocabulary(vocabulary))
 
 
 def _texts_of(values: Any) -> Texts:
     if not pa.types.is_floating(values.type):
         return numpy_texts(values.cast(pa.large_string()))
-    # A column of ids with a gap in it becomes floats in pandas: 17850.0 is 17850, and NaN is the gap.
+    # pandas turns an integer column with missing values into floats: read 17850.0 as 17850, and NaN as missing.
     numbers = numpy_numbers(values, np.float64, np.nan)
     whole = (np.abs(numbers) < 2**63) & (numbers == np.floor(numbers))
     as_whole = arrow_numbers(np.where(whole, numbers, 0).astype(np.int64), ~np.isnan(numbers)).cast(pa.string())

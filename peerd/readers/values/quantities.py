@@ -1,4 +1,4 @@
-"""Reads cells as quantities. Only the sign matters, so 1,5 and 1.500 need no guess about their marks."""
+"""Classifies cells as quantities. Only the sign matters, so the decimal mark of 1,5 or 1.500 need not be known."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ from peerd.mining.naming import clean
 from peerd.readers.table.batches import Cells
 
 
-class Amount(IntEnum):
+class Quantity(IntEnum):
     EMPTY = 0
     MISSING = 1
     """Marked as unknown, as by NA."""
@@ -24,15 +24,15 @@ class Amount(IntEnum):
     UNREADABLE = 6
 
 
-MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-")
+NULL_MARKERS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-")
 _WORDS = {
-    **dict.fromkeys(MISSING_MARKS, Amount.MISSING),
-    **dict.fromkeys(("f", "no", "n"), Amount.ZERO),
-    **dict.fromkeys(("t", "yes", "y", "x"), Amount.POSITIVE),
+    **dict.fromkeys(NULL_MARKERS, Quantity.MISSING),
+    **dict.fromkeys(("f", "no", "n"), Quantity.ZERO),
+    **dict.fromkeys(("t", "yes", "y", "x"), Quantity.POSITIVE),
     # A spreadsheet saves TRUE and FALSE in its own language.
-    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda"), Amount.ONE),
-    **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar", "fałsz"), Amount.ZERO),
-    "": Amount.EMPTY,
+    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda"), Quantity.ONE),
+    **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar", "fałsz"), Quantity.ZERO),
+    "": Quantity.EMPTY,
 }
 _NUMBER = re.compile(r"([-−–(]|\+?) ?([.,]?\d+(?:[.,]\d+|[ '’]\d{3})*\.?)(e[-+]?\d+)?(-|\)|)")
 _ONE = re.compile(r"\+?1(,00?|\.0*)?(e[-+]?0+)?")
@@ -44,26 +44,26 @@ def is_quantity_name(folded: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def amount_of(text: str) -> Amount:
+def quantity_of(text: str) -> Quantity:
     plain = unicodedata.normalize("NFKC", clean(text)).lower()
     number = _NUMBER.fullmatch(plain)
     if not number:
-        return _WORDS.get(plain, Amount.UNREADABLE)
+        return _WORDS.get(plain, Quantity.UNREADABLE)
     if not any(digit.isdecimal() and int(digit) for digit in number[2]):
-        return Amount.ZERO
+        return Quantity.ZERO
     if number[1] not in ("", "+") or number[4]:
-        return Amount.NEGATIVE
-    return Amount.ONE if _ONE.fullmatch(plain) else Amount.POSITIVE
+        return Quantity.NEGATIVE
+    return Quantity.ONE if _ONE.fullmatch(plain) else Quantity.POSITIVE
 
 
-def amounts_of_cells(cells: Cells) -> U8:
-    amounts, used = np.zeros(len(cells.texts), np.uint8), cells.used()
-    amounts[used] = [amount_of(cells.texts[code]) for code in used.tolist()]
-    return amounts[cells.codes]
+def quantities_of_cells(cells: Cells) -> U8:
+    quantities, used = np.zeros(len(cells.texts), np.uint8), cells.used()
+    quantities[used] = [quantity_of(cells.texts[code]) for code in used.tolist()]
+    return quantities[cells.codes]
 
 
-def amounts_of_typed(array: Any) -> U8 | None:
-    """None unless this is an Arrow array of numbers or truth values. NaN is empty."""
+def quantities_of_typed(array: Any) -> U8 | None:
+    """Classifies an Arrow array of numbers or booleans, with NaN as empty. Returns None for any other type."""
     if array is None:
         return None
     from peerd.readers.values.arrow import is_number, numpy_numbers
@@ -71,10 +71,10 @@ def amounts_of_typed(array: Any) -> U8 | None:
     if not is_number(array.type):
         return None
     numbers = numpy_numbers(array, np.float64, np.nan)
-    amounts = (numbers == 0) * np.uint8(Amount.ZERO) + (numbers < 0) * np.uint8(Amount.NEGATIVE)
-    amounts += (numbers > 0) * np.uint8(Amount.POSITIVE) - (numbers == 1).view(np.uint8)
-    return np.asarray(amounts)
+    quantities = (numbers == 0) * np.uint8(Quantity.ZERO) + (numbers < 0) * np.uint8(Quantity.NEGATIVE)
+    quantities += (numbers > 0) * np.uint8(Quantity.POSITIVE) - (numbers == 1).view(np.uint8)
+    return np.asarray(quantities)
 
 
-def is_flag(text: str) -> bool:
-    return amount_of(text) in (Amount.ZERO, Amount.ONE)
+def is_boolean(text: str) -> bool:
+    return quantity_of(text) in (Quantity.ZERO, Quantity.ONE)

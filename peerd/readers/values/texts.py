@@ -1,4 +1,4 @@
-"""Many texts in two flat arrays, so that basket ids and dates need no Python object each."""
+"""Strings in two flat arrays, as in Arrow, so that basket ids and dates need no Python object each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Texts:
         return Texts(offsets_of(np.fromiter(map(len, raw), np.int64)), np.frombuffer(b"".join(raw), np.uint8))
 
     @staticmethod
-    def known_to(vocabulary: parse.Vocabulary) -> "Texts":
+    def from_vocabulary(vocabulary: parse.Vocabulary) -> "Texts":
         return Texts(*vocabulary.arrays())
 
     def __len__(self) -> int:
@@ -53,7 +53,7 @@ class Texts:
         except UnicodeDecodeError as error:
             raise _not_utf8(error.object) from None
 
-    def coded_by(self, vocabulary: parse.Vocabulary, chosen: U32 | None = None) -> U32:
-        """The vocabulary's code of each text, or of each chosen one. It learns those it lacks."""
+    def encode(self, vocabulary: parse.Vocabulary, chosen: U32 | None = None) -> U32:
+        """The vocabulary's code for each string, or for each chosen one. New strings are added to it."""
         positions = np.arange(len(self), dtype=np.uint32) if chosen is None else np.ascontiguousarray(chosen)
-        return vocabulary.absorb(self.offsets, self.data, positions)
+        return vocabulary.encode(self.offsets, self.data, positions)

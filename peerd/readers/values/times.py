@@ -1,4 +1,4 @@
-"""Reads one moment that a user typed."""
+"""Parses a date or time given as an option, such as --since."""
 
 from datetime import UTC, date, datetime, timedelta
 
@@ -7,12 +7,12 @@ from peerd.errors import InputError
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def read_time(moment: str | date, option: str) -> int:
-    """Microseconds since 1970. A moment without a zone is UTC."""
+def read_time(value: str | date, option: str) -> int:
+    """Microseconds since 1970. A time without a zone is UTC."""
     try:
-        exact = moment if isinstance(moment, datetime) else datetime.fromisoformat(str(moment).strip())
+        parsed = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
     except ValueError:
         raise InputError(
-            f"{option} is a date or a time such as 2024-03-31 or 2024-03-31T09:30, not {moment!r}"
+            f"{option} is a date or a time such as 2024-03-31 or 2024-03-31T09:30, not {value!r}"
         ) from None
-    return ((exact if exact.tzinfo else exact.replace(tzinfo=UTC)) - _EPOCH) // timedelta(microseconds=1)
+    return ((parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)) - _EPOCH) // timedelta(microseconds=1)
