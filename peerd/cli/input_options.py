@@ -1,4 +1,4 @@
-"""The options that say how to read inputs, and the reading itself."""
+"""The options that say how to read inputs."""
 
 from functools import partial
 
@@ -6,53 +6,57 @@ import click
 
 from peerd.api.inputs import read_source
 from peerd.api.keywords import take
+from peerd.cli.help import options_under
 from peerd.cli.option_groups import option_group
 from peerd.cli.terminal import Terminal
 from peerd.readers.formats.registry import FILE_FORMATS
 from peerd.readers.options import DATE_ORDERS, LAYOUTS, ReadOptions
 from peerd.readers.summary import Reading
 
+_column = options_under("Input columns and rows")
+_lookup = options_under("Item names and categories")
+_format = options_under("Input format")
 _OPTIONS = [
-    click.option(
+    _column(
         "--layout",
         type=click.Choice(LAYOUTS),
-        help="A basket a line, a row per item, a column per item, or a row of column=value items.",
+        help="baskets: a basket per line. long: a row per item. wide: a column per item. table: column=value items.",
     ),
-    click.option(
+    _column(
         "--basket-column",
         metavar="C",
         multiple=True,
         help="The column of basket ids. Repeat it if several columns make the id.",
     ),
-    click.option("--item-column", metavar="C", help="The column of items."),
-    click.option("--quantity-column", metavar="C", help="Leave out rows whose quantity is zero or negative."),
-    click.option("--label-column", metavar="C", help="The column of names to show for the items."),
-    click.option(
+    _column("--item-column", metavar="C", help="The column of items."),
+    _column("--quantity-column", metavar="C", help="Leave out rows whose quantity is zero or negative."),
+    _column("--label-column", metavar="C", help="The column of names to show for the items."),
+    _column(
         "--time-column", metavar="C", multiple=True, help="The column of times. Repeat it for a date and a time of day."
     ),
-    click.option("--site-column", metavar="C", help="Make a site of each value of this column."),
-    click.option("--where", metavar="SQL", help="Keep the rows that meet this condition."),
-    click.option(
-        "--date-order", type=click.Choice(DATE_ORDERS), help="Whether 01/02/2024 has the day or the month first."
+    _column("--site-column", metavar="C", help="Make a site of each value of this column."),
+    _column("--where", metavar="SQL", help="Keep the rows that meet this condition."),
+    _column("--date-order", type=click.Choice(DATE_ORDERS), help="Whether 01/02/2024 has the day or the month first."),
+    _lookup("--products", metavar="FILE", help="A product table, with a row per item."),
+    _lookup(
+        "--product-key",
+        metavar="C",
+        help="The product table's column of items. [default: the item column's name, or the first]",
     ),
-    click.option("--products", metavar="FILE", help="A table with a row per item."),
-    click.option(
-        "--product-key", metavar="C", help="Its column of items. [default: the item column's name, or the first]"
-    ),
-    click.option("--product-label", metavar="C", help="Its column of names to show."),
-    click.option("--roll-up", metavar="C", help="Its column of categories, to mine in place of the items."),
-    click.option("--aliases", metavar="FILE", help="Two columns: a spelling, and the name to use for it."),
-    click.option(
+    _lookup("--product-label", metavar="C", help="The product table's column of names to show."),
+    _lookup("--roll-up", metavar="C", help="The product table's column of categories, to mine in place of the items."),
+    _lookup("--aliases", metavar="FILE", help="Two columns: a spelling, and the name to use for it."),
+    _format(
         "--input-format",
         type=click.Choice(list(FILE_FORMATS)),
         help="The format, where the file's name does not tell it.",
     ),
-    click.option("--separator", metavar="CHAR", help="The character between fields, or 'tab' or 'space'."),
-    click.option("--encoding", metavar="NAME", help="The text's encoding. [default: UTF-8]"),
-    click.option("--header/--no-header", default=None, help="A basket file's first line is not a basket, or is one."),
-    click.option("--skip-lines", metavar="N", type=int, default=0, help="Pass over the first N lines."),
-    click.option("--sheet", metavar="NAME", help="The workbook's sheet, by name or number."),
-    click.option(
+    _format("--separator", metavar="CHAR", help="The character between fields, or 'tab' or 'space'."),
+    _format("--encoding", metavar="NAME", help="The text's encoding. [default: UTF-8]"),
+    _format("--header/--no-header", default=None, help="Whether a basket file's first line is a header."),
+    _format("--skip-lines", metavar="N", type=int, default=0, help="Skip the first N lines."),
+    _format("--sheet", metavar="NAME", help="The workbook's sheet, by name or number."),
+    _format(
         "--sql", metavar="QUERY", help="The query to run, when the input is a SQLite file or a postgresql:// address."
     ),
 ]

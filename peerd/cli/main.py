@@ -3,28 +3,47 @@
 import atexit
 import gc
 import os
-import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 from typing import cast
 
 import click
 
 from peerd import __version__
+from peerd.cli.help import HeadedCommand
+from peerd.cli.process import name_output_in_errors, open_closed_streams, stop_on_signals
 from peerd.errors import PeerdError
 
+COMMANDS = {
+    "Mine": ("mine", "results", "diff"),
+    "Set up a site": ("init", "trust", "untrust", "set", "serve"),
+    "Manage a site's data": ("ingest", "datasets", "drop"),
+    "Monitor a site": ("status", "health", "rounds", "audit"),
+    "Maintain a site": ("check", "backup", "rekey"),
+    "Study the protocols": ("generate", "partition", "compare"),
+}
+"""Each is a module of `peerd.cli.commands`, under its heading in `--help`."""
 
-class LazyCommands(click.Group):
+
+class LazyCommands(HeadedCommand, click.Group):
     """Imports only the command that runs, since start-up time is most of a small job."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(path.stem for path in Path(__file__).with_name("commands").glob("[a-z]*.py"))
+        return [name for names in COMMANDS.values() for name in names]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for heading, names in COMMANDS.items():
+            commands = [(name, self.get_command(ctx, name)) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), one.get_short_help_str(200)) for name, one in commands if one])
+        super().format_options(ctx, formatter)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        # What imports make lives until the end, so looking for garbage in it, now or at exit, is time lost.
+        # Imported objects live until exit, so the garbage collector need never scan them.
         gc.disable()
         module = import_module(f"peerd.cli.commands.{cmd_name}")
         gc.freeze()
@@ -32,7 +51,11 @@ class LazyCommands(click.Group):
         return cast(click.Command, module.command)
 
 
-@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=LazyCommands,
+    examples=["peerd generate T10I4D10K --out baskets.dat", "peerd mine baskets.dat --top 10", "peerd mine --help"],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(__version__, prog_name="peerd")
 def peerd() -> None:
     """Find the frequent itemsets and association rules of baskets at one site or many, without pooling them."""
@@ -41,14 +64,23 @@ def peerd() -> None:
 def run() -> None:
     # peerd does no linear algebra, and NumPy's BLAS would start a thread per core on import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    open_closed_streams()
+    name_output_in_errors()
+    stop_on_signals()
     atexit.register(gc.freeze)
     try:
-        peerd(prog_name="peerd")
+        try:
+            peerd(prog_name="peerd")
+        finally:
+            # At exit it would be too late to report a failure.
+            with suppress(BrokenPipeError):
+                sys.stdout.flush()
     except PeerdError as error:
         click.echo(f"peerd: {error}", err=True)
         sys.exit(error.exit_status)
-    except MemoryError:
-        sys.exit("peerd: out of memory. Raise the support, or set --max-len.")
+    except MemoryError as error:
+        advice = getattr(error, "__notes__", ["Free some, or raise this process's memory limit."])
+        sys.exit(f"peerd: out of memory. {advice[0]}")
     except OSError as error:
-        sys.exit(f"peerd: {error}")
+        where = "" if error.filename is None else f"{error.filename}: "
+        sys.exit(f"peerd: {where}{error.strerror or error}")

@@ -1,27 +1,40 @@
-"""The options that state the question."""
+"""The options that state the query."""
 
 from functools import partial
 
 import click
 
 from peerd.api.keywords import take
+from peerd.cli.help import options_under
 from peerd.cli.option_groups import option_group
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.registry import PROTOCOLS
 
+query_option = options_under("Query")
+
 _THRESHOLD = [
-    click.option("--min-support", metavar="S", help="The least share of baskets: 0.01, 1% or 1/100."),
-    click.option("--min-count", metavar="N", type=int, help="The same as a number of baskets."),
+    query_option("--min-support", metavar="S", help="The minimum support, as a share of baskets: 0.01, 1% or 1/100."),
+    query_option("--min-count", metavar="N", type=int, help="The minimum support, as a number of baskets."),
 ]
+target_option = query_option(
+    "--target", type=click.Choice(TARGETS), default="all", show_default=True, help="Which frequent itemsets to find."
+)
+max_len_option = query_option("--max-len", metavar="K", type=int, help="Leave out itemsets of more than K items.")
 QUERY_OPTIONS = [
     *_THRESHOLD,
-    click.option("--target", type=click.Choice(TARGETS), default="all", help="Which itemsets. [default: all]"),
-    click.option("--max-len", metavar="K", type=int, help="Leave out itemsets of more than K items."),
-    click.option("--protocol", type=click.Choice(PROTOCOLS), default=Query.protocol, show_default=True),
-    click.option("--since", metavar="T", help="Only baskets from this time on."),
-    click.option("--until", metavar="T", help="Only baskets before this time."),
-    click.option("--by-site", is_flag=True, help="Give each rule's figures at each site. This reveals more."),
+    target_option,
+    max_len_option,
+    query_option(
+        "--protocol",
+        type=click.Choice(PROTOCOLS),
+        default=Query.protocol,
+        show_default=True,
+        help="How the sites exchange their counts. The answer is the same.",
+    ),
+    query_option("--since", metavar="T", help="Only baskets from this time on."),
+    query_option("--until", metavar="T", help="Only baskets before this time."),
+    query_option("--by-site", is_flag=True, help="Give each rule's figures at each site. This reveals more."),
 ]
 
 threshold_options = option_group("threshold", partial(take, Threshold.read), *_THRESHOLD)

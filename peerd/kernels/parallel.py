@@ -1,13 +1,13 @@
 """Runs kernels on every core, and stops them.
 
 Kernels release the GIL, so plain threads are enough. A long kernel calls `checkpoint` every few
-milliseconds: that lets Ctrl-C in on the main thread and ends work that was told to stop.
+milliseconds: the main thread then handles Ctrl-C, and cancelled work ends.
 """
 
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from itertools import pairwise
 from typing import TypeVar
@@ -16,6 +16,9 @@ from peerd.errors import CancelledError, InputError
 
 Task = TypeVar("Task")
 Done = TypeVar("Done")
+
+# Each thread has buffers of its own, and more threads than cores gain nothing.
+_MAX_THREADS = 32
 
 _stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -50,23 +53,30 @@ def using_threads(count: int | None) -> Iterator[None]:
 
 
 def thread_count() -> int:
-    if chosen := _threads.get():
-        return chosen
-    if setting := os.environ.get("PEERD_THREADS"):
-        if not setting.isdecimal() or not int(setting):
-            raise InputError(f"PEERD_THREADS must be a whole number above 0, not {setting!r}")
-        return int(setting)
+    """What was asked for, capped at `_MAX_THREADS` or the number of cores, whichever is higher."""
+    chosen = _threads.get() or _threads_in_environment() or _cores()
+    return chosen if chosen <= _MAX_THREADS else min(chosen, max(_MAX_THREADS, _cores()))
+
+
+def _threads_in_environment() -> int | None:
+    setting = os.environ.get("PEERD_THREADS")
+    if setting and not (setting.isdecimal() and int(setting)):
+        raise InputError(f"PEERD_THREADS must be a whole number above 0, not {setting!r}")
+    return int(setting) if setting else None
+
+
+def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def spans(total: int, least: int, per_thread: int = 1) -> list[tuple[int, int]]:
-    """Cuts range(total) into `per_thread` spans a thread, or fewer so that each has `least` elements."""
-    pieces = max(1, min(thread_count() * per_thread, total // max(least, 1)))
+def spans(total: int, min_size: int, per_thread: int = 1) -> list[tuple[int, int]]:
+    """Splits range(total) into `per_thread` ranges per thread, or fewer so that each has `min_size` elements."""
+    pieces = max(1, min(thread_count() * per_thread, total // max(min_size, 1)))
     return list(pairwise(total * piece // pieces for piece in range(pieces + 1)))
 
 
 def on_threads(work: Callable[[], object], count: int) -> None:
-    """Calls `work` on `count` threads, this one included. The first failure stops the rest and is raised."""
+    """Calls `work` on up to `count` threads, this one included. The first failure stops the rest and is raised."""
     stop = threading.Event()
     failures: list[BaseException] = []
 
@@ -78,13 +88,17 @@ def on_threads(work: Callable[[], object], count: int) -> None:
             failures.append(failure)
             stop.set()
 
-    helpers = [threading.Thread(target=copy_context().run, args=(guarded,)) for _ in range(count - 1)]
+    workers = []
     try:
-        for helper in helpers:
-            helper.start()
+        # If the system allows no more threads, those that started do all the work.
+        with suppress(RuntimeError):
+            for _ in range(count - 1):
+                worker = threading.Thread(target=copy_context().run, args=(guarded,))
+                worker.start()
+                workers.append(worker)
         guarded()
-        for helper in helpers:
-            helper.join()
+        for worker in workers:
+            worker.join()
     finally:
         stop.set()
     if failures:
@@ -98,7 +112,7 @@ def map_tasks(work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]
         return [work(queue[0][1])]
     done: dict[int, Done] = {}
 
-    def drain() -> None:
+    def run_tasks() -> None:
         while True:
             checkpoint()
             try:
@@ -107,5 +121,5 @@ def map_tasks(work: Callable[[Task], Done], tasks: Iterable[Task]) -> list[Done]
                 return
             done[position] = work(task)
 
-    on_threads(drain, min(thread_count(), len(queue)))
+    on_threads(run_tasks, min(thread_count(), len(queue)))
     return [done[position] for position in range(len(done))]

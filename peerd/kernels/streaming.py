@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from operator import length_hint
 from typing import Generic, TypeVar
 
+from peerd.errors import PeerdError
 from peerd.kernels.parallel import checkpoint, on_threads, stopped_by, thread_count, using_threads
 
 Task = TypeVar("Task")
 Piece = TypeVar("Piece")
 
-_PATIENCE_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 
 
 @dataclass
@@ -40,23 +41,23 @@ class _Stream(Generic[Task, Piece]):
     def wait_until(self, ready: Callable[[], object]) -> None:
         while not ready():
             checkpoint()
-            self.changed.wait(_PATIENCE_SECONDS)
+            self.changed.wait(_POLL_SECONDS)
 
     def produce(self) -> None:
         try:
             with stopped_by(self.stop):
-                on_threads(self.drain, min(self.threads, length_hint(self.tasks, self.threads)))
+                on_threads(self.run_tasks, min(self.threads, length_hint(self.tasks, self.threads)))
         except BaseException as failure:
             self.failure = failure
         with self.changed:
             self.ended = True
             self.changed.notify_all()
 
-    def drain(self) -> None:
+    def run_tasks(self) -> None:
         while True:
             checkpoint()
             output = _Output[Piece]()
-            # Taking a task may start another stream, which is entitled to every core too.
+            # Taking a task may start another stream, which should get every core too.
             with self.taking, using_threads(self.threads):
                 try:
                     task = next(self.tasks)
@@ -86,7 +87,13 @@ class _Stream(Generic[Task, Piece]):
         return self.ended or bool(self.outputs and self.outputs[0].pieces)
 
     def read(self) -> Generator[Piece, None, None]:
-        self.producer.start()
+        try:
+            self.producer.start()
+        except RuntimeError:
+            raise PeerdError(
+                "cannot start a thread. Raise the limit on processes or memory (`ulimit -u`, `ulimit -v`, "
+                "or the container's)."
+            ) from None
         try:
             while True:
                 with self.changed:

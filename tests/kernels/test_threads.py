@@ -2,6 +2,7 @@ import itertools
 import os
 import signal
 import threading
+from contextvars import Context
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 import peerd
 from peerd.errors import CancelledError
-from peerd.kernels.parallel import map_tasks, stopped_by, using_threads
+from peerd.kernels.parallel import map_tasks, stopped_by, thread_count, using_threads
 from peerd.kernels.streaming import stream_tasks
 
 
@@ -71,3 +72,37 @@ def test_ctrl_c_stops_a_kernel(request):
     with pytest.raises(KeyboardInterrupt):
         mine_without_end()
     timer.join()
+
+
+def allow_threads(count, monkeypatch):
+    start, allowed = threading.Thread.start, iter(range(count))
+
+    def start_or_fail(thread):
+        if next(allowed, None) is None:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_or_fail)
+
+
+@pytest.mark.parametrize("allowed", [0, 1])
+def test_tasks_run_on_the_threads_that_can_start(allowed, monkeypatch):
+    allow_threads(allowed, monkeypatch)
+    assert map_tasks(abs, range(0, -9, -1)) == list(range(9))
+
+
+def test_a_stream_needs_one_thread(monkeypatch):
+    allow_threads(1, monkeypatch)
+    assert list(stream_tasks(count_up_to, [1, 2], ahead=1)) == [(1, 0), (2, 0), (2, 1)]
+    with pytest.raises(peerd.PeerdError, match="cannot start a thread"):
+        list(stream_tasks(count_up_to, [1, 2], ahead=1))
+
+
+def test_the_number_of_threads_is_capped(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(4), raising=False)
+    with using_threads(100_000):
+        assert thread_count() == 32
+    monkeypatch.setenv("PEERD_THREADS", "100000")
+    assert Context().run(thread_count) == 32
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(96))
+    assert Context().run(thread_count) == 96

@@ -43,7 +43,7 @@ def test_stratifying_takes_the_skew_out_of_sorted_data(tmp_path):
     assert "skew null" in invoke(partition, path, "--sites", 1, "--out", tmp_path / "one").stdout
     with pytest.raises(InputError, match="left from another split"):
         invoke(partition, path, "--sites", 1, "--out", tmp_path / "out")
-    with pytest.raises(InputError, match="is the input"):
+    with pytest.raises(InputError, match="would overwrite the input"):
         invoke(partition, tmp_path / "out" / "site-1.dat", "--sites", 2, "--out", tmp_path / "out")
 
 

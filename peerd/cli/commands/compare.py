@@ -12,15 +12,16 @@ from peerd.api.compare_chart import check_chart_path, save_chart
 from peerd.api.inputs import read_sites
 from peerd.api.memory import SMALLER_ANSWER, memory_advice
 from peerd.api.partitioning import Partitioning
+from peerd.cli.help import HeadedCommand, options_under
 from peerd.cli.input_options import input_options
-from peerd.cli.query_options import threshold_options
+from peerd.cli.query_options import max_len_option, query_option, target_option, threshold_options
 from peerd.cli.tables import print_table
 from peerd.cli.terminal import Terminal
 from peerd.errors import InputError, PeerdError
-from peerd.files import whole_file
+from peerd.files import check_not_an_input, whole_file
 from peerd.mesh.network import Network
 from peerd.mesh.partition import SPLITS
-from peerd.mining.query import TARGETS, Query, Target
+from peerd.mining.query import Query, Target
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.registry import PROTOCOLS, REGISTRY, protocol_named
 from peerd.readers.options import ReadOptions
@@ -28,24 +29,33 @@ from peerd.readers.sources import sources_of
 from peerd.results.output.files import OutputFiles
 from peerd.wording import counted
 
-_USUAL_SITES = 4
+_DEFAULT_SITES = 4
+
+_site = options_under("Sites")
+_network = options_under("Simulated network")
+_output = options_under("Output files")
 
 
-@click.command("compare", context_settings={"show_default": True})
+@click.command(
+    "compare",
+    cls=HeadedCommand,
+    examples=["peerd compare baskets.dat --min-support 1% --sites 8 --protocols lean,fdm"],
+    context_settings={"show_default": True},
+)
 @click.argument("inputs", nargs=-1)
 @threshold_options
-@click.option("--target", type=click.Choice(TARGETS), default="all", help="Which itemsets.")
-@click.option("--max-len", metavar="K", type=int, help="Leave out itemsets of more than K items.")
-@click.option("--protocols", metavar="A,B,...", help=f"[default: {','.join(PROTOCOLS)}]")
-@click.option("--sites", metavar="N", type=int, help=f"Deal the baskets to N sites. [for one input: {_USUAL_SITES}]")
-@click.option("--split", type=click.Choice(SPLITS), help="How. [default: stratified]")
-@click.option("--seed", metavar="K", type=int, default=0, help="The seed of the split and of the network's chances.")
-@click.option("--latency", metavar="MS", default=50.0, help="A link's delay, one way.")
-@click.option("--bandwidth", metavar="MBIT", default=10.0, help="Each site's link, in Mbit/s.")
-@click.option("--jitter", metavar="MS", default=0.0, help="The most that a message is held up besides.")
-@click.option("--loss", metavar="P", default=0.0, help="The chance that a call is lost and made again.")
-@click.option("--stats", metavar="FILE.json", type=Path, help="Save every protocol's figures, site by site.")
-@click.option("--chart", metavar="FILE", type=Path, help="Save a chart as .png, .svg or .pdf.")
+@target_option
+@max_len_option
+@query_option("--protocols", metavar="A,B,...", help=f"The protocols to run. [default: {','.join(PROTOCOLS)}]")
+@_site("--sites", metavar="N", type=int, help=f"Partition the baskets among N sites. [for one input: {_DEFAULT_SITES}]")
+@_site("--split", type=click.Choice(SPLITS), help="How to partition them. [default: stratified]")
+@_site("--seed", metavar="K", type=int, default=0, help="The seed of the split and of the network's jitter and loss.")
+@_network("--latency", metavar="MS", default=50.0, help="A link's delay, one way.")
+@_network("--bandwidth", metavar="MBIT", default=10.0, help="Each site's link, in Mbit/s.")
+@_network("--jitter", metavar="MS", default=0.0, help="The largest random delay added to a message.")
+@_network("--loss", metavar="P", default=0.0, help="The probability that a call is lost and retried.")
+@_output("--stats", metavar="FILE.json", type=Path, help="Save every protocol's figures, site by site.")
+@_output("--chart", metavar="FILE", type=Path, help="Save a chart as .png, .svg or .pdf.")
 @input_options
 def command(
     inputs: tuple[str, ...],
@@ -66,19 +76,19 @@ def command(
 ) -> None:
     """Measure the protocols side by side, on a simulated network.
 
-    Several inputs, or --site-column, make the sites as they are. One input is dealt to sites.
+    Each input, or each value of --site-column, is a site. A single input is partitioned.
     """
     if not inputs:
         raise InputError("name a file to read, or - for standard input")
     query = Query(threshold, target, max_len)
     network = Network(latency / 1000, bandwidth * 1e6, jitter / 1000, loss)
     if sites is None and len(inputs) == 1 and read_options.site_column is None:
-        sites = _USUAL_SITES
+        sites = _DEFAULT_SITES
     partitioning = Partitioning(sites, split, seed)
     names = _read_protocols(protocols, split)
     for name in names:
         partitioning.check(Query(threshold, protocol=name), read_options.site_column)
-    _check_outputs(stats, chart, inputs)
+    _check_outputs(stats, chart, [*inputs, read_options.products, read_options.aliases])
 
     with Terminal() as terminal:
         baskets = partitioning.apply(read_sites(sources_of(list(inputs)), read_options, terminal.reporter))
@@ -100,13 +110,13 @@ def _read_protocols(given: str | None, split: str | None) -> list[str]:
     return [protocol_named(name.strip().lower()).name for name in given.split(",")]
 
 
-def _check_outputs(stats: Path | None, chart: Path | None, inputs: Sequence[str]) -> None:
+def _check_outputs(stats: Path | None, chart: Path | None, inputs: Sequence[object]) -> None:
     if chart:
         check_chart_path(chart)
+        check_not_an_input("--chart", chart, inputs)
     if stats and chart and stats.resolve() == chart.resolve():
         raise InputError("two outputs name the same file: give each its own")
-    for source in inputs:
-        OutputFiles(stats=stats).check_apart_from(source)
+    OutputFiles(stats=stats).check_apart_from(*inputs)
 
 
 def _show_start(protocol: str) -> None:
@@ -114,12 +124,12 @@ def _show_start(protocol: str) -> None:
 
 
 def _print(comparison: Comparison, network: Network) -> None:
-    first, evenness = comparison.stats[0], comparison.spread
+    first, spread = comparison.stats[0], comparison.spread
     click.echo(f"{counted(first['baskets'], 'basket')} at {counted(len(first['sites']), 'site')}", nl=False)
-    if evenness.skew is None:
+    if spread.skew is None:
         click.echo(": no skew or balance to give.")
     else:
-        click.echo(f": skew {evenness.skew:.3f}, balance {evenness.balance:.3f}.")
+        click.echo(f": skew {spread.skew:.3f}, balance {spread.balance:.3f}.")
     click.echo(f"Links of {network.latency_seconds * 1000:g} ms and {network.bits_per_second / 1e6:g} Mbit/s.\n")
     print_table(
         ["protocol", "bytes/site", "busiest site", "messages/site", "counts/site", "round trips", "modelled ms"],

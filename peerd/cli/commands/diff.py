@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from peerd.api.keywords import take
+from peerd.cli.help import HeadedCommand
 from peerd.cli.option_groups import option_group
 from peerd.cli.output_options import RULE_OPTIONS
 from peerd.cli.site_options import client_at
@@ -25,7 +26,12 @@ from peerd.wording import counted, percent
 _SHOWN_RULES = 10
 
 
-@click.command("diff")
+@click.command(
+    "diff",
+    cls=HeadedCommand,
+    heading="Comparison",
+    examples=["peerd diff march.csv april.csv --min-change 10%", "peerd diff --home north"],
+)
 @click.argument("pair", metavar="[BEFORE AFTER]", nargs=-1)
 @click.option("--home", metavar="DIR", help="Compare rounds of this site, in place of files. [env: PEERD_HOME]")
 @option_group("rule_query", partial(take, RuleQuery), *RULE_OPTIONS)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from peerd.cli.help import HeadedCommand
 from peerd.cli.input_options import input_options, read_input
 from peerd.cli.site_options import client_at, home_option
 from peerd.errors import InputError
@@ -9,7 +10,12 @@ from peerd.readers.options import ReadOptions
 from peerd.wording import counted
 
 
-@click.command("ingest")
+@click.command(
+    "ingest",
+    cls=HeadedCommand,
+    heading="Site and data set",
+    examples=["peerd ingest --home north sales.csv --basket-column invoice --item-column product"],
+)
 @home_option
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @click.option("--dataset", metavar="NAME", default="default", show_default=True, help="The data set to add to.")

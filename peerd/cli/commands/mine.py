@@ -10,40 +10,53 @@ from peerd.api.keywords import take
 from peerd.api.mine import mine_inputs
 from peerd.api.partitioning import Partitioning
 from peerd.api.request import Request
+from peerd.cli.help import HeadedCommand, options_under
 from peerd.cli.input_options import input_options
 from peerd.cli.option_groups import option_group
 from peerd.cli.output_options import OUTPUT_OPTIONS
-from peerd.cli.query_options import QUERY_OPTIONS
+from peerd.cli.query_options import QUERY_OPTIONS, query_option
 from peerd.cli.terminal import Terminal
 from peerd.errors import InputError
+from peerd.mesh.partition import SPLITS
 from peerd.readers.options import ReadOptions
 from peerd.wording import flag
+
+_site = options_under("Throw-away sites")
+_mesh = options_under("A running mesh")
 
 request_options = option_group(
     "request",
     Request.take,
     *QUERY_OPTIONS,
     *OUTPUT_OPTIONS,
-    click.option("--threads", metavar="N", type=int, help="[default: every core]"),
+    query_option("--threads", metavar="N", type=int, help="How many threads to use. [default: every core]"),
 )
 partitioning_options = option_group(
     "partitioning",
     partial(take, Partitioning),
-    click.option("--sites", metavar="N", type=int, help="Deal the baskets to N throw-away daemons."),
-    click.option("--split", type=click.Choice(["stratified", "contiguous"]), help="How. [default: stratified]"),
-    click.option("--seed", metavar="K", type=int, default=0, help="The seed of the stratified split."),
+    _site("--sites", metavar="N", type=int, help="Partition the baskets among N throw-away daemons."),
+    _site("--split", type=click.Choice(SPLITS), help="How to partition them. [default: stratified]"),
+    _site("--seed", metavar="K", type=int, default=0, help="The seed of the stratified split."),
 )
 
 
-@click.command("mine")
+@click.command(
+    "mine",
+    cls=HeadedCommand,
+    examples=[
+        "peerd mine baskets.dat --top 10",
+        "peerd mine sales.csv --basket-column invoice --item-column product --min-support 1% --rules rules.csv",
+        "peerd mine --home north --min-support 1% --target closed --itemsets closed.csv",
+    ],
+)
 @click.argument("inputs", nargs=-1)
 @request_options
 @input_options
 @partitioning_options
-@click.option("--home", metavar="DIR", help="Ask the mesh of this site, in place of files. [env: PEERD_HOME]")
-@click.option("--dataset", metavar="NAME", default="default", help="The mesh's data set to mine.")
-@click.option("--without", metavar="NAME", multiple=True, help="Mine without this member of the mesh.")
-@click.option("--ray", metavar="ADDRESS", help="Read and mine the files on this Ray cluster: HOST:PORT, or auto.")
+@_mesh("--home", metavar="DIR", help="Ask the mesh of this site, in place of files. [env: PEERD_HOME]")
+@_mesh("--dataset", metavar="NAME", default="default", help="The mesh's data set to mine.")
+@_mesh("--without", metavar="NAME", multiple=True, help="Mine without this member of the mesh.")
+@_site("--ray", metavar="ADDRESS", help="Read and mine the files on this Ray cluster: HOST:PORT, or auto.")
 def command(
     inputs: tuple[str, ...],
     request: Request,

@@ -7,8 +7,10 @@ from pathlib import Path
 import click
 import numpy as np
 
+from peerd.cli.help import HeadedCommand
 from peerd.cli.input_options import input_options, read_input
 from peerd.errors import InputError
+from peerd.files import check_not_an_input, writing
 from peerd.kernels.arrays import I64
 from peerd.mesh.basket_writer import fits_dat, in_blocks, write_dat, write_parquet
 from peerd.mesh.partition import SPLITS, site_names, site_positions
@@ -24,12 +26,22 @@ _PART = re.compile(r"site-\d+\.(dat|parquet)")
 _MAX_ITEM_COUNTS = 200_000_000
 
 
-@click.command("partition")
+@click.command(
+    "partition", cls=HeadedCommand, heading="Parts", examples=["peerd partition baskets.dat --sites 4 --out parts"]
+)
 @click.argument("source", metavar="INPUT")
 @click.option("--sites", metavar="N", type=int, required=True, help="How many parts to make.")
-@click.option("--split", type=click.Choice(SPLITS), default="stratified", show_default=True)
+@click.option(
+    "--split", type=click.Choice(SPLITS), default="stratified", show_default=True, help="How to partition the baskets."
+)
 @click.option("--seed", metavar="K", type=int, default=0, help="The seed of the stratified split.")
-@click.option("--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), required=True)
+@click.option(
+    "--out",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="The folder for the parts.",
+)
 @click.option("--min-support", metavar="S", help="Measure skew over the itemsets this frequent. [default: all items]")
 @click.option("--min-count", metavar="N", type=int, help="The minimum support as a number of baskets.")
 @input_options
@@ -53,7 +65,7 @@ def command(
     parts = list(site_positions(len(baskets), sites, split, seed))
     suffix = "dat" if fits_dat(baskets) else "parquet"
     files = [out / f"{name}.{suffix}" for name in site_names(sites)]
-    _check_folder(out, files, source)
+    _check_folder(out, files, [source, read_options.products, read_options.aliases])
     evenness = _spread(baskets, parts, threshold)
     _write(baskets, parts, files)
     for file, part in zip(files, parts, strict=True):
@@ -62,13 +74,15 @@ def command(
     click.echo(f"skew {skew}, balance {balance}, over {'all items' if threshold is None else 'the frequent itemsets'}")
 
 
-def _check_folder(out: Path, files: list[Path], source: str) -> None:
+def _check_folder(out: Path, files: list[Path], sources: list[object]) -> None:
     out.mkdir(parents=True, exist_ok=True)
     for file in sorted(out.iterdir()):
-        if _PART.fullmatch(file.name) and file.resolve() == Path(source).resolve():
-            raise InputError(f"{file} is the input. Choose another folder for the parts.")
-        if _PART.fullmatch(file.name) and file not in files:
-            raise InputError(f"{file} is left from another split, and would be mined with this one. Remove it first.")
+        if _PART.fullmatch(file.name):
+            check_not_an_input("--out", file, sources)
+            if file not in files:
+                raise InputError(
+                    f"{file} is left from another split, and would be mined with this one. Remove it first."
+                )
 
 
 def _spread(baskets: Baskets, parts: list[I64], threshold: Threshold | None) -> Spread:
@@ -84,7 +98,7 @@ def _write(baskets: Baskets, parts: list[I64], files: list[Path]) -> None:
     names = Texts.of(baskets.names)
     with tempfile.TemporaryDirectory(prefix=".partition-", dir=files[0].parent) as staging:
         for file, part in zip(files, parts, strict=True):
-            with Path(staging, file.name).open("wb") as output:
+            with writing(file), Path(staging, file.name).open("wb") as output:
                 if file.suffix == ".dat":
                     write_dat(output, (block.rows for block in in_blocks(baskets, part)), names)
                 else:

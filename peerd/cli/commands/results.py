@@ -3,12 +3,18 @@ from pathlib import Path
 import click
 
 from peerd.api.outputs import Outputs
+from peerd.cli.help import HeadedCommand
 from peerd.cli.output_options import output_options
 from peerd.cli.site_options import home_option
 from peerd.cli.terminal import Terminal
 
 
-@click.command("results")
+@click.command(
+    "results",
+    cls=HeadedCommand,
+    heading="Site",
+    examples=["peerd results --home north --min-lift 1.5 --rules rules.csv"],
+)
 @home_option
 @click.argument("round_id", metavar="[ROUND]", required=False)
 @output_options

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from peerd.errors import InputError
-from peerd.files import check_writable, whole_file
+from peerd.files import check_not_an_input, check_writable, whole_file
 from peerd.results.output.writers import check_table_path
 from peerd.results.result import PathLike, Result
 
@@ -22,7 +22,7 @@ def _check_path(option: str, path: Path) -> None:
 
 @dataclass(frozen=True)
 class OutputFiles:
-    """Checked when made, so that a slip shows before the mining and not after it."""
+    """Checked when made, so that a bad path fails before the mining and not after it."""
 
     itemsets: PathLike | None = None
     rules: PathLike | None = None
@@ -44,14 +44,11 @@ class OutputFiles:
         return {option: Path(path) for option, path in given.items() if path is not None}
 
     def check_apart_from(self, *sources: object) -> None:
-        for source in sources:
-            if isinstance(source, str | os.PathLike) and os.path.isfile(source):  # noqa: PTH113
-                for option, path in self.paths.items():
-                    if path.exists() and path.samefile(source):
-                        raise InputError(f"--{option} would overwrite the input {path}: choose another name")
+        for option, path in self.paths.items():
+            check_not_an_input(f"--{option}", path, sources)
 
     def write(self, result: Result) -> int | None:
-        """Returns the number of rules saved, if they were. Rules come first, as the likeliest to be refused."""
+        """Returns the number of rules saved, if they were. Rules go first, since they most often exceed a limit."""
         rules = None if self.rules is None else result.write_rules(self.rules)
         if self.report is not None:
             result.write_report(self.report)
