@@ -4,13 +4,17 @@ import pickle
 import subprocess
 import sys
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from commands import run
 from real_mesh import RealMesh, shops
 
 import peerd
+from peerd.mesh.simulator import simulate
+from peerd.readers.read import read
 from peerd.wording import flag
 
 LONG = {"basket_column": "id", "item_column": "item"}
@@ -76,6 +80,25 @@ def test_on_a_mesh(tmp_path):
         assert by_function(peerd.connect("north").mine, options) == (said, files)
         assert said[0].startswith("warning: --top 5000 found only")
         assert said[1:] == ["Mined without: west"]
+
+
+def test_on_ray(monkeypatch):
+    """A stand-in for the cluster reads and mines here. tests/deploy has the real one."""
+
+    def mine_on_ray(files, options, query, on_read, on_level):
+        readings = {site: read(path, options) for site, [path] in files.items()}
+        for reading in readings.values():
+            on_read(reading.summary)
+        return simulate({site: reading.baskets for site, reading in readings.items()}, query).outcome
+
+    cluster = SimpleNamespace(joined=lambda _: nullcontext(2), mine_on_ray=mine_on_ray)
+    monkeypatch.setitem(sys.modules, "peerd.mesh.ray_cluster", cluster)
+    monkeypatch.setattr("peerd.api.ray_mining.find_spec", lambda _: True)
+    inputs, options = ["gaps.csv", "other.csv"], {**LONG, "top": 1, "ray": "auto"}
+    said, files = by_command(inputs, options)
+    assert by_function(lambda **given: peerd.mine(inputs, **given), options) == (said, files)
+    # Once, although the threshold search reads the files again for each trial.
+    assert sum("skipped 1 row with no item" in line for line in said) == 1
 
 
 def test_python_warns_of_the_skipped_rows_that_no_option_asked_for():
