@@ -1,4 +1,4 @@
-"""Figures, options and users' text, as messages spell them."""
+"""Formats figures, options and users' text for messages."""
 
 from collections.abc import Sequence
 from math import floor, log10

@@ -16,15 +16,15 @@ _SHOWN_SITES = 4
 _LONGEST_NAME = 80
 
 
-def harmless(name: str) -> str:
-    """Control characters could move the cursor or reorder the line: they are spelled out."""
+def printable(name: str) -> str:
+    """Control characters could move the cursor or reorder the line: they are escaped."""
     text = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in name[:_LONGEST_NAME])
     return text + "..." * (len(name) > _LONGEST_NAME)
 
 
 def rule_text(rule: dict[str, Any]) -> str:
     def item(name: str) -> str:
-        return f'"{harmless(name)}"' if "," in name or "=>" in name else harmless(name)
+        return f'"{printable(name)}"' if "," in name or "=>" in name else printable(name)
 
     return " => ".join(", ".join(map(item, rule[side])) for side in ("antecedents", "consequents"))
 
@@ -47,17 +47,17 @@ def show(result: Result) -> None:
     if len(overview):
         click.echo(f"{overview.title} ({conditions(query)}):")
         _print_rules(result, overview)
-    if overview.narrowed:
-        click.echo(overview.narrowed)
+    if overview.restriction:
+        click.echo(overview.restriction)
     if overview.advice:
         click.echo(overview.advice)
-    elif not query.top and (overview.narrowed or len(overview) < overview.total):
+    elif not query.top and (overview.restriction or len(overview) < overview.total):
         click.echo("For more: --top K, --rules rules.csv or --report report.html.")
 
 
 def _round_line(result: Result) -> str:
     facts = result.facts
-    parts = [f"Round {facts.round_id} on {harmless(facts.dataset or '')}" if facts.round_id else "One round"]
+    parts = [f"Round {facts.round_id} on {printable(facts.dataset or '')}" if facts.round_id else "One round"]
     parts.append(f"protocol {facts.query.protocol}")
     if all(site.bytes_sent is not None for site in facts.sites):
         parts.append(f"{counted(sum(site.bytes_sent or 0 for site in facts.sites), 'byte')} between the sites")
@@ -76,7 +76,7 @@ def _print_rules(result: Result, overview: Overview) -> None:
     for rule in overview.rows:
         chance = rule["lift"] > 1 and rule["p_adjusted"] > SIGNIFICANCE
         doubtful |= chance
-        notes = "".join(f"  [{harmless(note)}]" for note in cautions(rule, result))
+        notes = "".join(f"  [{printable(note)}]" for note in cautions(rule, result))
         cells = [*_figures(*(rule[name] for name in figures)), *(f"{rule[name]:.3g}" for name in extra)]
         rows.append([*cells, rule_text(rule) + " ?" * chance + notes])
         if result.site_counts:
@@ -85,7 +85,7 @@ def _print_rules(result: Result, overview: Overview) -> None:
             sites = sorted(result.site_counts.names, key=lambda site: -rule[at_site("count", site)])
             for site in sites[:_SHOWN_SITES]:
                 own = _figures(*(rule[at_site(name, site)] for name in figures))
-                rows.append([*own, *[""] * len(extra), f"    at {harmless(site)}"])
+                rows.append([*own, *[""] * len(extra), f"    at {printable(site)}"])
     print_rows([*figures, *extra, "rule"], rows)
     if doubtful:
         click.echo(f"? could be chance: its p-value, corrected for the whole search, is above {SIGNIFICANCE}.")

@@ -1,1 +1,1 @@
-"""One site's mathematics: baskets, thresholds, candidates, counts and itemsets."""
+"""Mining at one site: baskets, thresholds, candidates, counts and itemsets."""

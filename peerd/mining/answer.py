@@ -12,13 +12,13 @@ from peerd.kernels.streaming import stream_tasks
 from peerd.mining.query import Target
 from peerd.mining.rules import RuleBatch, split_into_rules
 from peerd.mining.tree.blocks import ANY_LENGTH, Block, Miner, at_most
-from peerd.mining.tree.expand import ItemsetBatch, list_all, list_in_batches
+from peerd.mining.tree.expand import ItemsetBatch, expand_all, expand_in_batches
 from peerd.mining.tree.supports import SupportTable
 
 Piece = TypeVar("Piece")
 
 _PIECES_AHEAD_PER_THREAD = 4
-# A lone block that cannot have more rules than this is done before a thread would pay off, and needs no stream.
+# A single block with at most this many possible rules is done before a thread would pay off.
 _RULES_WITHOUT_A_THREAD = 1 << 20
 # Past this many itemsets a stream is counted to its end before it goes on, so that a refusal comes before a full disk.
 _UNCOUNTED_ITEMSETS = 20_000_000
@@ -45,12 +45,12 @@ class Answer:
         return self._count
 
     def itemsets(self) -> list[ItemsetBatch]:
-        return list_all(self.keep(), self.miner.ids_by_rank, self.miner.baskets)
+        return expand_all(self.keep(), self.miner.ids_by_rank, self.miner.baskets)
 
     def map_itemsets(self, convert: Callable[[ItemsetBatch], Piece]) -> Generator[Piece, None, None]:
         """Converts each batch on a worker thread. The batch's arrays are written over afterwards."""
         ids, baskets = self.miner.ids_by_rank, self.miner.baskets
-        return self._map(lambda block, emit: list_in_batches(block, ids, baskets, lambda batch: emit(convert(batch))))
+        return self._map(lambda block, emit: expand_in_batches(block, ids, baskets, lambda batch: emit(convert(batch))))
 
     def map_rules(
         self, min_confidence: Fraction, max_consequent: int | None, convert: Callable[[RuleBatch], Piece]

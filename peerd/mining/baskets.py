@@ -56,7 +56,7 @@ class Baskets:
 
 
 def pooled_labels(parts: Sequence[Baskets]) -> Mapping[str, str]:
-    """Where the parts disagree, the label of most of the item's baskets."""
+    """Where the parts disagree, an item gets the label that most of its baskets have."""
     if all(part.labels == parts[0].labels for part in parts):
         return parts[0].labels if parts else {}
     votes: Counter[tuple[str, str]] = Counter()

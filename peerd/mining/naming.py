@@ -1,4 +1,4 @@
-"""The one spelling of an item, whether it comes from a file, a Python value or an option."""
+"""Normalises an item's name, whether it comes from a file, a Python value or an option."""
 
 import unicodedata
 

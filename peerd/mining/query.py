@@ -37,5 +37,5 @@ class Query:
 
     @property
     def last_level(self) -> int | None:
-        """The longest itemsets to count. Closed and maximal need to see one item further."""
+        """The length of the longest itemsets to count. Telling closed or maximal ones takes one more level."""
         return None if self.max_len is None else self.max_len + (self.target != "all")

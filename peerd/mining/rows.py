@@ -20,7 +20,7 @@ _VALUES_PER_THREAD = 200_000
 
 
 def check_entries(entries: int) -> None:
-    """The kernels note where an item occurs in 32 bits."""
+    """The kernels' occurrence lists hold 32-bit positions."""
     if entries > limits.MAX_ITEMS_IN_ALL_BASKETS:
         raise LimitError(
             f"a site's baskets hold more than {limits.MAX_ITEMS_IN_ALL_BASKETS:,} frequent items in all. "
@@ -83,7 +83,7 @@ class Rows:
         return sum(tallies[1:], tallies[0])
 
     def recoded(self, codes: U32, shortest: int = 0) -> "Rows":
-        """Each value v becomes codes[v], or goes if that is DROPPED. Rows come out sorted; shorter ones go."""
+        """Maps each value v to codes[v] and sorts each row. Removes DROPPED values, and rows under `shortest`."""
         offsets = np.empty(len(self) + 1, np.int64)
         values = np.empty(len(self.values) + VECTOR_SLACK, np.uint32)
         pieces = spans(len(self), len(self) * _VALUES_PER_THREAD // max(len(self.values), 1))

@@ -1,4 +1,4 @@
-"""Any number of rules in flat arrays, to pick from and to put in order."""
+"""Any number of rules in flat arrays, for filtering and sorting."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class RuleSet:
             yield RuleSet(self.antecedents.slice(start, stop), self.consequents.slice(start, stop), counts)
 
     def order(self, keys: F64, most: int | None = None) -> I64:
-        """The positions of the `most` rules with the least keys. Ties go by count, then length, then the items."""
+        """The positions of the `most` rules with the lowest keys. Ties go by count, then length, then the items."""
         if most is not None and most < len(self):
             near = np.flatnonzero(keys <= np.partition(keys, most - 1)[most - 1])
             order = near[np.argsort(keys[near])]

@@ -10,7 +10,7 @@ from peerd import limits
 from peerd.kernels.arrays import I32, U32
 from peerd.kernels.rules import Splitter
 from peerd.mining.tree.blocks import Block
-from peerd.mining.tree.expand import ItemLists, ItemsetBatch, id_type, list_in_batches
+from peerd.mining.tree.expand import ItemLists, ItemsetBatch, expand_in_batches, id_type
 from peerd.mining.tree.supports import SupportTable
 
 _BATCH_RULES = 1 << 15
@@ -28,7 +28,7 @@ class RuleBatch:
 
 
 def _rounded_up(share: Fraction) -> Fraction:
-    """The least ratio of two counts that is at least `share`: the same test, in numbers that fit a kernel."""
+    """The lowest ratio of two counts that is at least `share`: the same test, in numbers that fit a kernel."""
     near = share.limit_denominator(limits.MAX_BASKETS)
     if near >= share:
         return near
@@ -47,11 +47,11 @@ def split_into_rules(
     use: Callable[[RuleBatch], None],
 ) -> None:
     """Calls `use` on each batch of the rules of this block's itemsets."""
-    narrow = id_type(len(ids_by_rank))
+    id_dtype = id_type(len(ids_by_rank))
 
     def take(rules: int, side_offsets: I32, side_ids: I32, counts: U32) -> None:
         antecedents, consequents = (
-            ItemLists(offsets[: rules + 1].copy(), ids[: offsets[rules]].astype(narrow))
+            ItemLists(offsets[: rules + 1].copy(), ids[: offsets[rules]].astype(id_dtype))
             for offsets, ids in zip(side_offsets, side_ids, strict=True)
         )
         use(RuleBatch(antecedents, consequents, counts[:, :rules].copy()))
@@ -61,5 +61,5 @@ def split_into_rules(
 
     confidence = _rounded_up(min_confidence)
     splitter = Splitter(supports.table, ids_by_rank, confidence, max_consequent, block.longest, _BATCH_RULES, take)
-    list_in_batches(block, np.arange(len(ids_by_rank), dtype=np.int32), 1, split)
+    expand_in_batches(block, np.arange(len(ids_by_rank), dtype=np.int32), 1, split)
     splitter.flush()

@@ -1,4 +1,4 @@
-"""How evenly frequent itemsets are spread over sites: the data skew and workload balance that WBDM sets out to mend."""
+"""How evenly frequent itemsets are spread over sites: data skew and workload balance, which WBDM aims to even out."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from peerd.mining.levelwise.counter import Counter
 from peerd.mining.levelwise.lattice import ranked
 from peerd.mining.thresholds import Threshold
 
-MOST_ITEMSETS = 10_000_000
+MAX_ITEMSETS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ def spread_of_counts(blocks: Iterable[U32 | I64]) -> Spread:
         weighted_entropy += _sum_x_log_x(counts.sum(axis=0)) - sum(map(_sum_x_log_x, counts))
     if not workloads.any():
         return Spread()
-    most = np.log(len(workloads))
-    skew = 1 - weighted_entropy / workloads.sum() / most
-    balance = -_sum_x_log_x(workloads / workloads.sum()) / most
-    # Rounding takes off the float's dust, and adding 0 the sign of a zero.
+    max_entropy = np.log(len(workloads))
+    skew = 1 - weighted_entropy / workloads.sum() / max_entropy
+    balance = -_sum_x_log_x(workloads / workloads.sum()) / max_entropy
+    # Rounding removes floating-point error, and adding 0 turns -0.0 into 0.0.
     return Spread(round(float(skew), 9) + 0.0, round(float(balance), 9) + 0.0)
 
 
@@ -61,7 +61,7 @@ def _sum_x_log_x(values: F64 | I64 | U32) -> float:
 def _counts_by_level(sites: Sequence[Counter], threshold: Threshold, max_len: int | None) -> Iterator[U32]:
     baskets = sum(len(site.baskets) for site in sites)
     min_count = threshold.overall(baskets)
-    leasts = [threshold.local(len(site.baskets), baskets) for site in sites]
+    local_min_counts = [threshold.local(len(site.baskets), baskets) for site in sites]
     names = sorted(set().union(*(site.baskets.names for site in sites)))
     counts = np.array([site.counts_of(names) for site in sites])
     order = ranked(names, counts.sum(axis=0), min_count)
@@ -71,11 +71,11 @@ def _counts_by_level(sites: Sequence[Counter], threshold: Threshold, max_len: in
     while len(candidates):
         itemsets += len(candidates.levels[-1])
         # Most candidates past the pairs turn out frequent when there are this many.
-        if itemsets + (candidates.length > 2) * len(candidates) > MOST_ITEMSETS:
+        if itemsets + (candidates.length > 2) * len(candidates) > MAX_ITEMSETS:
             raise LimitError("the frequent itemsets are too many to go through")
         local = [view.count(candidates) for view in views]
-        large = [site.at_least(least)[0] for site, least in zip(local, leasts, strict=True)]
-        positions = np.sort(np.concatenate(large))
+        locally_frequent = [site.at_least(count)[0] for site, count in zip(local, local_min_counts, strict=True)]
+        positions = np.sort(np.concatenate(locally_frequent))
         positions = positions[np.diff(positions, prepend=-1) > 0]
         counts = np.array([site.at(positions) for site in local])
         totals = counts.sum(axis=0)

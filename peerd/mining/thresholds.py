@@ -55,11 +55,11 @@ class Threshold:
         return self.minimum if isinstance(self.minimum, Fraction) else Fraction(self.minimum, max(total, 1))
 
     def overall(self, total: int) -> int:
-        """σ: the least count of a frequent itemset."""
+        """σ: the minimum count of a frequent itemset."""
         return self.local(total, total)
 
     def local(self, baskets: int, total: int) -> int:
-        """t_i: the least count of a locally frequent itemset at a site with `baskets` of the `total`.
+        """t_i: the minimum count of a locally frequent itemset at a site with `baskets` of the `total`.
 
         It is capped just above what the site can reach, so that it fits the kernels' integers.
         """

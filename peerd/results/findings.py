@@ -1,4 +1,4 @@
-"""What a question found, as the overview, the diff and the report see it. `Result` offers those to users."""
+"""The base of `Result`: the answer and the round's figures, which the overview, the diff and the report read."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -9,7 +9,7 @@ from peerd.kernels.arrays import U8
 from peerd.mining.naming import clean, name_of
 
 _SUGGESTIONS = 4
-_MOST_NAMES_TO_COMPARE = 20_000
+_MAX_NAMES_TO_COMPARE = 20_000
 
 
 def read_items(given: object) -> tuple[str, ...]:
@@ -19,7 +19,7 @@ def read_items(given: object) -> tuple[str, ...]:
 
 
 class ItemNames:
-    """The frequent items, by id. An item answers to the name that is shown and to its own."""
+    """The frequent items, by id. An item can be looked up by its name or by its label."""
 
     def __init__(self, own: Sequence[str], shown: list[str]) -> None:
         self.own = own
@@ -33,7 +33,7 @@ class ItemNames:
         return name in self._ids
 
     def marks(self, names: Iterable[str]) -> U8:
-        """1 for each id that is named. Other names are passed over."""
+        """1 for each id that is named. Unknown names are ignored."""
         marks = np.zeros(len(self.own), np.uint8)
         marks[[self._ids[name] for name in names if name in self]] = 1
         return marks
@@ -44,7 +44,7 @@ class ItemNames:
         folded = {name.casefold(): name for name in self._ids}
         wanted = unknown.casefold()
         near = sorted((name for name in folded if wanted in name), key=lambda name: (len(name), name))
-        near = near or get_close_matches(wanted, list(folded)[-_MOST_NAMES_TO_COMPARE:], _SUGGESTIONS, 0.7)
+        near = near or get_close_matches(wanted, list(folded)[-_MAX_NAMES_TO_COMPARE:], _SUGGESTIONS, 0.7)
         if not near:
             return "Check its spelling, or lower the support."
         return f"Did you mean {' or '.join(repr(folded[name]) for name in near[:_SUGGESTIONS])}? Or lower the support."

@@ -21,7 +21,7 @@ def notebook_html(result: Findings) -> str:
     except LimitError as error:
         return f"<p>{escape(repr(result))}</p><p>No rules to show: {escape(str(error))}</p>"
     notes = [f"Mined without: {', '.join(result.facts.left_out)}."] if result.facts.left_out else []
-    notes += [overview.advice or f"{overview.title} ({conditions(result.rule_query)}).", overview.narrowed]
+    notes += [overview.advice or f"{overview.title} ({conditions(result.rule_query)}).", overview.restriction]
     flags = ["flags"] if result.site_counts else []
     rows = [_row("th", ["antecedents", "consequents", *flags], ["count", "support", "confidence", "lift"])]
     for rule in overview.rows:

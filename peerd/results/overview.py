@@ -29,8 +29,8 @@ class Overview:
     sort: str
     total: int
     """How many rules the shown ones were chosen from."""
-    narrowed: str = ""
-    """Which rules those were, if there were too many to go through them all."""
+    restriction: str = ""
+    """Says which rules were searched, if there were too many to search them all."""
     advice: str = ""
     """What to try, if there is no rule."""
 
@@ -68,10 +68,11 @@ def overview_of(result: Findings, most: int, work: int = QUICK_WORK) -> Overview
     """With `top` in the result's rule query every rule is searched, since the user asked for just those."""
     query = result.checked_query({})
     sort = query.sort or DEFAULT_SORT
-    search, rules, narrowed = _search(result, query, min(most, query.top or most), sort, work)
+    search, rules, restriction = _search(result, query, min(most, query.top or most), sort, work)
     measures = [*SHOWN_MEASURES, *{sort} - {"count", *SHOWN_MEASURES}]
     rows = as_rows(result.rule_columns(search.answer, measures)(rules.batch()), result.names)
-    return Overview(rows, sort, search.found, narrowed, "" if len(rules) else _advice(result, search, bool(narrowed)))
+    advice = "" if len(rules) else _advice(result, search, bool(restriction))
+    return Overview(rows, sort, search.found, restriction, advice)
 
 
 def _search(result: Findings, query: RuleQuery, most: int, sort: str, work: int) -> tuple[RuleSearch, RuleSet, str]:
@@ -115,14 +116,14 @@ def _tree(answer: Answer, max_len: int, most: int, size: str) -> list[Block] | N
     return kept
 
 
-def _advice(result: Findings, search: RuleSearch, narrowed: bool) -> str:
+def _advice(result: Findings, search: RuleSearch, restricted: bool) -> str:
     facts, query = result.facts, search.query
     lower = "Lower the support" + ("." if query.top else ", or pass --top 20 in its place to have one found.")
     if not result.names:
         return f"No item is in {counted(facts.min_count, 'basket')} or more. {lower}"
     if search.searched:
         return f"None of the {counted(search.searched, 'rule')} meets {', '.join(query.narrowing)}. Loosen that."
-    if narrowed:
+    if restricted:
         return "None of those reaches the confidence. Lower --min-confidence, or pass --top K to search all rules."
     if not any(block.total_length > block.itemsets for block in search.answer.keep()):
         if facts.query.max_len and (facts.query.max_len == 1 or facts.query.target != "all"):

@@ -18,7 +18,7 @@ from peerd.protocols.core.outcome import Outcome
 from peerd.results.columns import NO_ITEMSETS, NO_RULES, Columns, itemset_columns, rule_columns
 from peerd.results.findings import Findings
 from peerd.results.item_names import read_items
-from peerd.results.output.disk import while_there_is_room
+from peerd.results.output.disk import while_disk_has_space
 from peerd.results.output.writers import Stream, write_table
 from peerd.results.rules.filters import check_named_items
 from peerd.results.rules.query import Items, RuleQuery
@@ -40,7 +40,7 @@ _MLXTEND_FIRST = ("antecedents", "consequents", "antecedent support", "consequen
 class Result(Findings):
     """Holds the itemsets compactly. Tables and rules are made when they are asked for."""
 
-    _offers: tuple[RuleQuery, RuleSet] | None = None
+    _recommendation_rules: tuple[RuleQuery, RuleSet] | None = None
 
     @staticmethod
     def of_round(outcome: Outcome, seconds: float, labels: Mapping[str, str] | None = None) -> "Result":
@@ -102,26 +102,27 @@ class Result(Findings):
         return frame_of([{name: batch[name] for name in order} for batch in batches], self.names)
 
     def recommend(self, cart: Items, top: int | None = 10, **options: Any) -> "pa.Table":
-        """The items to offer with `cart`, best first. Columns: item, because, count, support, confidence, lift.
+        """The items to recommend with `cart`, best first. Columns: item, because, count, support, confidence, lift.
 
         Each item comes with its most confident rule whose antecedents, `because`, are in the cart and whose lift is at
         least 1. The options are those of `rules`.
         """
         import pyarrow as pa
 
-        from peerd.results.rules.recommend import best_offers
+        from peerd.results.rules.recommend import best_recommendations
 
         usual = RuleQuery(0, 1, ("support", "confidence", "lift"), min_lift=1, sort="confidence")
         query = usual.changed({**options, "top": top, "max_consequent": 1})
         check_named_items(query, self.items, self.facts.min_count)
         chosen = replace(query, top=None, sort=None, measures=())
         with using_threads(self.threads):
-            offers = self._offers
-            if offers is None or offers[0] != chosen:
+            cached = self._recommendation_rules
+            if cached is None or cached[0] != chosen:
                 answer = self.kept() if self.answer.target == "all" else self._answer_for("all")
-                offers = self._offers = chosen, RuleSearch(answer, self.items, chosen).all()
+                cached = self._recommendation_rules = chosen, RuleSearch(answer, self.items, chosen).all()
         in_cart = self.items.marks(read_items(cart))
-        best = best_offers(offers[1], in_cart, self._measurer, query.sort or "confidence", query.top).batch()
+        sort = query.sort or "confidence"
+        best = best_recommendations(cached[1], in_cart, self._measurer, sort, query.top).batch()
         table = self._table([rule_columns(best, self._measurer.columns(best, query.measures))])
         items = table["consequents"].chunk(0).values.cast(pa.string())
         return table.drop_columns("consequents").rename_columns({"antecedents": "because"}).add_column(0, "item", items)
@@ -166,7 +167,7 @@ class Result(Findings):
         return Answer(self.answer.miner, query.target, query.max_len)
 
     def _write(self, path: Path, shape: Columns, stream: Stream) -> None:
-        write_table(path, shape, self.names, lambda convert: while_there_is_room(path, stream(convert)))
+        write_table(path, shape, self.names, lambda convert: while_disk_has_space(path, stream(convert)))
 
     def _map(self, search: RuleSearch, convert: Callable[[Columns], Piece], limit: int) -> Generator[Piece, None, None]:
         columns_of = self.rule_columns(search.answer, search.query.measures)

@@ -6,8 +6,8 @@ from types import FrameType
 
 
 def warn(message: str) -> None:
-    frame: FrameType | None = sys._getframe()
+    caller: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("peerd."):
-        frame, level = frame.f_back, level + 1
+    while caller and caller.f_globals.get("__name__", "").startswith("peerd."):
+        caller, level = caller.f_back, level + 1
     warnings.warn(message, stacklevel=level)

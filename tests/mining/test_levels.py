@@ -61,10 +61,12 @@ def check_every_level(lists, min_count, generators_only):
             list(combinations(row, len(row) - 1))[::-1] for row in reversed(expected)
         ]
         assert candidates.all_subsets().tolist() == candidates.subsets(everything).tolist()
-        strangers = np.random.default_rng(0).integers(0, len(names) + 2, (300, candidates.length), np.uint32)
-        strangers[::2].sort(axis=1)
+        random_itemsets = np.random.default_rng(0).integers(0, len(names) + 2, (300, candidates.length), np.uint32)
+        random_itemsets[::2].sort(axis=1)
         place = {row: position for position, row in enumerate(expected)}
-        assert candidates.find(strangers).tolist() == [place.get(tuple(row), -1) for row in strangers.tolist()]
+        assert candidates.find(random_itemsets).tolist() == [
+            place.get(tuple(row), -1) for row in random_itemsets.tolist()
+        ]
 
         local, counts = view.count(candidates), [truth.get(row, 0) for row in expected]
         assert local.all().tolist() == counts
@@ -78,9 +80,9 @@ def check_every_level(lists, min_count, generators_only):
 
 
 @pytest.mark.parametrize("generators_only", [False, True])
-@pytest.mark.parametrize("roomy", [True, False])
-def test_levels_agree_with_brute_force(tier, generators_only, roomy, monkeypatch):
-    if not roomy:
+@pytest.mark.parametrize("caches", [True, False])
+def test_levels_agree_with_brute_force(tier, generators_only, caches, monkeypatch):
+    if not caches:
         monkeypatch.setattr(counter_module, "_MOST_KEPT_COUNTS", 0)
         monkeypatch.setattr(local_counts, "_BITMAP_BYTES", 0)
         monkeypatch.setattr(local_counts, "_BITMAP_BYTES_PER_BASKET_BYTE", 0)

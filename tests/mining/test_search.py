@@ -17,7 +17,7 @@ from peerd.mining.rows import Rows
 
 
 def sparse_baskets(rng, count):
-    """A few popular items and many rare ones, which makes the search use lists before it turns to covers."""
+    """A few popular items and many rare ones, which makes the search use occurrence lists, then tid bitmaps."""
     names = [f"item{number}" for number in range(rng.choice([300, 1500]))]
     weights = [1 / (rank + 1) for rank in range(len(names))]
     bundles = [rng.sample(names, 4) for _ in range(20)]
@@ -48,7 +48,7 @@ def test_sparse_baskets(tier, target, seed):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_long_covers_are_repacked(tier, target):
+def test_long_tid_bitmaps_are_repacked(tier, target):
     rng = random.Random(5)
     baskets = [[f"i{item}" for item in range(45) if rng.random() < 0.12] for _ in range(4000)]
     baskets = [basket[:9] for basket in baskets]
@@ -73,7 +73,7 @@ def test_confidence_is_exact_beyond_64_bits(confidence, rules):
     assert len(peerd.mine([["a", "b"], ["a"], ["a"]], min_count=1).rules(confidence)) == rules
 
 
-def test_many_perfect_items_with_a_length_limit(tier):
+def test_many_perfect_extensions_with_a_length_limit(tier):
     names = [f"item{number:02}" for number in range(70)]
     found = itemsets_of(peerd.mine([names, names[:40]], min_count=1, max_len=3))
     wanted = Counter(frozenset(c) for basket in (names, names[:40]) for k in (1, 2, 3) for c in combinations(basket, k))

@@ -30,7 +30,7 @@ def test_the_extremes():
 def test_undefined_with_one_site_or_no_frequent_itemset_or_too_many(monkeypatch):
     two = counters({"p": ["abc"], "q": ["abc"]})
     assert spread(two[:1]) == spread(two, Threshold(3)) == spread(counters({"p": [], "q": []})) == Spread(None, None)
-    monkeypatch.setattr(skew, "MOST_ITEMSETS", 6)
+    monkeypatch.setattr(skew, "MAX_ITEMSETS", 6)
     assert spread(two, Threshold(1)) == Spread(None, None)
 
 
@@ -45,13 +45,13 @@ def test_agrees_with_the_definition():
     checked = 0
     for seed in range(60):
         rng = random.Random(seed)
-        sites, least, max_len = random_sites(rng), rng.randint(1, 6), rng.choice([None, 1, 2])
-        frequent = brute.itemsets(pooled(sites), least, max_len=max_len)
+        sites, min_count, max_len = random_sites(rng), rng.randint(1, 6), rng.choice([None, 1, 2])
+        frequent = brute.itemsets(pooled(sites), min_count, max_len=max_len)
         if len(sites) == 1 or not frequent:
             continue
         own = [brute.all_counts(baskets) for baskets in sites.values()]
         skews = [count * (1 - evenness([site[items] for site in own])) for items, count in frequent.items()]
-        found = spread(counters(sites), Threshold(least), max_len)
+        found = spread(counters(sites), Threshold(min_count), max_len)
         assert found.skew == pytest.approx(sum(skews) / sum(frequent.values()), abs=1e-8)
         assert found.balance == pytest.approx(
             evenness([sum(map(site.__getitem__, frequent)) for site in own]), abs=1e-8

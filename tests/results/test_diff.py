@@ -29,15 +29,15 @@ def test_changes_are_the_brute_forces(seed):
     rng = random.Random(seed)
     before = brute.random_baskets(rng, 20, "bcdef")
     after = before[rng.randint(0, 8) :] + brute.random_baskets(rng, rng.randint(0, 6), "abcd")
-    least = rng.choice([Fraction(0), Fraction(1, 5), Fraction(1, 4)])
+    min_change = rng.choice([Fraction(0), Fraction(1, 5), Fraction(1, 4)])
     old, new = figures(before), figures(after)
     expected = dict.fromkeys(new.keys() - old.keys(), "appeared") | dict.fromkeys(old.keys() - new.keys(), "vanished")
     for rule in old.keys() & new.keys():
         change = max(abs(now / then - 1) for then, now in zip(old[rule], new[rule], strict=True))
-        if change and change >= least:
+        if change and change >= min_change:
             expected[rule] = "moved"
 
-    rows = peerd.mine(before, min_count=2).diff(peerd.mine(after, min_count=2), least).to_pylist()
+    rows = peerd.mine(before, min_count=2).diff(peerd.mine(after, min_count=2), min_change).to_pylist()
     assert len(rows) == len(expected)
     for row in rows:
         rule = frozenset(row["antecedents"]), frozenset(row["consequents"])

@@ -24,7 +24,7 @@ def in_order(table):
 
 
 @pytest.mark.parametrize("seed", range(120))
-def test_narrowed_rules_are_the_brute_forces(seed):
+def test_filtered_rules_are_the_brute_forces(seed):
     rng, baskets, query = random_case(seed)
     counts = brute.all_counts(baskets)
     frequent = sorted(item for items in brute.itemsets(baskets, query["min_count"], max_len=1) for item in items)
@@ -114,7 +114,7 @@ def test_top_goes_down_to_a_rare_required_item():
     assert in_order(peerd.mine(baskets, top=1, require_consequent="saffron").rules()) == [(["rice"], ["saffron"])]
 
 
-def test_items_answer_to_their_label_and_their_code(tmp_path):
+def test_an_item_can_be_named_by_its_label_or_its_code(tmp_path):
     (tmp_path / "till.csv").write_text("id,code,name\n1,7,Crème\n1,8,Tea\n2,8,Tea\n2,9,Jam\n", "utf-8")
     result = peerd.mine(tmp_path / "till.csv", min_count=1, basket_column="id", item_column="code", label_column="name")
     for name in 7, 7.0, "7", " Cre\u0300me":
@@ -133,7 +133,7 @@ def test_sites_that_disagree_on_a_label_get_the_one_of_most_baskets(tmp_path, or
 
 
 def test_the_rules_of_one_long_itemset_are_refused_before_many_are_made(monkeypatch):
-    monkeypatch.setattr(rule_search, "_RULES_BEFORE_A_FORECAST", 10**18)
+    monkeypatch.setattr(rule_search, "_RULES_BEFORE_LOWER_BOUND", 10**18)
     monkeypatch.setattr(limits, "MAX_RULES_IN_MEMORY", 20_000)
     with pytest.raises(peerd.LimitError, match="to go through"):
         peerd.mine([list(range(100))], min_count=1, target="closed").rules()
@@ -161,7 +161,7 @@ def test_too_many_rules_are_refused_before_most_are_made(options, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_the_forecast_counts_the_rules_that_have_an_antecedent_confident_alone(seed):
+def test_the_lower_bound_counts_the_rules_that_have_an_antecedent_confident_alone(seed):
     rng, baskets, query = random_case(seed)
     confidence, longest = rng.choice(["0", "0.4", "1"]), rng.choice([None, 2, 3])
     counts = brute.all_counts(baskets)
@@ -171,7 +171,7 @@ def test_the_forecast_counts_the_rules_that_have_an_antecedent_confident_alone(s
         for (left, _), count in rules.items()
     ]
     result = peerd.mine(baskets, min_confidence=confidence, max_consequent=longest, **query)
-    assert rule_search.RuleSearch(result.answer, result.items, result.rule_query)._certain == sum(certain)
+    assert rule_search.RuleSearch(result.answer, result.items, result.rule_query)._lower_bound == sum(certain)
 
 
 def test_top_names_a_required_item_that_no_basket_has():

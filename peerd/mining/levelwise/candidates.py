@@ -37,7 +37,7 @@ class Candidates:
     offsets: I64
     """The candidates of parent r have the positions from offsets[r] up to offsets[r + 1]."""
     siblings: U32 | None
-    """None for pairs, which are never listed: their siblings count up from the parent."""
+    """None for pairs, where they are implicit: a parent's siblings are all the rows after it."""
     parent_subsets: U32
     """What `subsets` gave for the rows of the last level."""
 
@@ -180,6 +180,6 @@ class Candidates:
         siblings = np.empty(size, np.uint32)
         join(siblings)
         joined = replace(self, offsets=offsets, siblings=siblings, parent_subsets=subsets)
-        # The index is of the same level, and dear to build.
+        # The index is of the same level, and costly to build.
         vars(joined)["_children"] = children
         return joined

@@ -18,7 +18,7 @@ from peerd.mining.window import ALL_TIME, Window
 
 __all__ = ["Counter", "LocalCounts", "RankedBaskets"]
 
-# A level with more candidates than this is counted again for each question, instead of keeping every count.
+# A level with more candidates than this is counted again for each lookup, instead of keeping every count.
 _MOST_KEPT_COUNTS = 4_000_000
 
 
@@ -52,7 +52,7 @@ class Counter:
         return RankedBaskets(self.baskets.rows, self._codes(names), len(names))
 
     def _codes(self, names: Sequence[str]) -> U32:
-        """Where in `names` each of this site's names is. A table of its own would be far larger, and slower to make."""
+        """Where in `names` each of this site's names is. Indexing this site's names would cost far more."""
         own, positions = self.baskets.names, {name: position for position, name in enumerate(names)}
         return np.fromiter(map(positions.get, own, repeat(DROPPED)), np.uint32, len(own))
 

@@ -1,4 +1,4 @@
-"""Stops a question whose levels would outgrow memory, before they do."""
+"""Stops a round before its levels outgrow memory."""
 
 from peerd import limits
 from peerd.errors import LimitError

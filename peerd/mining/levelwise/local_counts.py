@@ -1,4 +1,4 @@
-"""One site's counts of a level's candidates: kept whole where they are few, and else counted for each question."""
+"""One site's counts of a level's candidates: cached if they are few, and otherwise counted for each lookup."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -91,16 +91,16 @@ class PairCounts(LocalCounts):
 
 
 class Bitmaps:
-    """For each first item, or root, a bitmap per partner in level 2. They serve all later levels if there is room."""
+    """For each first item (root), a tid bitmap per item paired with it. Later levels reuse them if they fit."""
 
     def __init__(self, occurrences: counting.Occurrences, basket_bytes: int) -> None:
         self.occurrences, self.words = occurrences, occurrences.bitmap_words()
-        self._most_words = (_BITMAP_BYTES + _BITMAP_BYTES_PER_BASKET_BYTE * basket_bytes) // 8
+        self._max_words = (_BITMAP_BYTES + _BITMAP_BYTES_PER_BASKET_BYTE * basket_bytes) // 8
         self._pairs: Level | None = None
         self.kept: U64 | None = None
 
     def prepare(self, pairs: Level, roots: I64) -> None:
-        """Makes room for these roots, unless it is there."""
+        """Allocates the bitmaps of these roots, unless that is done."""
         if pairs is self._pairs and self.kept is not None and np.diff(self.places)[roots].all():
             return
         self._pairs = pairs
@@ -110,7 +110,7 @@ class Bitmaps:
         self.places: I64 = offsets_of(sizes)
         self.built = np.zeros(len(sizes), np.uint8)
         # One more cache line lets the kernel align them.
-        self.kept = np.empty(self.places[-1] + 8, np.uint64) if self.places[-1] <= self._most_words else None
+        self.kept = np.empty(self.places[-1] + 8, np.uint64) if self.places[-1] <= self._max_words else None
 
 
 class LongerCounts(LocalCounts):
@@ -189,7 +189,7 @@ def _in_order(positions: I64, count: Callable[[I64], U32]) -> U32:
 
 
 def _gathered(find: Callable[[Task], tuple[I64, U32]], tasks: Iterable[Task], length: int) -> tuple[I64, U32]:
-    """Joins what the tasks find, and stops them once it is too much."""
+    """Concatenates what the tasks find, and stops them at the limit on a level's itemsets."""
     sizes = []
 
     def checked(task: Task) -> tuple[I64, U32]:

@@ -21,17 +21,17 @@ from peerd.mining.query import Target
 ANY_LENGTH = 2**31 - 1
 _BLOCKS_AHEAD = 32
 _TASKS_PER_THREAD = 24
-_HEAD_START_SECONDS = 0.0015
-_BLOCKS_IN_HEAD_START = 3
+_SERIAL_SECONDS = 0.0015
+_SERIAL_BLOCKS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """A stretch of the tree, with the size of what it stands for."""
+    """A run of the tree's nodes, with the number and size of the itemsets that they stand for."""
 
     words: U32
-    whole: bool
-    """Whether each node is one itemset with all its perfect items (closed, maximal), not each choice of them."""
+    closures: bool
+    """Whether a node is one itemset with all its perfect extensions (closed, maximal), not one per subset of them."""
     max_len: int
     nodes: int
     itemsets: int
@@ -71,30 +71,30 @@ class Miner(ABC):
         return np.fromiter(map(ids.__getitem__, self.names), np.int32, len(self.names))
 
 
-class _NotSmallError(Exception):
+class _TooManyBlocksError(Exception):
     pass
 
 
-def _head_start(walker: Walker, items: int) -> tuple[list[U32], int]:
+def _walk_serially(walker: Walker, items: int) -> tuple[list[U32], int]:
     """Walks the first branches on this thread, since a small job is over sooner than threads can be started.
 
-    Returns their blocks, and how many branches that was. With 0 the walker may be stuck halfway down one.
+    Returns their blocks and the number of branches walked. After 0 the walker may be mid-branch, and cannot be reused.
     """
     blocks: list[U32] = []
 
     def hold(words: U32) -> None:
         blocks.append(words)
-        if len(blocks) > _BLOCKS_IN_HEAD_START:
-            raise _NotSmallError
+        if len(blocks) > _SERIAL_BLOCKS:
+            raise _TooManyBlocksError
 
     try:
-        return blocks, walker.search(0, items, hold, _HEAD_START_SECONDS)
-    except _NotSmallError:
+        return blocks, walker.search(0, items, hold, _SERIAL_SECONDS)
+    except _TooManyBlocksError:
         return [], 0
 
 
 def _tasks(counts: U32, start: int) -> list[tuple[int, int]]:
-    """Cuts the ranks from `start` on into spans. A branch costs something, and more for each basket of its item."""
+    """Cuts the ranks from `start` on into spans of equal work: a fixed cost per branch, plus its item's count."""
     work = np.cumsum(counts[start:] + counts[start:].mean())
     shares = np.linspace(0, work[-1], _TASKS_PER_THREAD * thread_count(), endpoint=False)
     return list(pairwise([*sorted(set((start + np.searchsorted(work, shares)).tolist())), len(counts)]))
@@ -103,7 +103,7 @@ def _tasks(counts: U32, start: int) -> list[tuple[int, int]]:
 def grow(new_walker: Callable[[], Walker], counts: U32, target: Target, max_len: int) -> Generator[Block, None, None]:
     """Walks the branch of each frequent item, given their counts, on every core."""
     items, first_walker = len(counts), new_walker()
-    first_blocks, walked = _head_start(first_walker, items)
+    first_blocks, walked = _walk_serially(first_walker, items)
     yield from (Block.of(words, target, max_len) for words in first_blocks)
     idle = [first_walker] if walked else []
 

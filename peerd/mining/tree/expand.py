@@ -1,4 +1,4 @@
-"""Lists the itemsets of a pattern tree in flat arrays: all at once, or a batch at a time."""
+"""Expands a pattern tree to itemsets in flat arrays: all at once, or a batch at a time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from peerd.mining.tree.blocks import Block
 
 _BATCH_ROWS = 1 << 14
 _BATCH_VALUES = 1 << 18
-_LEAST_PIECE = 1 << 17
-_MOST_PIECE = 1 << 28
+_MIN_PIECE_VALUES = 1 << 17
+_MAX_PIECE_VALUES = 1 << 28
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,50 +50,50 @@ def id_type(items: int) -> np.dtype[np.signedinteger[Any]]:
 
 
 def _expand(
-    blocks: Sequence[Block], ids: I32, baskets: int, room: ItemsetBatch, when_full: Callable[[int], None] | None = None
+    blocks: Sequence[Block], ids: I32, baskets: int, out: ItemsetBatch, when_full: Callable[[int], None] | None = None
 ) -> ItemsetBatch:
     rows = tuned(kernel.expand)(
         [block.words for block in blocks],
-        blocks[0].whole,
+        blocks[0].closures,
         blocks[0].max_len,
         max(block.longest for block in blocks),
         ids,
         baskets,
-        room.items.offsets,
-        room.items.ids,
-        room.counts,
-        room.supports,
+        out.items.offsets,
+        out.items.ids,
+        out.counts,
+        out.supports,
         when_full,
     )
-    return room.first(rows)
+    return out.first(rows)
 
 
-def list_in_batches(block: Block, ids_by_rank: I32, baskets: int, use: Callable[[ItemsetBatch], None]) -> None:
+def expand_in_batches(block: Block, ids_by_rank: I32, baskets: int, use: Callable[[ItemsetBatch], None]) -> None:
     """Calls `use` on each batch. Its arrays are written over afterwards, and its ids are int32."""
     if block.itemsets:
         rows = min(block.itemsets, _BATCH_ROWS)
         values = min(block.total_length, _BATCH_VALUES + block.longest) + VECTOR_SLACK
         items = ItemLists(np.empty(rows + 1, np.int32), np.empty(values, np.int32))
-        room = ItemsetBatch(items, np.empty(rows, np.int64), np.empty(rows))
-        use(_expand([block], ids_by_rank, baskets, room, lambda filled: use(room.first(filled))))
+        out = ItemsetBatch(items, np.empty(rows, np.int64), np.empty(rows))
+        use(_expand([block], ids_by_rank, baskets, out, lambda filled: use(out.first(filled))))
 
 
 def _pieces(blocks: Sequence[Block]) -> list[list[Block]]:
     """Runs of blocks of about equal output: a few for each thread, and none too long for Arrow's 32-bit offsets."""
     share = sum(block.total_length for block in blocks) // (4 * thread_count())
     pieces: list[list[Block]] = []
-    room = 0
+    capacity = 0
     for block in blocks:
-        if block.total_length > room:
+        if block.total_length > capacity:
             pieces.append([])
-            room = min(max(share, _LEAST_PIECE), _MOST_PIECE)
+            capacity = min(max(share, _MIN_PIECE_VALUES), _MAX_PIECE_VALUES)
         if block.itemsets:
             pieces[-1].append(block)
-            room -= block.total_length
+            capacity -= block.total_length
     return pieces
 
 
-def list_all(blocks: Sequence[Block], ids_by_rank: I32, baskets: int) -> list[ItemsetBatch]:
+def expand_all(blocks: Sequence[Block], ids_by_rank: I32, baskets: int) -> list[ItemsetBatch]:
     pieces = _pieces([block for block in blocks if block.itemsets])
     rows = np.array([sum(block.itemsets for block in piece) for piece in pieces], np.int64)
     values = np.array([sum(block.total_length for block in piece) + VECTOR_SLACK for piece in pieces], np.int64)
@@ -103,5 +103,5 @@ def list_all(blocks: Sequence[Block], ids_by_rank: I32, baskets: int) -> list[It
         return np.split(np.empty(sizes.sum(), dtype), np.cumsum(sizes)[:-1])
 
     items = map(ItemLists, cut(rows + 1, np.int32), cut(values, id_type(int(ids_by_rank.max(initial=0)) + 1)))
-    rooms = map(ItemsetBatch, items, cut(rows, np.int64), cut(rows, np.float64))
-    return map_tasks(lambda task: _expand(task[0], ids_by_rank, baskets, task[1]), zip(pieces, rooms, strict=False))
+    outs = map(ItemsetBatch, items, cut(rows, np.int64), cut(rows, np.float64))
+    return map_tasks(lambda task: _expand(task[0], ids_by_rank, baskets, task[1]), zip(pieces, outs, strict=False))

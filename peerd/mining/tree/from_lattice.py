@@ -1,4 +1,4 @@
-"""Grows the pattern tree from what a round ended with, so that the answer needs no baskets."""
+"""Builds the pattern tree from a round's Lattice, so that the answer needs no baskets."""
 
 from collections.abc import Generator
 from functools import cached_property, partial
@@ -65,7 +65,7 @@ class LatticeMiner(Miner):
         return everything.only(target, max_len)
 
     def rows(self, max_len: int) -> SupportTable:
-        """Looks up, in place of an itemset's count, a row that is in the same baskets: 1 is the first of level 1."""
+        """A table that gives an itemset's generator, in place of its count: a row of the levels, counted from 1."""
         return SupportTable(self._walk(np.arange(len(self._counts), dtype=np.uint32), max_len), 0)
 
     def _walk(self, values: U32, max_len: int) -> Generator[Block, None, None]:

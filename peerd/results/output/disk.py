@@ -18,7 +18,7 @@ def _free_bytes(path: Path) -> int:
     return disk.f_bavail * disk.f_frsize
 
 
-def while_there_is_room(path: Path, pieces: Generator[Piece, None, None]) -> Generator[Piece, None, None]:
+def while_disk_has_space(path: Path, pieces: Generator[Piece, None, None]) -> Generator[Piece, None, None]:
     """A disk that is nearly full already still takes a small file."""
     reserve = min(_RESERVE_BYTES, _free_bytes(path) // 4)
     with closing(pieces):

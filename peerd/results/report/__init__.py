@@ -20,8 +20,8 @@ from peerd.wording import percent
 
 _FOLDER = Path(__file__).parent
 _SCRIPTS = ("common.js", "table.js", "scatter.js", "graph.js", "sites.js", "page.js")
-_MOST_RULES = 5_000
-_MOST_SITE_FIGURES = 200_000
+_MAX_RULES = 5_000
+_MAX_SITE_FIGURES = 200_000
 _WORK = 50_000_000
 
 
@@ -41,7 +41,7 @@ def write_report(result: Findings, path: Path) -> None:
 
     facts = result.facts
     sites = result.site_counts.names if result.site_counts else []
-    overview = overview_of(result, min(_MOST_RULES, max(100, _MOST_SITE_FIGURES // max(len(sites), 1))), _WORK)
+    overview = overview_of(result, min(_MAX_RULES, max(100, _MAX_SITE_FIGURES // max(len(sites), 1))), _WORK)
     scripts = [
         (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
         "\n".join((_FOLDER / name).read_text("utf-8") for name in _SCRIPTS),

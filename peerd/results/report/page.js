@@ -1,4 +1,4 @@
-// Ties the views together: the search narrows them all, and a click in any selects a rule.
+// Ties the views together: the search filters them all, and a click in any selects a rule.
 
 const TYPING_PAUSE_MS = 200;
 

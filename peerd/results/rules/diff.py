@@ -28,7 +28,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class ComparedRules:
     """One of the two sets. `figures` has a row for each of COMPARED. Only the first row of counts is read."""
 
     rules: RuleSet
@@ -43,9 +43,13 @@ class Side:
 
 class Diff:
     def __init__(
-        self, before: Side, after: Side, min_change: Share | None = None, labels: dict[str, str] | None = None
+        self,
+        before: ComparedRules,
+        after: ComparedRules,
+        min_change: Share | None = None,
+        labels: dict[str, str] | None = None,
     ) -> None:
-        least = read_min_change(min_change)
+        min_share = read_min_change(min_change)
         own = sorted({*before.names, *after.names})
         self.names = shown_names(own, labels or {})
         ids = {name: item for item, name in enumerate(own)}
@@ -62,7 +66,7 @@ class Diff:
         gone[self._earlier[stayed]] = False
         vanished = np.flatnonzero(gone)
         change = np.abs(self._figures[:, stayed] / self._figures[:, self._earlier[stayed]] - 1).max(axis=0)
-        moved = (change > _ROUNDING) & (change >= least - _ROUNDING)
+        moved = (change > _ROUNDING) & (change >= min_share - _ROUNDING)
 
         lift = self._figures[COMPARED.index("lift")]
         self._changed = {
@@ -77,16 +81,16 @@ class Diff:
         if query.top:
             raise InputError("a diff compares all the rules of two results, so it takes no top")
         labels = {own: shown for each in (before, after) for own, shown in zip(each.items.own, each.names, strict=True)}
-        least = min(before.facts.min_count, after.facts.min_count)
-        check_named_items(query, ItemNames(list(labels), list(labels.values())), least)
+        min_count = min(before.facts.min_count, after.facts.min_count)
+        check_named_items(query, ItemNames(list(labels), list(labels.values())), min_count)
         asked = [(each.facts.query.threshold, each.answer.target, each.answer.max_len) for each in (before, after)]
         if asked[0] != asked[1]:
             warn("the two were mined with different supports, targets or lengths: rules come and go for that alone")
 
-        def side(result: Findings) -> Side:
+        def side(result: Findings) -> ComparedRules:
             rules = RuleSearch(result.kept(), result.items, query).all()
             figures = np.array([measure(name, rules.counts, result.facts.baskets) for name in COMPARED])
-            return Side(rules, result.items.own, figures)
+            return ComparedRules(rules, result.items.own, figures)
 
         return Diff(side(before), side(after), min_change, labels)
 

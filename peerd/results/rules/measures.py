@@ -30,8 +30,8 @@ def measure(name: str, counts: U32, baskets: int) -> F64:
 def _log_corrections(items: int, longest: int) -> F64:
     """By a rule's length, the logarithm of what its p-value is multiplied by.
 
-    The search passed over every rule that the frequent items can form, and dropped most for their low counts, which
-    is already a test. So Bonferroni's correction counts them all: C(items, k) itemsets of k items, each with
+    The search in effect considered every rule that the frequent items can form, and dropping those with low
+    counts is already a test. So Bonferroni's correction counts them all: C(items, k) itemsets of k items, each with
     2^(k-1) - 1 splits, since a rule and its converse are one test. Length k gets 1 / (k (k - 1)) of the error rate,
     which adds up to 1 over all lengths.
     """
@@ -56,7 +56,7 @@ class Measurer:
         return dict(zip(names, values, strict=True))
 
     def sort_keys(self, rules: RuleSet, name: str) -> F64:
-        """The strongest rule has the least key."""
+        """The strongest rule has the lowest key."""
         if name not in P_VALUES:
             return -measure("support" if name == "count" else name, rules.counts, self.baskets)
         log_p = fisher.log_p_values(rules.counts, self.baskets)

@@ -93,7 +93,7 @@ class RuleQuery:
 
     @property
     def narrowing(self) -> list[str]:
-        """The conditions besides confidence and length, as options."""
+        """The filters that are set, besides confidence and length, written as options."""
         bounds = [(field, getattr(self, field)) for field in ("min_lift", "max_p")]
         return [
             *(f"{flag(field)} {bound}" for field, bound in bounds if bound is not None),

@@ -1,4 +1,4 @@
-"""What to offer with a cart."""
+"""Recommends items for a cart."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from peerd.mining.rule_set import RuleSet
 from peerd.results.rules.measures import Measurer
 
 
-def best_offers(rules: RuleSet, in_cart: U8, measurer: Measurer, sort: str, most: int | None) -> RuleSet:
+def best_recommendations(rules: RuleSet, in_cart: U8, measurer: Measurer, sort: str, most: int | None) -> RuleSet:
     """Of rules with one consequent, the best for each item that the cart lacks, if the cart has its antecedents."""
     present = rule_filters.count_marked(rules.antecedents.offsets, rules.antecedents.values, in_cart)
     rules = rules.where((present == rules.antecedents.lengths()) & (in_cart[rules.consequents.values] == 0))

@@ -12,7 +12,7 @@ import pyarrow.parquet
 from peerd.errors import InputError
 from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.rule_set import RuleSet
-from peerd.results.rules.diff import COMPARED, Side
+from peerd.results.rules.diff import COMPARED, ComparedRules
 
 _SIDES = ("antecedents", "consequents")
 _TYPES = {**dict.fromkeys(_SIDES, "VARCHAR[]"), "count": "UINTEGER", **dict.fromkeys(COMPARED, "DOUBLE")}
@@ -22,7 +22,7 @@ _READERS = {
 }
 
 
-def read_rules(path: Path) -> Side:
+def read_rules(path: Path) -> ComparedRules:
     if path.suffix.lower() not in (*_READERS, ".parquet"):
         raise InputError(f"cannot compare {path}: save the rules as .csv, .jsonl or .parquet")
     if not path.is_file():
@@ -39,7 +39,9 @@ def read_rules(path: Path) -> Side:
     both = Rows(offsets_of(pc.list_value_length(lists).to_numpy()), items.indices.to_numpy().astype(np.uint32))
     counts = np.tile(table["count"].to_numpy().astype(np.uint32), (3, 1))
     rules = RuleSet(both.slice(0, len(table)), both.slice(len(table), len(both)), counts)
-    return Side(rules, items.dictionary.to_pylist(), np.array([table[name].to_numpy() for name in COMPARED], float))
+    return ComparedRules(
+        rules, items.dictionary.to_pylist(), np.array([table[name].to_numpy() for name in COMPARED], float)
+    )
 
 
 def _table(path: Path) -> Any:

@@ -31,7 +31,7 @@ _USUAL_COLUMNS = 3 + len(MEASURES)
 _CELLS_PER_PIECE = 1 << 19
 # Past this many cells a stream is counted to its end before it goes on, so that a refusal comes before a full disk.
 _UNCOUNTED_CELLS = 50_000_000
-_RULES_BEFORE_A_FORECAST = 1_000_000
+_RULES_BEFORE_LOWER_BOUND = 1_000_000
 _USUAL_LENGTH = 40
 
 
@@ -44,14 +44,14 @@ class TooManyRulesError(LimitError):
 
 
 class RuleSearch:
-    """`most_searched` bounds the rules that reach the confidence, before any is narrowed away."""
+    """`max_searched` bounds the rules that reach the confidence, before the other filters."""
 
-    def __init__(self, answer: Answer, items: ItemNames, query: RuleQuery, most_searched: int | None = None) -> None:
+    def __init__(self, answer: Answer, items: ItemNames, query: RuleQuery, max_searched: int | None = None) -> None:
         self.answer = answer
         self.items = items
         self.query = query
         self.measurer = Measurer(answer.miner.baskets, len(items.own))
-        self._most_searched = most_searched or limits.MAX_RULES_IN_FILE
+        self._max_searched = max_searched or limits.MAX_RULES_IN_FILE
         self.searched = 0
         self.found = 0
         """With `searched`, the rules of the last pass that ran to its end."""
@@ -79,32 +79,32 @@ class RuleSearch:
             return rules.take(rules.order(self.measurer.sort_keys(rules, sort)))
         worst = inf, 0
 
-        def contenders(batch: RuleBatch) -> RuleSet:
+        def not_worse(batch: RuleBatch) -> RuleSet:
             rules, (key, count) = RuleSet.of(batch), worst
             keys = self.measurer.sort_keys(rules, sort)
             return rules.where((keys < key) | ((keys == key) & (rules.counts[0] >= count)))
 
-        def winners(parts: list[RuleSet]) -> RuleSet:
+        def top_of(parts: list[RuleSet]) -> RuleSet:
             rules = RuleSet.concatenate(parts)
             return rules.take(rules.order(self.measurer.sort_keys(rules, sort), most))
 
         held, size = [], 0
-        with closing(self._pass(contenders)) as stream:
+        with closing(self._pass(not_worse)) as stream:
             for _, rules in stream:
                 if len(rules):
                     held.append(rules)
                     size += len(rules)
                 if size >= 2 * most:
-                    held, size = [winners(held)], most
+                    held, size = [top_of(held)], most
                     worst = self.measurer.sort_keys(held[0], sort)[-1], held[0].counts[0, -1]
-        return winners(held)
+        return top_of(held)
 
     @cached_property
     def _conditions(self) -> list[Condition]:
         return conditions_of(self.query, self.answer, self.items, self.measurer)
 
     @cached_property
-    def _certain(self) -> float:
+    def _lower_bound(self) -> float:
         """At least this many rules reach the confidence. It is much quicker to tell than their number."""
         confidence, longest = self.query.confidence, min(self.query.max_consequent or inf, self.answer.max_len)
         if longest == 1:
@@ -118,14 +118,14 @@ class RuleSearch:
 
         rules = 0.0
         with closing(self.answer.map_itemsets(certain)) as batches:
-            while rules <= self._most_searched and (more := next(batches, None)) is not None:
+            while rules <= self._max_searched and (more := next(batches, None)) is not None:
                 rules += more
         return rules
 
     def _pass(self, convert: Callable[[RuleBatch], Piece]) -> Generator[tuple[int, Piece], None, None]:
         conditions = self._conditions
 
-        def narrowed(batch: RuleBatch) -> tuple[int, int, Piece]:
+        def filtered(batch: RuleBatch) -> tuple[int, int, Piece]:
             kept = batch
             if conditions:
                 rules = RuleSet.of(batch)
@@ -137,18 +137,18 @@ class RuleSearch:
         searched = found = 0
         # A closed itemset may have thousands of items, and then even its first rules take long.
         if any(block.longest > _USUAL_LENGTH for block in self.answer.keep()):
-            self._check_searchable(self._certain)
-        with closing(self.answer.map_rules(self.query.confidence, self.query.max_consequent, narrowed)) as pieces:
+            self._check_searchable(self._lower_bound)
+        with closing(self.answer.map_rules(self.query.confidence, self.query.max_consequent, filtered)) as pieces:
             for before, after, piece in pieces:
                 searched, found = searched + before, found + after
-                self._check_searchable(max(searched, self._certain if searched > _RULES_BEFORE_A_FORECAST else 0))
+                self._check_searchable(max(searched, self._lower_bound if searched > _RULES_BEFORE_LOWER_BOUND else 0))
                 if after:
                     yield found, piece
         self.searched, self.found = searched, found
 
     def _check_searchable(self, rules: float) -> None:
-        if rules > self._most_searched:
-            raise TooManyRulesError(self._most_searched, " to go through")
+        if rules > self._max_searched:
+            raise TooManyRulesError(self._max_searched, " to go through")
 
     def _limited(self, convert: Callable[[RuleBatch], Piece], limit: int, columns: int) -> Generator[Piece, None, None]:
         known_to_fit = self.query.max_consequent == 1 and sum(b.total_length for b in self.answer.keep()) <= limit
@@ -161,7 +161,7 @@ class RuleSearch:
                 yield piece
 
     def _exceeds(self, limit: int) -> bool:
-        if not self._conditions and self._certain > limit:
+        if not self._conditions and self._lower_bound > limit:
             return True
         with closing(self._pass(len)) as counted:
             return any(found > limit for found, _ in counted)
