@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from peerd.errors import InputError
-from peerd.mining.thresholds import Share, read_positive, read_share
+from peerd.mining.thresholds import Share, float_as_fraction, read_positive, read_share
 from peerd.results.item_names import read_items
 from peerd.results.rules.measures import MEASURES
 from peerd.wording import flag
@@ -77,7 +77,8 @@ class RuleQuery:
     def lift(self) -> Fraction | None:
         if self.min_lift is None:
             return None
-        text = str(self.min_lift).strip()
+        fraction = float_as_fraction(self.min_lift)
+        text = str(self.min_lift if fraction is None else fraction).strip()
         if not _RATIO.fullmatch(text) or re.search("/0+$", text) or Fraction(text).numerator >= 2**64:
             raise InputError(f"--min-lift must look like 2, 1.5 or 3/2, with at most 18 digits, not {self.min_lift!r}")
         return Fraction(text)
