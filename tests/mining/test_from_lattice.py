@@ -61,7 +61,8 @@ def test_rows_come_in_the_same_order_as_on_one_site(target):
 
 def test_a_closure_is_more_than_the_union_of_the_subsets_closures():
     baskets = [["a", "b", "d"], ["d"], ["d"], ["b", "e"]]
-    assert frozenset("bd") not in itemsets_of(result_of(baskets, Query(Threshold(1), "closed")))
+    closed = itemsets_of(result_of(baskets, Query(Threshold(1), "closed")))
+    assert closed == {frozenset("abd"): 1, frozenset("be"): 1, frozenset("b"): 2, frozenset("d"): 3}
 
 
 @pytest.mark.parametrize("column", ["parents", "items"])

@@ -16,6 +16,10 @@ from peerd.mining.query import TARGETS
 from peerd.mining.rows import Rows
 
 
+def layout_of(result):
+    return type(result.answer.miner._layout).__name__
+
+
 def sparse_baskets(rng, count):
     """A few popular items and many rare ones, which makes the search use occurrence lists, then tid bitmaps."""
     names = [f"item{number}" for number in range(rng.choice([300, 1500]))]
@@ -44,6 +48,7 @@ def test_sparse_baskets(tier, target, seed):
     baskets = sparse_baskets(rng, 5000)
     min_count, max_len = [(1, None), (2, 3), (4, None)][seed]
     result = peerd.mine(baskets, min_count=min_count, target=target, max_len=max_len)
+    assert layout_of(result) == "_OccurrenceLists"
     assert itemsets_of(result) == brute.itemsets(baskets, min_count, target, max_len)
 
 
@@ -52,7 +57,9 @@ def test_long_tid_bitmaps_are_repacked(tier, target):
     rng = random.Random(5)
     baskets = [[f"i{item}" for item in range(45) if rng.random() < 0.12] for _ in range(4000)]
     baskets = [basket[:9] for basket in baskets]
-    assert itemsets_of(peerd.mine(baskets, min_count=3, target=target)) == brute.itemsets(baskets, 3, target)
+    result = peerd.mine(baskets, min_count=3, target=target)
+    assert layout_of(result) == "_TidBitmaps"
+    assert itemsets_of(result) == brute.itemsets(baskets, 3, target)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -87,7 +94,9 @@ def test_a_basket_of_ten_thousand_items(tier, target):
     assert found == {frozenset(names): 2, **({frozenset("0"): 3} if target == "closed" else {})}
 
 
-def test_rows_and_their_order_do_not_depend_on_threads_or_the_order_of_baskets():
+def test_rows_and_their_order_do_not_depend_on_threads_or_the_order_of_baskets(monkeypatch):
+    # Otherwise a job this small may end before any thread starts.
+    monkeypatch.setattr("peerd.mining.tree.blocks._SERIAL_SECONDS", 0)
     baskets = sparse_baskets(random.Random(1), 3000)
     table = peerd.mine(baskets, min_count=2, threads=1).itemsets.to_pylist()
     assert peerd.mine(baskets[::-1], min_count=2, threads=5).itemsets.to_pylist() == table

@@ -30,6 +30,8 @@ def test_the_extremes():
 def test_undefined_with_one_site_or_no_frequent_itemset_or_too_many(monkeypatch):
     two = counters({"p": ["abc"], "q": ["abc"]})
     assert spread(two[:1]) == spread(two, Threshold(3)) == spread(counters({"p": [], "q": []})) == Spread(None, None)
+    monkeypatch.setattr(skew, "MAX_ITEMSETS", 7)
+    assert spread(two, Threshold(1)) == Spread(0, 1)
     monkeypatch.setattr(skew, "MAX_ITEMSETS", 6)
     assert spread(two, Threshold(1)) == Spread(None, None)
 

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 
 import brute
@@ -68,7 +69,9 @@ class Browser:
         return answer["result"].get("value")
 
     def wait_for(self, condition):
+        give_up = time.monotonic() + 120
         while not self.value(f"Boolean({condition})"):
+            assert time.monotonic() < give_up, f"never true: {condition}"
             with suppress(KeyError):
                 self.value("new Promise((done) => setTimeout(done, 20))")
 

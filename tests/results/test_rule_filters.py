@@ -150,7 +150,7 @@ def test_an_item_that_is_not_frequent_gets_advice():
 
 
 @pytest.mark.parametrize("options", [{}, {"sort": "lift"}, {"max_consequent": 1}])
-def test_too_many_rules_are_refused_before_most_are_made(options, monkeypatch):
+def test_too_many_rules_are_refused_unless_top_or_a_filter_keeps_few(options, monkeypatch):
     monkeypatch.setattr(limits, "MAX_RULES_IN_MEMORY", 20_000)
     monkeypatch.setattr(rule_search, "_UNCOUNTED_CELLS", 1)
     result = peerd.mine([[*"abcdefghijkl"]], min_count=1)
