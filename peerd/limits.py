@@ -12,5 +12,3 @@ MAX_ITEMSETS_IN_MEMORY = 100_000_000
 MAX_ITEMSETS_IN_FILE = 500_000_000
 MAX_RULES_IN_MEMORY = 50_000_000
 MAX_RULES_IN_FILE = 200_000_000
-
-FEWER_ITEMSETS_ADVICE = "Raise the support, ask for --target closed or maximal, or set --max-len."

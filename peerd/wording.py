@@ -19,6 +19,12 @@ def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
+def one_of(ways: Sequence[str]) -> str:
+    """Advice as a sentence: "Do this, do that, or do the other." Empty if there is none."""
+    text = ", or ".join(filter(None, [", ".join(ways[:-1]), *ways[-1:]]))
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
 def shown(text: str, most: int = 60) -> str:
     """Users' text in a message: quoted, short, and with control characters escaped."""
     return repr(text if len(text) <= most else text[: most - 1] + "…")

@@ -9,11 +9,13 @@ from typing import TypeVar
 from peerd import limits
 from peerd.kernels.parallel import thread_count
 from peerd.kernels.streaming import stream_tasks
+from peerd.mining import advice
 from peerd.mining.query import Target
 from peerd.mining.rules import RuleBatch, split_into_rules
 from peerd.mining.tree.blocks import ANY_LENGTH, Block, Miner, at_most
 from peerd.mining.tree.expand import ItemsetBatch, expand_all, expand_in_batches
 from peerd.mining.tree.supports import SupportTable
+from peerd.wording import one_of
 
 Piece = TypeVar("Piece")
 
@@ -27,10 +29,12 @@ _UNCOUNTED_ITEMSETS = 20_000_000
 class Answer:
     """Until `keep` is called nothing is held, and each stream searches anew."""
 
-    def __init__(self, miner: Miner, target: Target, max_len: int | None) -> None:
+    def __init__(self, miner: Miner, target: Target, max_len: int | None, *, target_is_fixed: bool = False) -> None:
+        """`target_is_fixed` says that peerd needs this target, whichever one the user asks for."""
         self.miner = miner
         self.target: Target = target
         self.max_len = min(max_len or ANY_LENGTH, ANY_LENGTH)
+        self._target_is_fixed = target_is_fixed
         self._kept: list[Block] | None = None
         self._count: int | None = None
 
@@ -43,6 +47,14 @@ class Answer:
         if self._count is None:
             return sum(block.itemsets for block in self._search_for_file())
         return self._count
+
+    def ways_to_shrink(self) -> list[str]:
+        """What the user can change to get fewer itemsets."""
+        return [
+            *advice.higher_support(self.miner.min_count, self.miner.baskets),
+            *([] if self._target_is_fixed else advice.smaller_target(self.target)),
+            *advice.shorter_itemsets(self.max_len),
+        ]
 
     def itemsets(self) -> list[ItemsetBatch]:
         return expand_all(self.keep(), self.miner.ids_by_rank, self.miner.baskets)
@@ -69,14 +81,14 @@ class Answer:
     def supports(self) -> SupportTable:
         """The counts of all frequent itemsets: the sides of a rule need not be closed or maximal themselves."""
         if self.target == "all":
-            return SupportTable(self.keep(), self.miner.baskets)
+            return SupportTable(self.keep(), self.miner.baskets, self.max_len)
         with closing(self.miner.blocks("all", self.max_len)) as blocks:
-            return SupportTable(blocks, self.miner.baskets)
+            return SupportTable(blocks, self.miner.baskets, self.max_len)
 
     def _search(self, limit: int, what: str) -> Generator[Block, None, None]:
         count = 0
         with closing(self.miner.blocks(self.target, self.max_len)) as blocks:
-            for block in at_most(limit, blocks, what):
+            for block in at_most(limit, blocks, what, one_of(self.ways_to_shrink())):
                 count += block.itemsets
                 yield block
         self._count = count

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from math import gcd
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from peerd.kernels.parallel import map_tasks, spans
 from peerd.kernels.tiers import tuned
 from peerd.mining.levelwise.lattice import ranked
 from peerd.mining.query import Target
-from peerd.mining.rows import DROPPED, Rows, check_entries, offsets_of
+from peerd.mining.rows import DROPPED, VECTOR_SLACK, Rows, check_entries, offsets_of
 from peerd.mining.tree.blocks import Block, Miner, grow
 
 _ENTRIES_PER_THREAD = 100_000
@@ -36,11 +37,15 @@ class RootDatabase:
     occurrences: U32 = field(default_factory=_none)
 
 
+def _aligned_bitmaps(items: int, words: int) -> U64:
+    memory = np.empty(items * words + _CACHE_LINE_WORDS, np.uint64)
+    aligned = -memory.ctypes.data // memory.itemsize % _CACHE_LINE_WORDS
+    return memory[aligned : aligned + items * words].reshape(items, words)
+
+
 class _TidBitmaps:
     def __init__(self, rows: Rows, codes: U32, items: int, words: int) -> None:
-        memory = np.empty(items * words + _CACHE_LINE_WORDS, np.uint64)
-        aligned = -memory.ctypes.data // memory.itemsize % _CACHE_LINE_WORDS
-        self.bitmaps = memory[aligned : aligned + items * words].reshape(items, words)
+        self.bitmaps = _aligned_bitmaps(items, words)
         # Files are often sorted. Mixing their rows lets a subset test of two bitmaps fail in their first words.
         stride = next(stride for stride in range(words * 5 // 8, 2 * words) if gcd(stride, words) == 1)
         row_groups = np.arange(words) * stride % words
@@ -49,6 +54,12 @@ class _TidBitmaps:
             lambda span: fill(rows.offsets, rows.values, codes, row_groups, *span, self.bitmaps),
             spans(words, words * _ENTRIES_PER_THREAD // max(len(rows.values), 1)),
         )
+
+    def __setstate__(self, state: dict[str, U64]) -> None:
+        """A pickle may come from a CPU with narrower vectors. Whole cache lines suit every tier, as does one word."""
+        items, words = state["bitmaps"].shape
+        self.bitmaps = _aligned_bitmaps(items, 1 if words == 1 else words + -words % _CACHE_LINE_WORDS)
+        self.bitmaps[:, :words], self.bitmaps[:, words:] = state["bitmaps"], 0
 
     def root(self, ranks: U32, counts: U32, target: Target) -> RootDatabase:
         return RootDatabase(ranks, counts, bitmaps=self.bitmaps)
@@ -62,6 +73,11 @@ class _OccurrenceLists:
             lambda span: rows_kernel.tally(rows.values[rows.offsets[span[0]] : rows.offsets[span[1]]], items),
             self.pieces,
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle lacks the padding after the last row, which the search's vector loads run into."""
+        vars(self).update(state)
+        self.rows = Rows(self.rows.offsets, np.pad(self.rows.values, (0, VECTOR_SLACK))[:-VECTOR_SLACK])
 
     def root(self, ranks: U32, counts: U32, target: Target) -> RootDatabase:
         rows = self.rows

@@ -24,9 +24,12 @@ class Window:
         times = baskets.times
         timeless = len(baskets) if times is None else np.count_nonzero(times == NO_TIME)
         if times is None or timeless:
+            way_out = "Read them with --time-column"
+            if timeless < len(baskets):
+                way_out = "Fill in their times or leave them out, and read every input with --time-column"
             raise InputError(
                 f"--since and --until need a time for every basket, but {timeless:,} of {len(baskets):,} have none. "
-                "Read them with --time-column."
+                f"{way_out}."
             )
         inside = np.ones(len(baskets), bool)
         if self.since is not None:

@@ -38,7 +38,7 @@ class ItemNames:
         marks[[self._ids[name] for name in names if name in self]] = 1
         return marks
 
-    def advice(self, unknown: str) -> str:
+    def advice(self, unknown: str, min_count: int) -> str:
         from difflib import get_close_matches
 
         folded = {name.casefold(): name for name in self._ids}
@@ -46,5 +46,6 @@ class ItemNames:
         near = sorted((name for name in folded if wanted in name), key=lambda name: (len(name), name))
         near = near or get_close_matches(wanted, list(folded)[-_MAX_NAMES_TO_COMPARE:], _SUGGESTIONS, 0.7)
         if not near:
-            return "Check its spelling, or lower the support."
-        return f"Did you mean {' or '.join(repr(folded[name]) for name in near[:_SUGGESTIONS])}? Or lower the support."
+            return "Check its spelling, or lower the support." if min_count > 1 else "Check its spelling."
+        suggested = " or ".join(repr(folded[name]) for name in near[:_SUGGESTIONS])
+        return f"Did you mean {suggested}?{' Or lower the support.' if min_count > 1 else ''}"

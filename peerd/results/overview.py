@@ -1,5 +1,6 @@
 """What a person is shown of a result: a headline and the strongest rules, in bounded time and memory."""
 
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -87,7 +88,7 @@ def _search(result: Findings, query: RuleQuery, most: int, sort: str, work: int)
 
     lengths = [length for length in _READABLE_LENGTHS if length <= answer.max_len] or [1]
     length = next((each for each in lengths[:-1] if _tree(answer, each, work, "total_length") is not None), lengths[-1])
-    search = RuleSearch(Answer(answer.miner, "all", length), result.items, single)
+    search = RuleSearch(Answer(answer.miner, "all", length, target_is_fixed=True), result.items, single)
     source = "" if answer.target == "all" else f", from all frequent itemsets and not just the {answer.target} ones"
     return search, search.best(most, sort), f"{too_many} those of up to {length} items with one consequent{source}."
 
@@ -100,7 +101,7 @@ def _is_small(answer: Answer, work: int) -> bool:
         blocks = _tree(answer, answer.max_len, work, "nodes")
         if blocks is None:
             return False
-        answer.supports = SupportTable(blocks, answer.miner.baskets)
+        answer.supports = SupportTable(blocks, answer.miner.baskets, answer.max_len)
     return True
 
 
@@ -117,23 +118,35 @@ def _tree(answer: Answer, max_len: int, most: int, size: str) -> list[Block] | N
 
 
 def _advice(result: Findings, search: RuleSearch, restricted: bool) -> str:
-    facts, query = result.facts, search.query
-    lower = "Lower the support" + ("." if query.top else ", or pass --top 20 in its place to have one found.")
+    facts, query, max_len = result.facts, search.query, result.facts.query.max_len
+    if facts.min_count == 1:
+        more = "Check the options that split the input into baskets and items."
+    elif query.top or max_len == 1:
+        more = "Lower the support."
+    else:
+        more = "Lower the support, or pass --top 20 in its place to have one found."
     if not result.names:
-        return f"No item is in {counted(facts.min_count, 'basket')} or more. {lower}"
+        return f"No item is in {counted(facts.min_count, 'basket')} or more. {more}"
     if search.searched:
         return f"None of the {counted(search.searched, 'rule')} meets {', '.join(query.narrowing)}. Loosen that."
+    if not _has_pairs(search.answer.keep()):
+        with closing(search.answer.miner.blocks("all", 2)) as pairs:
+            if max_len == 1 or (max_len and _has_pairs(pairs)):
+                return "There are no rules, since no itemset has two items. Raise --max-len."
+        return f"There are no rules, since no two items are together in {counted(facts.min_count, 'basket')}. {more}"
     if restricted:
         return "None of those reaches the confidence. Lower --min-confidence, or pass --top K to search all rules."
-    if not any(block.total_length > block.itemsets for block in search.answer.keep()):
-        if facts.query.max_len and (facts.query.max_len == 1 or facts.query.target != "all"):
-            return "There are no rules, since no itemset has two items. Raise --max-len."
-        return f"There are no rules, since no two items are together in {counted(facts.min_count, 'basket')}. {lower}"
     best = RuleSearch(search.answer, result.items, RuleQuery(0, max_consequent=1)).best(1, "confidence")
     return (
         f"No rule has a confidence of {_plain_percent(query.confidence)}: the highest is "
-        f"{percent(measure('confidence', best.counts, facts.baskets)[0])}. Lower --min-confidence or the support."
+        f"{percent(measure('confidence', best.counts, facts.baskets)[0])}. "
+        f"Lower --min-confidence{' or the support' if facts.min_count > 1 else ''}."
     )
+
+
+def _has_pairs(blocks: Iterable[Block]) -> bool:
+    """Whether any itemset has two items or more."""
+    return any(block.total_length > block.itemsets for block in blocks)
 
 
 def cautions(row: dict[str, Any], result: Findings) -> list[str]:

@@ -56,6 +56,11 @@ class Result(Findings):
             result.site_counts = SiteCounts(miner, outcome.sites, outcome.site_counts)
         return result
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out the cached tables, which can be far larger than the pattern tree."""
+        cached = "itemsets", "_arrow", "_recommendation_rules"
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
     def __repr__(self) -> str:
         from peerd.results.overview import headline
 
@@ -164,10 +169,11 @@ class Result(Findings):
         query = replace(self.facts.query, target=target or "all")
         if query.target != "all" and query.max_len and self.answer.target == "all":
             raise InputError(f"with max_len, {query.target} itemsets need a search of their own: mine with that target")
-        return Answer(self.answer.miner, query.target, query.max_len)
+        return Answer(self.answer.miner, query.target, query.max_len, target_is_fixed=True)
 
     def _write(self, path: Path, shape: Columns, stream: Stream) -> None:
-        write_table(path, shape, self.names, lambda convert: while_disk_has_space(path, stream(convert)))
+        ways = self.answer.ways_to_shrink()
+        write_table(path, shape, self.names, lambda convert: while_disk_has_space(path, stream(convert), ways))
 
     def _map(self, search: RuleSearch, convert: Callable[[Columns], Piece], limit: int) -> Generator[Piece, None, None]:
         columns_of = self.rule_columns(search.answer, search.query.measures)

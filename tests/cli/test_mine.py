@@ -108,7 +108,7 @@ def test_billions_of_itemsets_are_refused_with_advice(options):
     save("dense.jsonl", [list(map(str, range(50)))] * 20)
     status, _, said = mine(f"dense.jsonl --min-count 20 {options}")
     assert status == 1
-    assert "Raise the support, ask for --target closed or maximal, or set --max-len" in said
+    assert ". Ask for --target closed or maximal, or set --max-len" in said
     assert not list(Path().glob("*o.*"))
 
 

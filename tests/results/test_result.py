@@ -110,5 +110,5 @@ def test_a_site_column_makes_sites_and_their_spellings_are_compared(tmp_path):
 def test_a_stored_round_with_too_many_itemsets_still_has_a_repr():
     outcome = simulate({"north": brute.as_baskets([list(map(str, range(60)))])}, build_query(min_count=1)).outcome
     result = peerd.Result.of_round(outcome, 0)
-    assert "Raise the support" in repr(result)
-    assert "Raise the support" in result._repr_html_()
+    assert "--target closed" in repr(result)
+    assert "--target closed" in result._repr_html_()

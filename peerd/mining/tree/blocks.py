@@ -10,7 +10,6 @@ from typing import Protocol
 
 import numpy as np
 
-from peerd import limits
 from peerd.errors import LimitError
 from peerd.kernels import expand
 from peerd.kernels.arrays import I32, U32
@@ -119,11 +118,11 @@ def grow(new_walker: Callable[[], Walker], counts: U32, target: Target, max_len:
         yield from stream_tasks(walk, _tasks(counts, walked), _BLOCKS_AHEAD)
 
 
-def at_most(limit: int, blocks: Iterable[Block], what: str) -> Iterator[Block]:
+def at_most(limit: int, blocks: Iterable[Block], what: str, advice: str) -> Iterator[Block]:
     """Stops the search as soon as the blocks stand for more than `limit` itemsets."""
     itemsets = 0
     for block in blocks:
         itemsets += block.itemsets
         if itemsets > limit:
-            raise LimitError(f"the answer has more than {limit:,} itemsets, {what}. {limits.FEWER_ITEMSETS_ADVICE}")
+            raise LimitError(f"the answer has more than {limit:,} itemsets, {what}. {advice}")
         yield block

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,10 @@ class LatticeMiner(Miner):
         self._levels = lattice.levels
         self._counts = np.concatenate([np.array([self.baskets], np.uint32), *(level.counts for level in self._levels)])
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The compiled states cannot be pickled, and are built again on first use."""
+        return {name: value for name, value in vars(self).items() if name != "_states"}
+
     @cached_property
     def _states(self) -> States:
         sizes = [1, *map(len, self._levels), 0]
@@ -61,12 +66,12 @@ class LatticeMiner(Miner):
     def blocks(self, target: Target, max_len: int) -> Generator[Block, None, None]:
         if target == "all":
             return self._walk(self._counts, max_len)
-        everything = SupportTable(self._walk(self._counts, min(max_len + 1, ANY_LENGTH)), self.baskets)
+        everything = SupportTable(self._walk(self._counts, min(max_len + 1, ANY_LENGTH)), self.baskets, max_len)
         return everything.only(target, max_len)
 
     def rows(self, max_len: int) -> SupportTable:
         """A table that gives an itemset's generator, in place of its count: a row of the levels, counted from 1."""
-        return SupportTable(self._walk(np.arange(len(self._counts), dtype=np.uint32), max_len), 0)
+        return SupportTable(self._walk(np.arange(len(self._counts), dtype=np.uint32), max_len), 0, max_len)
 
     def _walk(self, values: U32, max_len: int) -> Generator[Block, None, None]:
         states = self._states

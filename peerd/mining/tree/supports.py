@@ -9,13 +9,16 @@ from peerd.errors import LimitError
 from peerd.kernels import supports as kernel
 from peerd.kernels.arrays import U32
 from peerd.kernels.parallel import map_tasks
+from peerd.mining.advice import shorter_itemsets
 from peerd.mining.query import Target
 from peerd.mining.rows import Rows
 from peerd.mining.tree.blocks import Block
+from peerd.wording import one_of
 
 
 class SupportTable:
-    def __init__(self, blocks: Iterable[Block], baskets: int) -> None:
+    def __init__(self, blocks: Iterable[Block], baskets: int, max_len: int) -> None:
+        """`max_len` is the question's, for the advice when there are too many itemsets."""
         self._blocks: list[U32] = []
         nodes = 0
         for block in blocks:
@@ -24,7 +27,7 @@ class SupportTable:
             if nodes > limits.MAX_ITEMSETS_IN_MEMORY:
                 raise LimitError(
                     f"this needs the counts of more than {limits.MAX_ITEMSETS_IN_MEMORY:,} itemsets in memory. "
-                    "Raise the support, or set --max-len."
+                    + one_of(["raise the support", *shorter_itemsets(max_len)])
                 )
         self.table = kernel.build(self._blocks, nodes, baskets)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from peerd.errors import LimitError
+from peerd.wording import one_of
 
 Piece = TypeVar("Piece")
 
@@ -18,11 +19,13 @@ def _free_bytes(path: Path) -> int:
     return disk.f_bavail * disk.f_frsize
 
 
-def while_disk_has_space(path: Path, pieces: Generator[Piece, None, None]) -> Generator[Piece, None, None]:
+def while_disk_has_space(
+    path: Path, pieces: Generator[Piece, None, None], ways_to_shrink: list[str]
+) -> Generator[Piece, None, None]:
     """A disk that is nearly full already still takes a small file."""
     reserve = min(_RESERVE_BYTES, _free_bytes(path) // 4)
     with closing(pieces):
         for piece in pieces:
             if _free_bytes(path) < reserve:
-                raise LimitError(f"{path} would fill its disk. Raise the support, set --max-len, or use a larger disk.")
+                raise LimitError(f"{path} would fill its disk. {one_of([*ways_to_shrink, 'use a larger disk'])}")
             yield piece

@@ -12,6 +12,7 @@ import numpy as np
 from peerd import __version__
 from peerd.errors import InputError
 from peerd.files import check_writable, whole_file
+from peerd.protocols.registry import protocol_named
 from peerd.results.by_site import LIFT_WITHIN, ONE_SITE, REVERSES, at_site
 from peerd.results.findings import Findings
 from peerd.results.overview import Overview, cautions, conditions, headline, overview_of
@@ -57,6 +58,8 @@ def write_report(result: Findings, path: Path) -> None:
         conditions=conditions(result.rule_query),
         overview=overview,
         by_site=bool(sites),
+        could_be_by_site=not (facts.query.by_site or protocol_named(facts.query.protocol).hides_sites),
+        top=result.rule_query.top,
         flagged={flag: sum(rule[flag] for rule in overview.rows) for flag in (REVERSES, ONE_SITE) if sites},
         significance=SIGNIFICANCE,
         data=_data(result, overview, sites),

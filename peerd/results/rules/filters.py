@@ -26,7 +26,7 @@ def check_named_items(query: RuleQuery, items: ItemNames, min_count: int) -> Non
         for name in names:
             if name not in items:
                 absence = f"no item {name!r} is in {counted(min_count, 'basket')} or more"
-                message = f"{flag(option)}: {absence}. {items.advice(name)}"
+                message = f"{flag(option)}: {absence}. {items.advice(name, min_count)}"
                 if option.startswith("require"):
                     raise InputError(message)
                 warn(message)

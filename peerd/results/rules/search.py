@@ -13,6 +13,7 @@ from peerd.errors import LimitError
 from peerd.kernels import rule_filters
 from peerd.kernels.parallel import thread_count
 from peerd.kernels.streaming import stream_tasks
+from peerd.mining.advice import higher_support, shorter_itemsets
 from peerd.mining.answer import Answer
 from peerd.mining.rows import Rows
 from peerd.mining.rule_set import RuleSet
@@ -22,6 +23,7 @@ from peerd.results.item_names import ItemNames
 from peerd.results.rules.filters import Condition, conditions_of
 from peerd.results.rules.measures import MEASURES, Measurer
 from peerd.results.rules.query import RuleQuery
+from peerd.wording import one_of
 
 Piece = TypeVar("Piece")
 
@@ -36,11 +38,7 @@ _USUAL_LENGTH = 40
 
 
 class TooManyRulesError(LimitError):
-    def __init__(self, limit: int, what: str) -> None:
-        super().__init__(
-            f"there are more than {limit:,} rules{what}. "
-            "Raise the support or the confidence, or set --max-consequent 1 or --max-len."
-        )
+    """There are more rules than can be listed, or searched."""
 
 
 class RuleSearch:
@@ -68,14 +66,14 @@ class RuleSearch:
         else:
             yield from self._limited(convert, limit, columns)
 
-    def all(self, limit: int | None = None) -> RuleSet:
+    def all(self, limit: int | None = None, *, top_helps: bool = False) -> RuleSet:
         limit = min(limit or limits.MAX_RULES_IN_MEMORY, limits.MAX_RULES_IN_MEMORY)
-        return RuleSet.concatenate(list(self._limited(RuleSet.of, limit, columns=5)))
+        return RuleSet.concatenate(list(self._limited(RuleSet.of, limit, columns=5, top_helps=top_helps)))
 
     def best(self, most: int | None, sort: str, limit: int | None = None) -> RuleSet:
         """The first `most` in order, found in memory that grows with `most` alone."""
         if most is None or most > min(limit or inf, limits.MAX_RULES_IN_MEMORY):
-            rules = self.all(limit)
+            rules = self.all(limit, top_helps=True)
             return rules.take(rules.order(self.measurer.sort_keys(rules, sort)))
         worst = inf, 0
 
@@ -148,15 +146,30 @@ class RuleSearch:
 
     def _check_searchable(self, rules: float) -> None:
         if rules > self._max_searched:
-            raise TooManyRulesError(self._max_searched, " to go through")
+            raise self._too_many(f"{self._max_searched:,} rules to go through", [])
 
-    def _limited(self, convert: Callable[[RuleBatch], Piece], limit: int, columns: int) -> Generator[Piece, None, None]:
+    def _too_many(self, what: str, first_ways: list[str]) -> TooManyRulesError:
+        miner, max_len = self.answer.miner, self.answer.max_len
+        ways = [*first_ways, *higher_support(miner.min_count, miner.baskets)]
+        # Items that are in every basket make only rules with a confidence of 1.
+        if self.query.confidence < 1 and miner.min_count < miner.baskets:
+            ways.append("raise --min-confidence")
+        if self.query.max_consequent != 1 and max_len > 2:
+            ways.append("set --max-consequent 1")
+        ways += shorter_itemsets(max_len)
+        return TooManyRulesError(f"there are more than {what}. {one_of(ways or ['leave some items out of the input'])}")
+
+    def _limited(
+        self, convert: Callable[[RuleBatch], Piece], limit: int, columns: int, top_helps: bool = True
+    ) -> Generator[Piece, None, None]:
         known_to_fit = self.query.max_consequent == 1 and sum(b.total_length for b in self.answer.keep()) <= limit
         with closing(self._pass(convert)) as pieces:
             for found, piece in pieces:
                 if not known_to_fit and (found > limit or found * columns > _UNCOUNTED_CELLS):
                     if self._exceeds(limit):
-                        raise TooManyRulesError(limit, ", too many to list. --top K keeps the best")
+                        top_helps = top_helps and self._lower_bound <= self._max_searched
+                        top = ["lower --top" if self.query.top else "pass --top K"] if top_helps else []
+                        raise self._too_many(f"{limit:,} rules, too many to list", top)
                     known_to_fit = True
                 yield piece
 
