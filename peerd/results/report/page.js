@@ -21,7 +21,7 @@ function select(rule) {
 
 let pendingCharts;
 
-function narrow(pause) {
+function applyFilters(pause) {
   const words = byId("search").value.toLowerCase().split(/\s+/);
   const flaggedOnly = byId("flagged")?.checked;
   const rules = data.rules.filter(
@@ -36,6 +36,6 @@ function narrow(pause) {
   }, pause);
 }
 
-byId("search").oninput = () => narrow(TYPING_PAUSE_MS);
-byId("flagged")?.addEventListener("change", () => narrow(0));
-narrow(0);
+byId("search").oninput = () => applyFilters(TYPING_PAUSE_MS);
+byId("flagged")?.addEventListener("change", () => applyFilters(0));
+applyFilters(0);
