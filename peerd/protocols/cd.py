@@ -8,9 +8,9 @@ import numpy as np
 from peerd.kernels.arrays import I64, U32
 from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.varint_lists import pack_counts, read_counts
-from peerd.protocols.core.ledger import union
 from peerd.protocols.core.level import ItemsetStage, ItemStage, Keys, Stage
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.partial_sums import union
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from peerd.kernels.arrays import F64, I64, U32, Flags
 from peerd.mining.levelwise.lattice import Lattice
-from peerd.protocols.core.ledger import Ledger
 from peerd.protocols.core.level import ItemStage, Stage, Supports
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.partial_sums import Ledger
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 

@@ -15,9 +15,9 @@ from peerd.kernels.arrays import I64, U8, Flags
 from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.coding.varint_lists import pack_counts, pack_flags, read_counts, read_flags
-from peerd.protocols.core.ledger import Ledger
 from peerd.protocols.core.level import ItemsetStage, ItemStage, Keys, Stage, Supports
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.partial_sums import Ledger
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 

@@ -27,8 +27,8 @@ from peerd.protocols import lean
 from peerd.protocols.core.messages import Kind, Message, Send
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
-from peerd.protocols.lean import ballots
 from peerd.protocols.lean import candidate_order as orders
+from peerd.protocols.lean import key_coding
 from peerd.protocols.lean.full_count import Sheet
 from peerd.protocols.lean.heuristics import Tactics
 from peerd.readers.read import read
@@ -142,8 +142,8 @@ def test_every_tier_and_platform_sends_the_same_bytes(tier):
 
 
 def test_a_name_that_is_frequent_at_no_site_never_travels(monkeypatch):
-    written, write_names = set(), ballots.write_names
-    monkeypatch.setattr(ballots, "write_names", lambda out, names: (written.update(names), write_names(out, names)))
+    written, write_names = set(), key_coding.write_names
+    monkeypatch.setattr(key_coding, "write_names", lambda out, names: (written.update(names), write_names(out, names)))
     sites = {name: [["common", "almost"]] * 49 + [["common", name]] * 50 + [["rare"]] for name in ("north", "south")}
     simulate(as_sites(sites), Query(Threshold(Fraction(1, 2))))
     assert written == {"common", "north", "south"}

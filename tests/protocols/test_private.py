@@ -19,7 +19,7 @@ from peerd.protocols.core.closing import digest
 from peerd.protocols.core.messages import Kind
 from peerd.protocols.private import heavy_hitters as sieve
 from peerd.protocols.private import invertible_table as table
-from peerd.protocols.private import levels, names
+from peerd.protocols.private import item_level, itemset_levels
 from peerd.readers.read import read
 from peerd.results.result import Result
 
@@ -62,7 +62,7 @@ def test_names_of_any_length_and_script_come_back():
 
 @pytest.mark.parametrize("second_hash_too", [False, True])
 def test_names_that_share_a_hash_are_never_taken_for_one(monkeypatch, second_hash_too):
-    first_salts, later_salts, hash_names = [], set(), names.hash_names
+    first_salts, later_salts, hash_names = [], set(), item_level.hash_names
 
     def weak_at_first(spellings, salt):
         hashes = hash_names(spellings, salt).copy()
@@ -74,7 +74,7 @@ def test_names_that_share_a_hash_are_never_taken_for_one(monkeypatch, second_has
         hashes[:, 1] *= not second_hash_too
         return hashes
 
-    monkeypatch.setattr(names, "hash_names", weak_at_first)
+    monkeypatch.setattr(item_level, "hash_names", weak_at_first)
     # Two rare names reach the threshold together, and the mean of a and c is b.
     halves = {"x": [["a"]] * 2, "y": [["c"]] * 2, "z": [["b"]] * 3 + [[]] * 9}
     for seed, sites, query in [*random_rounds(25), *((seed, halves, private(3)) for seed in range(25))]:
@@ -84,7 +84,7 @@ def test_names_that_share_a_hash_are_never_taken_for_one(monkeypatch, second_has
 
 
 def test_a_hash_that_always_collides_fails_the_round(monkeypatch):
-    monkeypatch.setattr(names, "hash_names", lambda spellings, _: np.zeros((len(spellings), 2), np.uint64))
+    monkeypatch.setattr(item_level, "hash_names", lambda spellings, _: np.zeros((len(spellings), 2), np.uint64))
     with pytest.raises(RoundError, match="every salt"):
         simulate(as_sites({"x": [["a"]], "y": [["b"]], "z": [["c"]]}), private(1))
 
@@ -115,9 +115,9 @@ def test_sketches_keep_nearly_all_rare_hashes_out_of_the_table(monkeypatch):
 
 
 def test_sieved_pairs_give_the_same_answers(monkeypatch):
-    monkeypatch.setattr(levels, "_FEW_PAIRS", 0)
-    monkeypatch.setattr(levels, "_CANDIDATES_PER_OCCURRENCE", 0)
-    sieves = counting_calls(monkeypatch, levels, "Sieve")
+    monkeypatch.setattr(itemset_levels, "_FEW_PAIRS", 0)
+    monkeypatch.setattr(itemset_levels, "_CANDIDATES_PER_OCCURRENCE", 0)
+    sieves = counting_calls(monkeypatch, itemset_levels, "Sieve")
     for seed, sites, query in random_rounds(60):
         check(sites, query, seed=seed, share_work=bool(seed % 2))
     assert len(sieves) > 50

@@ -7,9 +7,9 @@ import pytest
 
 from peerd.kernels import packing
 from peerd.protocols.private import invertible_table as table
-from peerd.protocols.private import pieces
+from peerd.protocols.private import segments
+from peerd.protocols.private.masked_sums import widths_for
 from peerd.protocols.private.masks import Masks
-from peerd.protocols.private.sums import widths_for
 
 
 def as_number(words):
@@ -74,9 +74,9 @@ def test_masks_cancel_whoever_sums(size):
 
 
 def sum_of(copies):
-    rows = np.frombuffer(b"".join(copies), np.uint8).reshape(-1, pieces.PIECE_BYTES)
+    rows = np.frombuffer(b"".join(copies), np.uint8).reshape(-1, segments.PIECE_BYTES)
     counts = np.array(list(copies.values()), np.uint64)
-    octets, alike = pieces.recover((pieces.fields_of(rows) * counts).sum(axis=1, keepdims=True), counts.sum()[None])
+    octets, alike = segments.recover((segments.fields_of(rows) * counts).sum(axis=1, keepdims=True), counts.sum()[None])
     return octets.tobytes() if alike[0] else None
 
 
@@ -109,7 +109,7 @@ def test_tables_add_up_and_give_back_the_pooled_counts_or_nothing():
 def test_an_overfull_or_damaged_table_gives_nothing():
     keys, counts = np.arange(200, dtype=np.uint64), np.ones(200, np.uint32)
     assert table.peel(table.build(keys, counts, 0, 200), 0) is None
-    for row in range(1 + pieces.FIELDS):
+    for row in range(1 + segments.FIELDS):
         damaged = table.build(keys, counts, 0, 800)
         damaged[row, 5] += 1
         assert table.peel(damaged, 0) is None

@@ -19,9 +19,9 @@ from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.core.messages import Kind
 from peerd.protocols.private import invertible_table as table
-from peerd.protocols.private import levels, pieces
+from peerd.protocols.private import itemset_levels, segments
+from peerd.protocols.private.masked_sums import Sums
 from peerd.protocols.private.masks import Masks
-from peerd.protocols.private.sums import Sums
 
 LEAST = 12
 RARE = [f"{letter * 2} rare drug {letter}" for letter in "qrstuv"]
@@ -143,9 +143,9 @@ def test_that_search_finds_rare_names_where_they_do_travel():
 
 
 def test_the_owner_unmasks_the_frequent_names_and_no_other(monkeypatch):
-    recovered, recover = [], pieces.recover
+    recovered, recover = [], segments.recover
     monkeypatch.setattr(
-        pieces, "recover", lambda *sums: recovered.append(recover(*sums)[0].tobytes()) or recover(*sums)
+        segments, "recover", lambda *sums: recovered.append(recover(*sums)[0].tobytes()) or recover(*sums)
     )
     record(clinics(4))
     assert b"speciality" in recovered[-1]
@@ -155,8 +155,8 @@ def test_the_owner_unmasks_the_frequent_names_and_no_other(monkeypatch):
 @pytest.mark.parametrize("sieves_pairs", [False, True])
 def test_nothing_that_shows_depends_on_which_site_holds_which_basket(monkeypatch, sieves_pairs):
     if sieves_pairs:
-        monkeypatch.setattr(levels, "_FEW_PAIRS", 0)
-        monkeypatch.setattr(levels, "_CANDIDATES_PER_OCCURRENCE", 0)
+        monkeypatch.setattr(itemset_levels, "_FEW_PAIRS", 0)
+        monkeypatch.setattr(itemset_levels, "_CANDIDATES_PER_OCCURRENCE", 0)
 
     def all_that_shows(sites):
         seen = record(sites)

@@ -13,9 +13,9 @@ from peerd.kernels.arrays import I64, U32
 from peerd.mining.closed import closed_itemsets
 from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.payload import Reader
-from peerd.protocols.core.ledger import Ledger
 from peerd.protocols.core.level import ItemsetStage, ItemStage, Stage, Supports
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.partial_sums import Ledger
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 from peerd.protocols.darci.closed_sets import ClosedSets, Derived, pack_closed_sets

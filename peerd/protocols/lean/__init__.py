@@ -17,10 +17,10 @@ from peerd.protocols.core.aggregators import Rota
 from peerd.protocols.core.messages import Progress, Steps
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
-from peerd.protocols.lean.ballots import CandidateBallot, NameBallot
 from peerd.protocols.lean.candidate_order import Order, order_of
 from peerd.protocols.lean.full_count import Census
 from peerd.protocols.lean.heuristics import Tactics
+from peerd.protocols.lean.key_coding import CandidateBallot, NameBallot
 from peerd.protocols.lean.polling import Election, nominate
 
 TACTICS = Tactics()

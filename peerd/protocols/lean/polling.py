@@ -15,12 +15,12 @@ from peerd.kernels.entropy import Encoder
 from peerd.mining.levelwise.limits import check_kept
 from peerd.protocols.coding.announcement import read_announcement, write_announcement
 from peerd.protocols.coding.entropy_lists import decoding
-from peerd.protocols.core.ledger import Ledger
 from peerd.protocols.core.level import Keys, Supports
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.partial_sums import Ledger
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
-from peerd.protocols.lean.ballots import Ballot
+from peerd.protocols.lean.key_coding import Ballot
 
 
 def nominate(ballot: Ballot, nominations: Sequence[Supports], bar: int) -> Steps[None]:

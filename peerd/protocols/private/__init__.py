@@ -13,11 +13,11 @@ from peerd.protocols.core.aggregators import Rota
 from peerd.protocols.core.messages import Progress, Steps
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
-from peerd.protocols.private.levels import Levels
+from peerd.protocols.private.item_level import frequent_items
+from peerd.protocols.private.itemset_levels import Levels
+from peerd.protocols.private.masked_sums import Sums
 from peerd.protocols.private.masks import agree_on_masks
-from peerd.protocols.private.names import frequent_items
-from peerd.protocols.private.sums import Sums
-from peerd.protocols.private.totals import total_of
+from peerd.protocols.private.scalar_sums import total_of
 from peerd.protocols.registry import protocol_named
 
 FEWEST_SITES = protocol_named("private").fewest_sites

@@ -17,10 +17,10 @@ from peerd.kernels.entropy import Decoder, Encoder
 from peerd.protocols.coding.entropy_lists import read_positions, write_positions
 from peerd.protocols.core.messages import Steps
 from peerd.protocols.private import invertible_table as table
-from peerd.protocols.private import pieces
-from peerd.protocols.private.sums import Sums
+from peerd.protocols.private import segments
+from peerd.protocols.private.masked_sums import Sums
 
-MOST_MASS = 2 ** (64 - pieces.FIELD_BITS) - 1
+MOST_MASS = 2 ** (64 - segments.FIELD_BITS) - 1
 
 _FEWEST_CELLS = 64
 _FIRST_CELLS = 4096

@@ -8,7 +8,7 @@ from peerd.errors import BadMessageError
 from peerd.kernels.arrays import U64
 from peerd.kernels.entropy import Encoder
 from peerd.protocols.core.messages import Steps
-from peerd.protocols.private.sums import Sums
+from peerd.protocols.private.masked_sums import Sums
 
 _BITS = 60
 

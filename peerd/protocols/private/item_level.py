@@ -18,11 +18,11 @@ from peerd.mining.rows import offsets_of
 from peerd.protocols.coding.entropy_lists import read_sorted_names, write_names
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
 from peerd.protocols.core.roster import Roster
-from peerd.protocols.private import pieces
+from peerd.protocols.private import segments
 from peerd.protocols.private.heavy_hitters import MOST_MASS, Sieve
-from peerd.protocols.private.pieces import PIECE_BYTES
-from peerd.protocols.private.sums import Sums, widths_for
-from peerd.protocols.private.totals import total_of
+from peerd.protocols.private.masked_sums import Sums, widths_for
+from peerd.protocols.private.scalar_sums import total_of
+from peerd.protocols.private.segments import PIECE_BYTES
 
 _KEY_BITS = 60
 _SALT_BYTES = 16
@@ -84,7 +84,7 @@ class _Spelling:
         mine[:, 2:] = second_hashes.astype("<u8").view(np.uint8).reshape(-1, 8)[:, 1:]
 
         def judge(sums: U64, encoder: Encoder) -> None:
-            octets, alike = pieces.recover(sums, self.totals.astype(np.uint64))
+            octets, alike = segments.recover(sums, self.totals.astype(np.uint64))
             encoder.size(bool(alike.all()))
             if alike.all():
                 encoder.numbers(np.ascontiguousarray(octets[:, :2]).view("<u2").ravel())
@@ -104,7 +104,7 @@ class _Spelling:
         places = np.arange(len(mine)) + np.repeat(starts[self.rows] - offsets_of(own_sizes)[:-1], own_sizes)
 
         def judge(sums: U64, encoder: Encoder) -> int:
-            octets, alike = pieces.recover(sums, copies.astype(np.uint64))
+            octets, alike = segments.recover(sums, copies.astype(np.uint64))
             encoder.size(bool(alike.all()))
             if not alike.all():
                 return 0
@@ -128,10 +128,10 @@ class _Spelling:
 
 def _weighed(mine: U8, places: I64, counts: U32, copies: I64) -> tuple[U64, U8]:
     """This site's part of a sum with `copies` of each piece, and the widths for it."""
-    values = np.zeros((pieces.FIELDS, len(copies)), np.uint64)
-    for row, amounts in zip(values, pieces.fields_of(mine) * counts, strict=True):
+    values = np.zeros((segments.FIELDS, len(copies)), np.uint64)
+    for row, amounts in zip(values, segments.fields_of(mine) * counts, strict=True):
         np.add.at(row, places, amounts)
-    return values, widths_for(copies) + np.uint8(pieces.FIELD_BITS)
+    return values, widths_for(copies) + np.uint8(segments.FIELD_BITS)
 
 
 def _split(text: bytes, starts: I64, lengths: I64) -> list[str]:

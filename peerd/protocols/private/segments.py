@@ -22,7 +22,7 @@ _LIMBS = 3
 def fields_of(pieces: U8) -> U64:
     """From a row of bytes for each piece, a row for each field."""
     padded = np.zeros((_LIMBS, len(pieces), 8), np.uint8)
-    padded[:, :, :3] = pieces.reshape(-1, _LIMBS, 3).transpose(1, 0, 2)
+    padded[:, :, :3] = segments.reshape(-1, _LIMBS, 3).transpose(1, 0, 2)
     return _sealed(padded.view("<u8")[:, :, 0])
 
 

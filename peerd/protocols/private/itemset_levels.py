@@ -18,8 +18,8 @@ from peerd.protocols.coding.forecast import Forecast
 from peerd.protocols.core.aggregators import Rota, share_of
 from peerd.protocols.core.messages import Kind, Progress, Receive, Steps
 from peerd.protocols.private.heavy_hitters import Sieve
-from peerd.protocols.private.sums import Sums, widths_for
-from peerd.protocols.private.totals import total_of
+from peerd.protocols.private.masked_sums import Sums, widths_for
+from peerd.protocols.private.scalar_sums import total_of
 
 # Fewer pairs than this are summed whole, without a round trip to ask how many occur.
 _FEW_PAIRS = 1 << 22
