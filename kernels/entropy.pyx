@@ -1,4 +1,4 @@
-"""Codes numbers and flags in close to their entropy, learning as it goes.
+"""Adaptive entropy coding of numbers and flags: Exp-Golomb binarisation over a binary range coder.
 
 Each value comes with a context, a byte that both ends know: values of one context are expected to be alike, and so
 are near contexts. A context tracks the scale of its numbers. A number is then its bit length, as steps up or down
@@ -10,8 +10,8 @@ from libc.stdlib cimport free, realloc
 
 from bits cimport leading_zeros
 from range_coder cimport (
-    BITS_PER_BYTE, CERTAIN, PADDING, Chance, Reading, Writing, finish_writing, read_bit, read_plain, start_reading,
-    start_writing, write_bit, write_plain,
+    BITS_PER_BYTE, CERTAIN, PADDING, Probability, Reading, Writing, finish_writing, read_bit, read_plain,
+    start_reading, start_writing, write_bit, write_plain,
 )
 from runtime cimport spend
 
@@ -26,17 +26,17 @@ cdef enum:
     SHAPES = 16
     STEPS = 8
     LONGEST = 62
-    SCALE_MEMORY = 48
-    # More than the dearest number takes: 63 unlikely steps and its lower bits.
+    SCALE_WINDOW = 48
+    # More than the costliest number takes: 63 unlikely steps and its lower bits.
     NUMBER_BYTES = 96
     BLOCK = 4096
 
 
 cdef struct Shape:
-    Chance reaches
-    Chance goes_up[STEPS]
-    Chance goes_down[STEPS]
-    Chance upper_half[2 * STEPS]
+    Probability reaches
+    Probability goes_up[STEPS]
+    Probability goes_down[STEPS]
+    Probability upper_half[2 * STEPS]
 
 
 cdef struct Scale:
@@ -49,10 +49,10 @@ cdef struct Model:
     Shape shapes[SHAPES]
 
 
-cdef inline Chance chance_of(int of_one, int seen) noexcept nogil:
-    cdef Chance chance
-    chance.of_one, chance.seen = of_one, seen
-    return chance
+cdef inline Probability probability_of(int of_one, int seen) noexcept nogil:
+    cdef Probability probability
+    probability.of_one, probability.seen = of_one, seen
+    return probability
 
 
 cdef void start_model(Model* model) noexcept nogil:
@@ -62,24 +62,24 @@ cdef void start_model(Model* model) noexcept nogil:
         model.scales[at].log, model.scales[at].seen = 3 * OCTAVE, 0
     for at in range(SHAPES):
         shape = &model.shapes[at]
-        shape.reaches = chance_of(CERTAIN >> (5 - at if at < 4 else 1), 8)
+        shape.reaches = probability_of(CERTAIN >> (5 - at if at < 4 else 1), 8)
         for step in range(STEPS):
-            shape.goes_up[step] = chance_of(CERTAIN * 35 // 100, 8)
-            shape.goes_down[step] = chance_of(CERTAIN * 45 // 100, 8)
-            shape.upper_half[step] = chance_of(CERTAIN * 50 // 100, 24)
-            shape.upper_half[STEPS + step] = chance_of(CERTAIN * (36 if step else 44) // 100, 24)
+            shape.goes_up[step] = probability_of(CERTAIN * 35 // 100, 8)
+            shape.goes_down[step] = probability_of(CERTAIN * 45 // 100, 8)
+            shape.upper_half[step] = probability_of(CERTAIN * 50 // 100, 24)
+            shape.upper_half[STEPS + step] = probability_of(CERTAIN * (36 if step else 44) // 100, 24)
 
 
-cdef inline int neighbour(int context, int turn) noexcept nogil:
+cdef inline int neighbour(int context, int attempt) noexcept nogil:
     """One below, one above, two below and so on."""
-    return (context + (turn // 2 + 1) * (1 if turn % 2 else -1)) & (CONTEXTS - 1)
+    return (context + (attempt // 2 + 1) * (1 if attempt % 2 else -1)) & (CONTEXTS - 1)
 
 
 cdef Scale* first_scale(Model* model, int context) noexcept nogil:
     """A new context starts from the nearest one in use."""
-    cdef int turn, near
-    for turn in range(NEIGHBOURS):
-        near = neighbour(context, turn)
+    cdef int attempt, near
+    for attempt in range(NEIGHBOURS):
+        near = neighbour(context, attempt)
         if model.scales[near].seen:
             model.scales[context].log = model.scales[near].log
             model.scales[context].seen = min(model.scales[near].seen, 2)
@@ -92,7 +92,7 @@ cdef inline Scale* scale_of(Model* model, int context) noexcept nogil:
 
 
 cdef inline Shape* shape_of(Model* model, int log) noexcept nogil:
-    """Scales share their chances: finely told apart near zero, and only within the octave once they are large."""
+    """Similar scales share probabilities: in fine steps near zero, and by place in the octave once large."""
     cdef int halves = log // (OCTAVE // 2)
     cdef int small = (log >= OCTAVE // 24) + (log >= OCTAVE // 8) + (log >= OCTAVE // 4)
     return &model.shapes[small + min(halves, 10 + halves % 2)]
@@ -102,14 +102,14 @@ cdef inline int expected_length(int log) noexcept nogil:
     return max(1, (log + OCTAVE // 2) // OCTAVE)
 
 
-cdef inline Chance* half_of(Shape* shape, int steps) noexcept nogil:
+cdef inline Probability* half_of(Shape* shape, int steps) noexcept nogil:
     return &shape.upper_half[max(0, min(STEPS + steps, 2 * STEPS - 1))]
 
 
 cdef inline void track(Scale* scale, uint64_t number, int length) noexcept nogil:
     cdef int log = (length - 1) * OCTAVE + <int>(number << (63 - length) >> 51)
-    if scale.seen == SCALE_MEMORY:
-        scale.log += (log - scale.log) // <int>SCALE_MEMORY
+    if scale.seen == SCALE_WINDOW:
+        scale.log += (log - scale.log) // <int>SCALE_WINDOW
     else:
         scale.seen += 1
         scale.log += (log - scale.log) // <int>scale.seen
@@ -155,23 +155,23 @@ cdef inline int64_t read_number(Reading* stream, Model* model, int context) noex
     return number - 1
 
 
-cdef void start_flags(Chance* chances) noexcept nogil:
+cdef void start_flags(Probability* probabilities) noexcept nogil:
     cdef int at
     for at in range(CONTEXTS):
-        chances[at] = chance_of(CERTAIN // 2, 0)
+        probabilities[at] = probability_of(CERTAIN // 2, 0)
 
 
-cdef inline Chance* flag_chance(Chance* chances, int context) noexcept nogil:
-    cdef int turn, near
-    if chances[context].seen:
-        return &chances[context]
-    chances[context].seen = 2
-    for turn in range(NEIGHBOURS):
-        near = neighbour(context, turn)
-        if chances[near].seen:
-            chances[context] = chance_of(chances[near].of_one, min(chances[near].seen, 4))
+cdef inline Probability* flag_probability(Probability* probabilities, int context) noexcept nogil:
+    cdef int attempt, near
+    if probabilities[context].seen:
+        return &probabilities[context]
+    probabilities[context].seen = 2
+    for attempt in range(NEIGHBOURS):
+        near = neighbour(context, attempt)
+        if probabilities[near].seen:
+            probabilities[context] = probability_of(probabilities[near].of_one, min(probabilities[near].seen, 4))
             break
-    return &chances[context]
+    return &probabilities[context]
 
 
 cdef const uint8_t[::1] contexts_for(contexts, Py_ssize_t count):
@@ -183,11 +183,11 @@ cdef const uint8_t[::1] contexts_for(contexts, Py_ssize_t count):
 
 
 cdef class Encoder:
-    """Writes one payload. Each call learns afresh."""
+    """Writes one payload. Each call starts with a fresh model."""
 
     cdef Writing stream
     cdef uint8_t* data
-    cdef size_t room
+    cdef size_t capacity
 
     def __cinit__(self):
         start_writing(&self.stream, NULL)
@@ -198,11 +198,11 @@ cdef class Encoder:
     cdef int reserve(self, size_t more) except -1 nogil:
         cdef size_t used = self.stream.at - self.data
         cdef uint8_t* larger
-        if used + more > self.room:
+        if used + more > self.capacity:
             larger = <uint8_t*>realloc(self.data, 2 * used + more)
             if larger == NULL:
                 raise MemoryError
-            self.data, self.room, self.stream.at = larger, 2 * used + more, larger + used
+            self.data, self.capacity, self.stream.at = larger, 2 * used + more, larger + used
         return 0
 
     def size(self, uint64_t size):
@@ -238,15 +238,15 @@ cdef class Encoder:
     def flags(self, values, contexts=None):
         cdef const uint8_t[::1] flags = np.ascontiguousarray(values, bool).view(np.uint8)
         cdef const uint8_t[::1] context = contexts_for(contexts, flags.shape[0])
-        cdef Chance chances[CONTEXTS]
+        cdef Probability probabilities[CONTEXTS]
         cdef Py_ssize_t at
         cdef int64_t spent = 0
         self.reserve(2 * flags.shape[0] + NUMBER_BYTES)
         cdef Writing stream = self.stream
         with nogil:
-            start_flags(chances)
+            start_flags(probabilities)
             for at in range(flags.shape[0]):
-                write_bit(&stream, flag_chance(chances, context[at]), flags[at])
+                write_bit(&stream, flag_probability(probabilities, context[at]), flags[at])
                 spend(&spent, 4)
         self.stream = stream
 
@@ -280,18 +280,18 @@ cdef class Decoder:
             raise BadMessageError("it ends too early")
         return 0
 
-    def size(self, uint64_t most):
+    def size(self, uint64_t maximum):
         cdef int length = 0
         while length <= LONGEST and read_plain(&self.stream, 1):
             length += 4
         length += read_plain(&self.stream, 2)
         cdef uint64_t size = 0 if length > LONGEST else <uint64_t>1 << length | read_plain(&self.stream, length)
         self.expect(0)
-        if size == 0 or size - 1 > most:
+        if size == 0 or size - 1 > maximum:
             raise BadMessageError("a size in it is out of range")
         return size - 1
 
-    def numbers(self, Py_ssize_t count, int64_t most, contexts=None):
+    def numbers(self, Py_ssize_t count, int64_t maximum, contexts=None):
         self.expect(count)
         values = np.empty(count, np.int64)
         cdef int64_t[::1] out = values
@@ -305,7 +305,7 @@ cdef class Decoder:
             start_model(&model)
             for at in range(count):
                 out[at] = read_number(&stream, &model, context[at])
-                in_range = 0 <= out[at] <= most
+                in_range = 0 <= out[at] <= maximum
                 if not in_range or stream.at >= stream.size + PADDING:
                     break
                 spend(&spent, 20)
@@ -320,14 +320,14 @@ cdef class Decoder:
         values = np.empty(count, np.uint8)
         cdef uint8_t[::1] out = values
         cdef const uint8_t[::1] context = contexts_for(contexts, count)
-        cdef Chance chances[CONTEXTS]
+        cdef Probability probabilities[CONTEXTS]
         cdef Py_ssize_t at
         cdef int64_t spent = 0
         cdef Reading stream = self.stream
         with nogil:
-            start_flags(chances)
+            start_flags(probabilities)
             for at in range(count):
-                out[at] = read_bit(&stream, flag_chance(chances, context[at]))
+                out[at] = read_bit(&stream, flag_probability(probabilities, context[at]))
                 spend(&spent, 4)
         self.stream = stream
         self.expect(0)

@@ -1,4 +1,4 @@
-"""Predicts a candidate's count from three of its subsets: see peerd.protocols.forecast.
+"""Predicts a candidate's count from three of its subsets: see peerd.protocols.coding.forecast.
 
 Every site must get the same bits. IEEE 754 rounds each operation here the same way everywhere, and no product is
 ever added to anything, so there is nothing for a compiler to fuse.
@@ -11,7 +11,7 @@ from bits cimport prefetch
 from runtime cimport spend
 
 cdef enum:
-    # The cell that travels, which is the upper two bits of a context.
+    # Which cell of the contingency table is sent. This is the upper two bits of a context.
     BOTH = 0
     ONLY_ONE = 1
     NEITHER = 2
@@ -25,8 +25,8 @@ cdef inline int quarter_octaves(double value) noexcept nogil:
     return (bits >> 50) - 4 * 1023
 
 
-cdef inline int clamp(int value, int most) noexcept nogil:
-    return max(0, min(value, most))
+cdef inline int clamp(int value, int maximum) noexcept nogil:
+    return max(0, min(value, maximum))
 
 
 cdef inline int64_t pivot(int cell, int64_t lowest, int64_t second, int64_t common) noexcept nogil:
@@ -49,7 +49,7 @@ def forecast(
     uint8_t[::1] contexts, uint8_t[::1] odds,
 ):
     cdef Py_ssize_t row, column, size = subsets.shape[0]
-    cdef uint64_t key, least, next_least
+    cdef uint64_t key, smallest, next_smallest
     cdef uint32_t x, y
     cdef int64_t lowest, second, third, common, spent = 0
     cdef double estimate, only_one, neither, expected, against
@@ -57,12 +57,12 @@ def forecast(
     with nogil:
         # The first pass leaves y's column in place of the third anchor, so that the second can fetch ahead.
         for row in range(size):
-            least = next_least = UINT64_MAX
+            smallest = next_smallest = UINT64_MAX
             for column in range(subsets.shape[1]):
                 key = <uint64_t>counts[subsets[row, column]] << 32 | column
-                next_least = min(next_least, max(least, key))
-                least = min(least, key)
-            x, y = <uint32_t>least, <uint32_t>next_least
+                next_smallest = min(next_smallest, max(smallest, key))
+                smallest = min(smallest, key)
+            x, y = <uint32_t>smallest, <uint32_t>next_smallest
             anchors[row, 0], anchors[row, 1], anchors[row, 2] = subsets[row, x], subsets[row, y], y - (y > x)
             spend(&spent, 2 * subsets.shape[1])
         for row in range(size):

@@ -63,7 +63,7 @@ def bits_in(const uint8_t[::1] widths):
 
 
 def pack(const count_t[::1] values, const uint8_t[::1] widths):
-    """Words, and a spare one. A value loses the bits that do not fit its field."""
+    """Returns 64-bit words, with a spare one at the end. A value loses the bits that do not fit its field."""
     if values.shape[0] != widths.shape[0]:
         raise ValueError("each value needs a width")
     packed = np.zeros(bits_in(widths) // 64 + 2, np.uint64)
@@ -103,8 +103,8 @@ def unpack(const uint64_t[::1] words, const uint8_t[::1] widths):
     return unpacked
 
 
-def unpack_at_least(const uint64_t[::1] words, const uint8_t[::1] widths, uint64_t least):
-    """The positions and the values of the fields that reach `least`."""
+def unpack_at_least(const uint64_t[::1] words, const uint8_t[::1] widths, uint64_t minimum):
+    """The positions and the values of the fields that reach `minimum`."""
     cdef const uint8_t* packed = checked(words, widths)
     cdef vector[int64_t] positions, values
     cdef uint64_t value, bit = 0
@@ -114,7 +114,7 @@ def unpack_at_least(const uint64_t[::1] words, const uint8_t[::1] widths, uint64
         for at in range(widths.shape[0]):
             value = field(packed, bit, widths[at])
             bit += widths[at]
-            if value >= least:
+            if value >= minimum:
                 positions.push_back(at)
                 values.push_back(value)
             if not at & (BLOCK - 1):

@@ -1,18 +1,18 @@
-# A binary range coder whose chances learn. Integers only, so every machine writes the same bytes.
+# A binary range coder whose probabilities adapt. Integers only, so every machine writes the same bytes.
 
 from libc.stdint cimport UINT64_MAX, uint8_t, uint16_t, uint32_t, uint64_t
 
 cdef enum:
     CERTAIN = 65536
-    # No chance comes nearer than this to 0 or CERTAIN, which bounds how many bits a byte can stand for.
-    DOUBT = 128
+    # No probability comes nearer than this to 0 or CERTAIN, which bounds how many bits a byte can stand for.
+    MARGIN = 128
     BITS_PER_BYTE = 4096
-    MEMORY = 255
+    WINDOW = 255
     # A stream leaves out up to this many zero bytes at its end.
     PADDING = 8
 
 
-cdef struct Chance:
+cdef struct Probability:
     uint16_t of_one
     uint16_t seen
 
@@ -31,14 +31,14 @@ cdef struct Reading:
     size_t size
 
 
-cdef inline void learn(Chance* chance, uint64_t bit) noexcept nogil:
-    """Moves the chance about 1/seen of the way: quickly at first, then steadily."""
-    cdef int gap = DOUBT + (-<int>bit & (CERTAIN - 2 * DOUBT)) - chance.of_one
-    if chance.seen == MEMORY:
-        chance.of_one += (gap * (32768 // MEMORY) + 16384) >> 15
+cdef inline void adapt(Probability* probability, uint64_t bit) noexcept nogil:
+    """Moves the probability about 1/seen of the way: quickly at first, then steadily."""
+    cdef int gap = MARGIN + (-<int>bit & (CERTAIN - 2 * MARGIN)) - probability.of_one
+    if probability.seen == WINDOW:
+        probability.of_one += (gap * (32768 // WINDOW) + 16384) >> 15
     else:
-        chance.of_one += (gap * (32768 // <int>chance.seen) + 16384) >> 15
-        chance.seen += 1
+        probability.of_one += (gap * (32768 // <int>probability.seen) + 16384) >> 15
+        probability.seen += 1
 
 
 cdef inline void start_writing(Writing* stream, uint8_t* out) noexcept nogil:
@@ -64,10 +64,10 @@ cdef inline void narrow(Writing* stream, uint64_t skipped, uint64_t width) noexc
         stream.width <<= 32
 
 
-cdef inline void write_bit(Writing* stream, Chance* chance, uint64_t bit) noexcept nogil:
-    cdef uint64_t ones = (stream.width >> 16) * chance.of_one, zero = bit - 1
+cdef inline void write_bit(Writing* stream, Probability* probability, uint64_t bit) noexcept nogil:
+    cdef uint64_t ones = (stream.width >> 16) * probability.of_one, zero = bit - 1
     narrow(stream, ones & zero, ones + ((stream.width - 2 * ones) & zero))
-    learn(chance, bit)
+    adapt(probability, bit)
 
 
 cdef inline void write_plain(Writing* stream, uint64_t value, int bits) noexcept nogil:
@@ -112,11 +112,11 @@ cdef inline void follow(Reading* stream, uint64_t skipped, uint64_t width) noexc
         stream.width <<= 32
 
 
-cdef inline uint64_t read_bit(Reading* stream, Chance* chance) noexcept nogil:
-    cdef uint64_t ones = (stream.width >> 16) * chance.of_one
+cdef inline uint64_t read_bit(Reading* stream, Probability* probability) noexcept nogil:
+    cdef uint64_t ones = (stream.width >> 16) * probability.of_one
     cdef uint64_t bit = stream.offset < ones, zero = bit - 1
     follow(stream, ones & zero, ones + ((stream.width - 2 * ones) & zero))
-    learn(chance, bit)
+    adapt(probability, bit)
     return bit
 
 

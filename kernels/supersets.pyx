@@ -1,7 +1,7 @@
 # peerd: tiered
 """Finds an itemset's first superset in a list of itemsets.
 
-The list is a prefix tree from `listing.read_tree`: entry e is the path from node ends[e] up to the root, node 0.
+The list is a prefix tree from `varint_lists.read_tree`: entry e is the path from node ends[e] up to the root, node 0.
 Parents come before their children, and have higher items.
 """
 
@@ -24,9 +24,9 @@ cdef enum:
 
 
 def first_with_pairs(
-    const uint32_t[::1] parents, const uint32_t[::1] items, const uint32_t[::1] ends, size_t item_count, size_t most,
+    const uint32_t[::1] parents, const uint32_t[::1] items, const uint32_t[::1] ends, size_t item_count, size_t limit,
 ):
-    """The pairs that occur in some entry, in order, and the first entry with each. None if more than `most` do."""
+    """The pairs that occur in some entry, in order, and the first entry with each. None if more than `limit` do."""
     cdef vector[uint32_t] first_below, by_item, starts, first_with, partners, pairs, firsts
     cdef uint32_t node, above, item, partner
     cdef Py_ssize_t at
@@ -58,7 +58,7 @@ def first_with_pairs(
                     above = parents[above]
                     spent += 3
                 spend(&spent, 3)
-            if firsts.size() + partners.size() > most:
+            if firsts.size() + partners.size() > limit:
                 with gil:
                     return None
             sort(partners.begin(), partners.end())

@@ -1,4 +1,4 @@
-"""The lists that the papers' protocols send: varints, and sorted names and itemsets that omit a shared prefix.
+"""The lists that the papers' protocols send: varints, and front-coded names and itemsets.
 
 Each reader takes a payload and a position in it, checks every byte, and returns what it read and where it stopped.
 """
@@ -16,11 +16,11 @@ import numpy as np
 from peerd.errors import BadMessageError
 
 cdef enum:
-    # A name repeats fewer bytes than this of the one before, so a short payload cannot unfold into a huge one.
+    # A name shares fewer bytes than this with the one before, so a short payload cannot decode to a huge one.
     NAME_PREFIXES = 32
-    # A step in a tree drops 0, 1 or 2 items and adds one, or else spells out how many of each.
+    # A step in a tree drops 0, 1 or 2 items and adds one, or else takes the long form, which states both numbers.
     TREE_STEPS = 4
-    SPELLED_OUT = 3
+    LONG_FORM = 3
 
 cdef struct Cursor:
     const unsigned char* at
@@ -54,8 +54,8 @@ cdef inline int64_t get(Cursor* cursor) except -1 nogil:
     return refuse("a number is out of range")
 
 
-cdef inline int64_t get_item(Cursor* cursor, int64_t least, int64_t item_count) except -1 nogil:
-    return checked_item(least + get(cursor), item_count)
+cdef inline int64_t get_item(Cursor* cursor, int64_t minimum, int64_t item_count) except -1 nogil:
+    return checked_item(minimum + get(cursor), item_count)
 
 
 cdef inline int64_t checked_item(int64_t item, int64_t item_count) except -1 nogil:
@@ -63,7 +63,7 @@ cdef inline int64_t checked_item(int64_t item, int64_t item_count) except -1 nog
 
 
 cdef Cursor cursor_at(bytes payload, Py_ssize_t at, Py_ssize_t entries) except *:
-    """Every entry takes a byte at least, which bounds what a reader allocates."""
+    """Every entry takes at least one byte, which bounds what a reader allocates."""
     cdef const unsigned char* start = payload
     if not 0 <= at <= len(payload) or not 0 <= entries <= len(payload) - at:
         refuse("it ends too early")
@@ -74,25 +74,25 @@ cdef inline Py_ssize_t position_of(Cursor cursor, bytes payload):
     return len(payload) - (cursor.end - cursor.at)
 
 
-def pack_counts(const uint32_t[::1] counts, uint32_t least):
+def pack_counts(const uint32_t[::1] counts, uint32_t minimum):
     cdef string out
     cdef Py_ssize_t at
     with nogil:
         out.reserve(counts.shape[0])
         for at in range(counts.shape[0]):
-            put(out, counts[at] - least)
+            put(out, counts[at] - minimum)
     return <bytes>out
 
 
-def read_counts(bytes payload, Py_ssize_t at, Py_ssize_t size, int64_t least, uint32_t most):
+def read_counts(bytes payload, Py_ssize_t at, Py_ssize_t size, int64_t minimum, uint32_t maximum):
     cdef Cursor cursor = cursor_at(payload, at, size)
     read = np.empty(size, np.uint32)
     cdef uint32_t[::1] counts = read
     cdef int64_t count
     with nogil:
         for at in range(size):
-            count = least + get(&cursor)
-            if count > most:
+            count = minimum + get(&cursor)
+            if count > maximum:
                 refuse("a count is larger than the baskets allow")
             counts[at] = count
     return read, position_of(cursor, payload)
@@ -221,10 +221,10 @@ def pack_tree(const int64_t[::1] offsets, const uint32_t[::1] values, const int6
                 kept += 1
             dropped = path.size() - kept
             gap = (path[kept] if dropped else path.back() if kept else item_count) - last[-kept] - 1
-            if length == kept + 1 and dropped < SPELLED_OUT:
+            if length == kept + 1 and dropped < LONG_FORM:
                 put(out, gap * TREE_STEPS + dropped)
             else:
-                put(out, gap * TREE_STEPS + SPELLED_OUT)
+                put(out, gap * TREE_STEPS + LONG_FORM)
                 put(out, dropped)
                 put(out, length - kept - 1)
             path.resize(kept)
@@ -249,7 +249,7 @@ def read_tree(bytes payload, Py_ssize_t at, Py_ssize_t size, uint32_t item_count
         while ends.size() < size:
             head = get(&cursor)
             gap, dropped, more = head // TREE_STEPS, head % TREE_STEPS, 0
-            if dropped == SPELLED_OUT:
+            if dropped == LONG_FORM:
                 dropped = get(&cursor)
                 more = get(&cursor)
             if dropped >= path.size():
