@@ -74,9 +74,9 @@ def measure(counters, support):
         if send.counts:
             sent["LFCI" if send.message.kind is Kind.LFCI else str(send.message.step)] += send.counts
 
-    def best_scenario(ledger, site, counts, work=darci.best_scenario):
+    def best_scenario(known, site, counts, work=darci.best_scenario):
         own_counts[site].append(counts)
-        return work(ledger, site, counts)
+        return work(known, site, counts)
 
     with patch.object(darci, "best_scenario", best_scenario):
         run = simulate(sites, Query(threshold, protocol="darci"), tap=tally, on_progress=levels.append)
@@ -85,7 +85,7 @@ def measure(counters, support):
     told = [ddm.one_at_a_time(roster, level) for level in counts]
     cell = {
         "darci": {level: total / len(sites) for level, total in sent.items()},
-        "ddm": {str(level): spoken.sum() / len(sites) for level, spoken in enumerate(told, 1)},
+        "ddm": {str(level): reported.sum() / len(sites) for level, reported in enumerate(told, 1)},
         "frequent": sum(level.frequent for level in levels),
         "darci_bytes": np.mean([site.bytes_sent for site in run.outcome.sites]),
     }

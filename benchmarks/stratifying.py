@@ -4,6 +4,7 @@ python benchmarks/stratifying.py
 """
 
 import time
+from functools import partial
 from statistics import mean
 
 from cells import DATA
@@ -32,13 +33,13 @@ class TimedCounter(Counter):
     def ranked(self, names):
         view = super().ranked(names)
 
-        def count(candidates, untimed=view.count):
+        def timed(count, itemsets):
             started = time.thread_time()
-            counts = untimed(candidates)
+            counts = count(itemsets)
             self.seconds += time.thread_time() - started
             return counts
 
-        view.count = count
+        view.count, view.count_level = partial(timed, view.count), partial(timed, view.count_level)
         return view
 
 

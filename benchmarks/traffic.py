@@ -10,7 +10,6 @@ import sys
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import patch
 
 from cells import DATA
@@ -22,8 +21,8 @@ from peerd.mesh.simulator import simulate
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
-from peerd.protocols import lean, registry
-from peerd.protocols.lean.heuristics import Tactics
+from peerd.protocols import lean
+from peerd.protocols.lean.heuristics import Heuristics
 from peerd.readers.quest import Quest
 from peerd.readers.read import read
 from peerd.results.result import Result
@@ -74,30 +73,29 @@ CELLS = [
 ]
 
 
-class FdmTactics(Tactics):
+class FdmHeuristics(Heuristics):
     """FDM in lean's coding: all itemsets, the local thresholds, every site a polling site and every level polled.
 
-    FDM's distributed pruning saves counting but no nomination, so it and the lists of large sites that feed it are left
+    FDM's distributed pruning saves counting but no message, so it and the lists of large sites that feed it are left
     out. That, and a single polling site for level 1, only makes this column smaller.
     """
 
     generators_only = False
 
-    def sheets(self, candidates, min_count):
+    def plans(self, candidates, min_count):
         return []
 
-    def bars(self, roster):
+    def report_thresholds(self, roster):
         return roster.local_min_counts
 
-    def election_owners(self, rota, candidates):
-        return rota.take_exactly(min(rota.sites, len(candidates)))
+    def polling_aggregators(self, rotation, candidates):
+        return rotation.take(min(rotation.sites, len(candidates)))
 
 
 def run(sites, support, protocol):
     if protocol != RECODED:
         return simulate(sites, Query(Threshold.read(support, None), protocol=protocol))
-    recoded = SimpleNamespace(mine=partial(lean.mine, tactics=FdmTactics()), open_round=lean.open_round)
-    with patch.object(registry, "load", return_value=recoded):
+    with patch.object(lean, "mine", partial(lean.mine, heuristics=FdmHeuristics())):
         return run(sites, support, "lean")
 
 

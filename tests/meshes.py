@@ -1,15 +1,17 @@
 """Random meshes that are hard on a protocol, and their right answers."""
 
 import random
+from dataclasses import replace
 from fractions import Fraction
+from itertools import count
 from math import ceil
 
 import brute
 from answers import itemsets_of
 
-from peerd.errors import RoundError
+from peerd.errors import Code, RoundError
 from peerd.mesh.network import Network
-from peerd.mesh.simulator import Simulator, StuckError
+from peerd.mesh.simulator import Simulator, simulate
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.thresholds import Threshold
 from peerd.results.result import Result
@@ -20,8 +22,8 @@ VOCABULARIES = ["abcdefghi", "abcd", "efghi", ["007", "7", "crème", "crêpe", "
 def random_sites(rng: random.Random, protocol="lean"):
     """Sites that are alike or skewed, tiny or empty, and that share some names or none."""
     fewest_with_data = 3 if protocol == "private" else 1
-    count = rng.choice([1, 2, 3, 3, 4, 5, 9])
-    sizes = [rng.choice([0, 1, 2, 5, 12, 30]) for _ in range(max(count, fewest_with_data))]
+    site_count = rng.choice([1, 2, 3, 3, 4, 5, 9])
+    sizes = [rng.choice([0, 1, 2, 5, 12, 30]) for _ in range(max(site_count, fewest_with_data))]
     for site in rng.sample(range(len(sizes)), fewest_with_data):
         sizes[site] = sizes[site] or 7
     if rng.random() < 0.4:
@@ -39,7 +41,7 @@ def random_query(rng: random.Random, sites, protocol):
     """Most thresholds tie with some itemset's count, or miss it by a hair."""
     baskets = pooled(sites)
     tie = rng.choice(sorted(set(brute.all_counts(baskets).values())))
-    least = rng.choice(
+    minimum = rng.choice(
         [
             tie,
             tie + 1,
@@ -49,12 +51,12 @@ def random_query(rng: random.Random, sites, protocol):
             Fraction(rng.randint(1, 60), 100),
         ]
     )
-    return Query(Threshold(least), rng.choice(TARGETS), rng.choice([None, None, None, 1, 2, 3]), protocol)
+    return Query(Threshold(minimum), rng.choice(TARGETS), rng.choice([None, None, None, 1, 2, 3]), protocol)
 
 
 def right_answer(sites, query):
-    baskets, least = pooled(sites), query.threshold.minimum
-    min_count = least if isinstance(least, int) else ceil(least * len(baskets))
+    baskets, minimum = pooled(sites), query.threshold.minimum
+    min_count = minimum if isinstance(minimum, int) else ceil(minimum * len(baskets))
     return brute.itemsets(baskets, min_count, query.target, query.max_len)
 
 
@@ -84,7 +86,7 @@ def rows_of(lattice):
 
 def from_counts(size, counts):
     """`size` baskets in which each item occurs as often as `counts` says."""
-    return [[item for item, count in counts.items() if basket < count] for basket in range(size)]
+    return [[item for item, times in counts.items() if basket < times] for basket in range(size)]
 
 
 def answer_of(outcome):
@@ -100,8 +102,41 @@ def run_with_faults(protocol, seed):
     try:
         simulator.run()
     except RoundError as error:
-        assert error.site in network.crashes and not isinstance(error, StuckError), f"{protocol}, seed {seed}: {error}"
+        assert error.site in simulator.crashed and error.code is Code.UNREACHABLE, f"{protocol}, seed {seed}: {error}"
     right = right_answer(sites, query)
     for outcome in filter(None, simulator.outcomes):
         assert answer_of(outcome) == right, f"{protocol}, seed {seed}: a wrong answer"
     return all(simulator.outcomes)
+
+
+def sends_of(sites, query):
+    """Each `Send` of a sound round, with its sender's number."""
+    sends = []
+    simulate(as_sites(sites), query, tap=lambda sender, send: sends.append((sender, send)))
+    return sends
+
+
+def failure_with_damage(sites, query, victim, damage):
+    """The `RoundError`, if any, when the payload of `sends_of(...)[victim]` goes through `damage`."""
+    numbers = count()
+
+    def tap(_, send):
+        if next(numbers) != victim:
+            return None
+        return replace(send, message=replace(send.message, payload=damage(send.message.payload)))
+
+    try:
+        simulate(as_sites(sites), query, share_work=False, tap=tap)
+    except RoundError as error:
+        return error
+    return None
+
+
+def check_malformed_messages_are_blamed(sites, query):
+    """Spoils one message of each sender, kind and step in turn. Returns how many that was."""
+    sends = sends_of(sites, query)
+    victims = {(sender, send.message.kind, send.message.step): at for at, (sender, send) in enumerate(sends)}
+    for (sender, *which), victim in victims.items():
+        error = failure_with_damage(sites, query, victim, lambda payload: payload + b"\xff" * 200)
+        assert error and (error.site, error.code) == (sorted(sites)[sender], Code.BAD_MESSAGE), (sender, which, error)
+    return len(victims)

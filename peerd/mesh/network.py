@@ -16,7 +16,7 @@ class Network:
     jitter_seconds: float = 0.0
     """Each message is held up by a random time of at most this, so that messages overtake each other."""
     loss: float = 0.0
-    """The chance that a call is lost, and again that its reply is. Either way the sender tries again."""
+    """The probability that a call is lost, and again that its reply is. Either way the sender tries again."""
     duplication: float = 0.0
     retry_seconds: float = 0.5
     attempts: int = 60
@@ -30,4 +30,4 @@ class Network:
                 "a link needs a latency and a jitter from 0 to an hour, and a bandwidth of at least 1 bit/s"
             )
         if not (0 <= self.loss <= 1 and 0 <= self.duplication <= 1):
-            raise InputError("loss and duplication are chances, from 0 to 1")
+            raise InputError("loss and duplication are probabilities, from 0 to 1")

@@ -22,13 +22,7 @@ from peerd.wire.codec import message_bytes, start_bytes
 STARTER = 0
 PLAIN_NETWORK = Network()
 # Where each site calls every other, the work grows with the square of this.
-MOST_SITES_ALL_TO_ALL = 1000
-
-
-class StuckError(RoundError):
-    """Every site is alive and waits for another. Only a fault in a protocol, or a site that lies, leads here."""
-
-    code = Code.STUCK
+MAX_SITES_ALL_TO_ALL = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +83,7 @@ class Simulator:
     """One round. The first site by name starts it.
 
     A site may be given as a `Counter`, to keep its counting structures from one round to the next; it is then taken
-    as it is, whatever the query's span of time. With `share_work` off, each site also does for itself the work that
+    as it is, whatever the query's time window. With `share_work` off, each site also does for itself the work that
     is the same at all of them. `tap` sees each `Send` with its sender's number, and may return another in its place.
     """
 
@@ -106,10 +100,10 @@ class Simulator:
     ) -> None:
         if not sites:
             raise InputError("a round needs at least one site")
-        if len(sites) > MOST_SITES_ALL_TO_ALL and protocol_named(query.protocol).all_to_all:
+        if len(sites) > MAX_SITES_ALL_TO_ALL and protocol_named(query.protocol).all_to_all:
             raise LimitError(
                 f"{query.protocol} has every site call every other, so it is simulated on at most "
-                f"{MOST_SITES_ALL_TO_ALL:,} sites, not {len(sites):,}. Use lean, or fewer sites."
+                f"{MAX_SITES_ALL_TO_ALL:,} sites, not {len(sites):,}. Use fewer sites, or the protocol lean."
             )
         self._names = sorted(sites)
         self._network = network
@@ -136,6 +130,11 @@ class Simulator:
         """What each site has so far. After a failure, some may have finished."""
         return [site.round.outcome for site in self._sites]
 
+    @property
+    def crashed(self) -> list[str]:
+        """The sites that have died so far."""
+        return [name for name, site in zip(self._names, self._sites, strict=True) if not site.alive]
+
     def run(self) -> Simulation:
         """Raises `RoundError`, naming the site, if one crashes or cannot be reached before it has its result."""
         for receiver in range(1, len(self._sites)):
@@ -159,13 +158,14 @@ class Simulator:
                 return RoundError(self._names[suspect], "it stopped answering", Code.UNREACHABLE)
         if not self._sites[STARTER].alive:
             return RoundError(self._names[STARTER], "it stopped answering", Code.UNREACHABLE)
-        return StuckError(self._names[min(suspects)], "the round is stuck on a message that it never sent")
+        # Only a fault in a protocol, or a site that lies, leaves live sites waiting for each other.
+        return RoundError(self._names[min(suspects)], "the round is stuck on a message that it never sent", Code.STUCK)
 
     def _seconds_on_link(self, size: int) -> float:
         return 8 * size / self._network.bits_per_second
 
-    def _happens(self, chance: float) -> bool:
-        return chance > 0 and self._random.random() < chance
+    def _happens(self, probability: float) -> bool:
+        return probability > 0 and self._random.random() < probability
 
     def _schedule(self, time: float, handle: Callable[[_Call], None], call: _Call) -> None:
         heapq.heappush(self._events, (time, next(self._order), handle, call))
@@ -175,9 +175,8 @@ class Simulator:
         if not site.alive:
             return
         if call.attempts == network.attempts:
-            raise RoundError(
-                self._names[call.receiver], f"{self._names[call.sender]} cannot reach it", Code.UNREACHABLE
-            )
+            cause = f"{self._names[call.sender]} cannot reach it"
+            raise RoundError(self._names[call.receiver], cause, Code.UNREACHABLE)
         call.attempts += 1
         site.calls_left -= 1
         leaves = max(self._now, site.uplink_free_at)
@@ -221,7 +220,7 @@ class Simulator:
     def _send(self, me: int, send: Send) -> None:
         message, hops = send.message, self._count_hops(me) + 1
         seconds = self._seconds_on_link(message_bytes(message))
-        # Each site serves its successors first, or all would queue at the first site's link.
+        # Each site sends to its successors first, or all would queue at the first site's link.
         for receiver in sorted(send.to, key=lambda site: site < me):
             self._hops.setdefault((receiver, message.kind, message.step), {})[me] = hops
             self._transmit(_Call(me, receiver, message, seconds))

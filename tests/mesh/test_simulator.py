@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from meshes import answer_of, as_sites
 
-from peerd.errors import InputError, LimitError, RoundError
+from peerd.errors import Code, InputError, LimitError, RoundError
 from peerd.mesh.network import Network
-from peerd.mesh.simulator import StuckError, simulate
+from peerd.mesh.simulator import simulate
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import cd
@@ -49,7 +49,7 @@ def test_a_crash_at_any_point_fails_the_round_by_name(name, calls):
 
 
 def test_a_dead_link_fails_the_round():
-    with pytest.raises(RoundError, match="east cannot reach it"):
+    with pytest.raises(RoundError, match="at site north: east cannot reach it"):
         simulate(SITES, QUERY, Network(loss=1))
 
 
@@ -58,8 +58,9 @@ def test_sites_that_wait_for_each_other_are_reported_as_a_hang(monkeypatch):
         yield Receive(participant.others, Kind.SUPPORT, 0)
 
     monkeypatch.setattr(cd, "mine", mine)
-    with pytest.raises(StuckError):
+    with pytest.raises(RoundError) as failure:
         simulate(SITES, QUERY)
+    assert failure.value.code is Code.STUCK
 
 
 def test_too_many_sites_for_an_all_to_all_protocol_are_refused():
@@ -67,7 +68,7 @@ def test_too_many_sites_for_an_all_to_all_protocol_are_refused():
         simulate(dict.fromkeys(map(str, range(1001)), SITES["east"]), QUERY)
 
 
-def test_baskets_outside_the_span_of_time_are_left_out():
+def test_baskets_outside_the_time_window_are_left_out():
     timed = {name: replace(baskets, times=np.arange(len(baskets))) for name, baskets in SITES.items()}
     outcome = simulate(timed, replace(QUERY, threshold=Threshold(1), since=1)).outcome
     assert answer_of(outcome) == {frozenset("a"): 1, frozenset("b"): 2, frozenset("ab"): 1}

@@ -23,7 +23,7 @@ from peerd.protocols.core.level import Supports
 from peerd.protocols.core.messages import Kind
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
-from peerd.protocols.darci.closed_sets import ClosedSets, Derived, pack_closed_sets
+from peerd.protocols.darci.closed_sets import ClosedSets, DerivedSupports, pack_closed_sets
 
 TABLE_1 = ["abde", "bce", "abde", "abce", "abcde", "bcd"]
 
@@ -68,9 +68,9 @@ def test_example_2_leaves_the_first_site_silent():
     sites = {f"S{site + 1}": from_counts(sizes[site], {"a": counts[site]}) for site in range(3)}
     query = Query(Threshold(Fraction(2, 5)))
     participant = Participant(sorted(sites), 0, 0, query, Counter(brute.as_baskets(sites["S1"])))
-    told = {1: Supports(np.array(["a"], object), np.array([12], np.uint32))}
-    ledger = darci.ledger_of(participant, Roster(query.threshold, 100, sizes), told)
-    assert darci.best_scenario(ledger, 0, np.array([10], np.uint32)).tolist() == [37]
+    reports = {1: Supports(np.array(["a"], object), np.array([12], np.uint32))}
+    partial_sums = darci.partial_sums_of(participant, Roster(query.threshold, 100, sizes), reports)
+    assert darci.best_scenario(partial_sums, 0, np.array([10], np.uint32)).tolist() == [37]
     frequent, sent = run(sites, "0.4")
     assert not frequent
     assert [sent[site, Kind.LOCAL_LARGE] + sent[site, Kind.SUPPORT] for site in range(3)] == [0, 1, 0]
@@ -82,7 +82,7 @@ def test_example_3_takes_each_sites_largest_closed_superset(tier):
     for site, column in enumerate(map(listed, figure_5)):
         closed[site] = through_the_wire([sorted(map("abcde".index, items)) for items in column], [*column.values()], 5)
     pairs = Candidates.pairs(np.full(5, 20), 30)
-    supports = [supports_in(Derived.of_pairs(closed, pairs), pairs, site) for site in range(3)]
+    supports = [supports_in(DerivedSupports.of_pairs(closed, pairs), pairs, site) for site in range(3)]
     cd, ce, de, bd = (2, 3), (2, 4), (3, 4), (1, 3)
     assert [site[cd] for site in supports] == [5, 6, 6]
     assert [site[bd] for site in supports] == [7, 6, 5]
@@ -95,7 +95,7 @@ def test_a_silent_site_may_hold_more_than_the_papers_bound():
     assert run(sites, "1/4")[0] == listed("a:8")
 
 
-def test_closed_sets_longer_than_max_len_still_travel():
+def test_closed_sets_longer_than_max_len_are_still_sent():
     assert run({"p": ["abcd"] * 3, "q": ["abcd"]}, "1", max_len=2)[0] == brute.itemsets(["abcd"] * 4, 4, max_len=2)
 
 
@@ -109,7 +109,7 @@ def test_too_many_closed_sets_stop_the_round_with_a_way_out(monkeypatch):
 def test_a_closed_set_with_too_many_pairs_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_CANDIDATES_PER_LEVEL", 1000)
     with pytest.raises(LimitError, match="too many pairs"):
-        Derived.of_pairs({0: through_the_wire([range(40)], [1], 40)}, Candidates.pairs(np.full(40, 9), 10))
+        DerivedSupports.of_pairs({0: through_the_wire([range(40)], [1], 40)}, Candidates.pairs(np.full(40, 9), 10))
 
 
 @pytest.mark.parametrize(("item_count", "size", "longest"), [(7, 40, 7), (16, 9000, 9), (60, 13_000, 4)])
@@ -119,7 +119,7 @@ def test_look_up_finds_the_largest_count_among_supersets(tier, item_count, size,
     counts = [rng.randint(1, 3000) for _ in itemsets]
     closed = {0: through_the_wire(itemsets, counts, item_count), 1: through_the_wire([], [], item_count)}
     candidates = Candidates.pairs(np.full(item_count, 9), 10, last_level=5)
-    derived = Derived.of_pairs(closed, candidates)
+    derived = DerivedSupports.of_pairs(closed, candidates)
     while True:
         best = {}
         for itemset, count in zip(itemsets, counts, strict=True):

@@ -3,26 +3,32 @@
 import random
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import brute
 import pytest
 from meshes import (
     answer_of,
     as_sites,
+    check_malformed_messages_are_blamed,
+    failure_with_damage,
     pooled,
     random_query,
     random_sites,
     right_answer,
     rows_of,
     run_with_faults,
+    sends_of,
 )
 
-from peerd.errors import RoundError
+from peerd.errors import Code
 from peerd.mesh.local import feed, throwaway_mesh
 from peerd.mesh.network import Network
 from peerd.mesh.simulator import simulate
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
+from peerd.protocols.core.messages import Kind
+from peerd.protocols.core.round import Round
 from peerd.protocols.registry import PROTOCOLS
 
 every_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -93,28 +99,37 @@ def damaged(rng, payload):
 
 
 @every_protocol
-def test_a_damaged_message_fails_the_round_by_name_or_passes_for_a_sound_one(protocol):
-    refused = 0
+def test_a_malformed_message_fails_the_round_in_exactly_its_senders_name(protocol):
+    assert sum(check_malformed_messages_are_blamed(*random_round(protocol, seed)) for seed in range(4)) > 30
+
+
+@every_protocol
+def test_a_site_that_rejects_a_damaged_message_blames_its_sender(protocol, monkeypatch):
+    """Damage may also give a well-formed message. It is accepted, and a later failure cannot be traced to it."""
+    running, rejected = [], 0
+    monkeypatch.setattr(Round, "advance", lambda self, advance=Round.advance: running.append(self) or advance(self))
     for seed in range(300):
         rng = random.Random(seed)
         sites, query = random_round(protocol, seed // 10)
-        senders = []
-        simulate(as_sites(sites), query, tap=lambda sender, _, senders=senders: senders.append(sender))
-        if not senders:
+        if not (sends := sends_of(sites, query)):
             continue
-        victim = rng.randrange(len(senders))
-        turns = iter(range(10**6))
-
-        def damage(_, send, victim=victim, turns=turns, rng=rng):
-            if next(turns) == victim:
-                return replace(send, message=replace(send.message, payload=damaged(rng, send.message.payload)))
-            return None
-
-        try:
-            simulate(as_sites(sites), query, share_work=False, tap=damage)
-        except RoundError as error:
-            refused += error.site == sorted(sites)[senders[victim]]
-    assert refused > 100
+        victim = rng.randrange(len(sends))
+        error = failure_with_damage(sites, query, victim, partial(damaged, rng))
+        if not error or error.code is Code.STUCK:
+            continue
+        (sender, send), names = sends[victim], sorted(sites)
+        me, last = running[-1].participant.me, running[-1].taken[-1]
+        if (
+            me in send.to
+            and sender in last.senders
+            and (last.kind, last.step) == (send.message.kind, send.message.step)
+        ):
+            rejected += 1
+            # A masked vector has no wrong value of its own: only the sum of them all can be wrong.
+            summed = last.kind is Kind.MASKED and ("add up" in error.cause or "cancel" in error.cause)
+            suspects = [names[site] for site in last.senders] if summed else [names[sender]]
+            assert (error.site, error.code) == (" or ".join(suspects), Code.BAD_MESSAGE), f"seed {seed}: {error}"
+    assert rejected > 150
 
 
 @pytest.fixture(scope="module")

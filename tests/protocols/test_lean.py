@@ -10,7 +10,16 @@ import brute
 import numpy as np
 import pytest
 from answers import expected_rows, expected_totals, totals
-from meshes import answer_of, as_sites, pooled, random_query, random_sites, right_answer, rows_of
+from meshes import (
+    answer_of,
+    as_sites,
+    check_malformed_messages_are_blamed,
+    pooled,
+    random_query,
+    random_sites,
+    right_answer,
+    rows_of,
+)
 
 from peerd import limits
 from peerd.errors import LimitError, PeerdError, RoundError
@@ -27,50 +36,49 @@ from peerd.protocols import lean
 from peerd.protocols.core.messages import Kind, Message, Send
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
-from peerd.protocols.lean import candidate_order as orders
-from peerd.protocols.lean import key_coding
-from peerd.protocols.lean.full_count import Sheet
-from peerd.protocols.lean.heuristics import Tactics
+from peerd.protocols.lean import candidate_order, key_coding
+from peerd.protocols.lean.full_count import PlannedLevel
+from peerd.protocols.lean.heuristics import Heuristics
 from peerd.readers.read import read
 from peerd.results.result import Result
 
 
-class WildTactics(Tactics):
+class RandomHeuristics(Heuristics):
     """Makes each choice at random, and the same at every site."""
 
     def __init__(self, seed):
         self.seed = seed
 
-    def dice(self, about):
+    def rng_for(self, about):
         return random.Random(f"{self.seed} {about}")
 
-    def sheets(self, candidates, min_count):
-        sheets = []
-        for _ in range(self.dice(candidates.length).choice([0, 0, 0, 1, 2, 9])):
+    def plans(self, candidates, min_count):
+        plans = []
+        for _ in range(self.rng_for(candidates.length).choice([0, 0, 0, 1, 2, 9])):
             if len(candidates):
-                sheets.append(Sheet.of(candidates, min_count))
-                candidates = sheets[-1].guess()
-        return sheets
+                plans.append(PlannedLevel.of(candidates, min_count))
+                candidates = plans[-1].speculate()
+        return plans
 
-    def bars(self, roster):
-        dice = self.dice("bars")
-        return [dice.choice([least, dice.randint(1, least)]) for least in roster.local_min_counts]
+    def report_thresholds(self, roster):
+        rng = self.rng_for("thresholds")
+        return [rng.choice([min_count, rng.randint(1, min_count)]) for min_count in roster.local_min_counts]
 
-    def election_owners(self, rota, candidates):
-        return rota.take_exactly(self.dice(len(candidates)).randint(1, rota.sites))
+    def polling_aggregators(self, rotation, candidates):
+        return rotation.take(self.rng_for(len(candidates)).randint(1, rotation.sites))
 
-    def census_owners(self, rota, sheets):
-        return self.election_owners(rota, sheets[0].candidates)
+    def full_count_aggregators(self, rotation, plans):
+        return self.polling_aggregators(rotation, plans[0].candidates)
 
 
 @pytest.fixture
-def wild_round(monkeypatch):
+def random_round(monkeypatch):
     mine = lean.mine
 
     def set_up(seed):
         rng = random.Random(seed)
-        monkeypatch.setattr(lean, "mine", partial(mine, tactics=WildTactics(seed)))
-        monkeypatch.setattr(orders, "_MOST_SORTED", rng.choice([0, 10**6]))
+        monkeypatch.setattr(lean, "mine", partial(mine, heuristics=RandomHeuristics(seed)))
+        monkeypatch.setattr(candidate_order, "_MAX_SORTED", rng.choice([0, 10**6]))
         monkeypatch.setattr(counter, "_MOST_KEPT_COUNTS", rng.choice([0, 10**6]))
         sites = random_sites(rng)
         query = random_query(rng, sites, "lean")
@@ -96,18 +104,18 @@ def mean_sent(outcome, figure):
     return sum(getattr(site, figure) for site in outcome.sites) / len(outcome.sites)
 
 
-def test_no_tactics_change_the_answer(wild_round):
+def test_no_heuristics_change_the_answer(random_round):
     for seed in range(300):
-        sites, query = wild_round(seed)
+        sites, query = random_round(seed)
         run = simulate(as_sites(sites), query, Network(jitter_seconds=5), seed=seed, share_work=seed % 3 == 0)
         assert answer_of(run.outcomes[-1]) == right_answer(sites, query), f"seed {seed}"
 
 
-def test_a_damaged_message_of_any_tactics_fails_the_round_or_passes_for_a_sound_one(wild_round):
+def test_a_damaged_message_of_any_heuristics_fails_the_round_or_passes_for_a_sound_one(random_round):
     refused = 0
     for seed in range(400):
         rng = random.Random(seed)
-        sites, query = wild_round(seed // 4 * 2 + 1)
+        sites, query = random_round(seed // 4 * 2 + 1)
 
         def damage(_, send, rng=rng):
             if send.message.step < 2 or rng.random() > 0.15:
@@ -121,6 +129,10 @@ def test_a_damaged_message_of_any_tactics_fails_the_round_or_passes_for_a_sound_
         except RoundError:
             refused += 1
     assert refused > 100
+
+
+def test_a_malformed_message_of_any_heuristics_is_blamed_on_its_sender(random_round):
+    assert sum(check_malformed_messages_are_blamed(*random_round(seed)) for seed in range(1, 20, 2)) > 100
 
 
 def test_only_itemsets_whose_subsets_are_all_generators_are_kept():
@@ -141,7 +153,7 @@ def test_every_tier_and_platform_sends_the_same_bytes(tier):
     assert sent.hexdigest()[:16] == "d1c966a055db0a27"
 
 
-def test_a_name_that_is_frequent_at_no_site_never_travels(monkeypatch):
+def test_a_name_that_is_frequent_at_no_site_is_never_sent(monkeypatch):
     written, write_names = set(), key_coding.write_names
     monkeypatch.setattr(key_coding, "write_names", lambda out, names: (written.update(names), write_names(out, names)))
     sites = {name: [["common", "almost"]] * 49 + [["common", name]] * 50 + [["rare"]] for name in ("north", "south")}
@@ -149,28 +161,31 @@ def test_a_name_that_is_frequent_at_no_site_never_travels(monkeypatch):
     assert written == {"common", "north", "south"}
 
 
-@pytest.mark.parametrize("least", [Fraction(1, 2), 4])
-def test_a_site_that_refuses_its_threshold_sends_no_name(least):
+@pytest.mark.parametrize("minimum", [Fraction(1, 2), 4])
+def test_a_site_that_refuses_its_threshold_sends_no_name(minimum):
     def refuse(threshold):
         raise PeerdError(f"refused {threshold}")
 
     held = counter.Counter(brute.as_baskets([["milk"]] * 4))
-    site, sent = Round(Participant(["a", "b"], 0, 0, Query(Threshold(least)), held, admit=refuse), lambda _: 0, 0), []
+    site, sent = (
+        Round(Participant(["a", "b"], 0, 0, Query(Threshold(minimum)), held, admit=refuse), lambda _: 0, 0),
+        [],
+    )
     site.deliver(1, Message(Kind.ROSTER, 0, bytes([4, 0])))
     with pytest.raises(PeerdError, match="refused 2"):
         sent.extend(site.advance())
     assert {step.message.kind for step in sent if isinstance(step, Send)} <= {Kind.ROSTER}
 
 
-def test_the_owner_changes_and_a_site_sends_about_as_much_in_a_larger_mesh():
+def test_the_aggregator_changes_and_a_site_sends_about_as_much_in_a_larger_mesh():
     def run(sites):
-        owners = []
+        aggregators = []
         outcome = simulate(
             patterned_sites(sites, 400),
             Query(Threshold(Fraction(1, 50))),
-            tap=lambda sender, send: owners.append(sender) if send.message.kind is Kind.SUPPORT else None,
+            tap=lambda sender, send: aggregators.append(sender) if send.message.kind is Kind.SUPPORT else None,
         ).outcome
-        assert len(set(owners)) == len(owners) >= 3
+        assert len(set(aggregators)) == len(aggregators) >= 3
         return outcome
 
     few, many = run(20), run(100)

@@ -17,15 +17,13 @@ from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.core.closing import digest
 from peerd.protocols.core.messages import Kind
-from peerd.protocols.private import heavy_hitters as sieve
-from peerd.protocols.private import invertible_table as table
-from peerd.protocols.private import item_level, itemset_levels
+from peerd.protocols.private import heavy_hitters, invertible_table, item_level, itemset_levels
 from peerd.readers.read import read
 from peerd.results.result import Result
 
 
-def private(least, **options):
-    return Query(Threshold(least), protocol="private", **options)
+def private(min_count, **options):
+    return Query(Threshold(min_count), protocol="private", **options)
 
 
 def check(sites, query, **options):
@@ -41,9 +39,9 @@ def random_rounds(count):
         yield seed, sites, random_query(rng, sites, "private")
 
 
-def counting_calls(monkeypatch, owner, name):
-    results, function = [], getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *arguments: results.append(function(*arguments)) or results[-1])
+def counting_calls(monkeypatch, aggregator, name):
+    results, function = [], getattr(aggregator, name)
+    monkeypatch.setattr(aggregator, name, lambda *arguments: results.append(function(*arguments)) or results[-1])
     return results
 
 
@@ -90,8 +88,8 @@ def test_a_hash_that_always_collides_fails_the_round(monkeypatch):
 
 
 def test_a_table_that_does_not_decode_is_retried_larger(monkeypatch):
-    monkeypatch.setattr(table, "cells_for", lambda _: table.QUARTERS)
-    peeled = counting_calls(monkeypatch, table, "peel")
+    monkeypatch.setattr(invertible_table, "cells_for", lambda _: invertible_table.QUARTERS)
+    peeled = counting_calls(monkeypatch, invertible_table, "peel")
     for seed, sites, query in random_rounds(25):
         check(sites, query, seed=seed)
     assert peeled.count(None) > 20
@@ -101,34 +99,36 @@ def long_tailed(rng, baskets, names):
     return [list({f"n{int(names ** rng.random())}" for _ in range(3)} | {f"once {at}"}) for at in range(baskets)]
 
 
-@pytest.mark.parametrize("least", [1, 2, 3, 40, 5000])
-def test_many_rare_names_and_a_threshold_of_a_few_baskets(least):
-    sites = deal(brute.as_baskets(long_tailed(random.Random(least), 20_000, 50_000)), 3)
-    ours, leans = (simulate(sites, replace(private(least), protocol=name)).outcome for name in ("private", "lean"))
+@pytest.mark.parametrize("min_count", [1, 2, 3, 40, 5000])
+def test_many_rare_names_and_a_threshold_of_a_few_baskets(min_count):
+    sites = deal(brute.as_baskets(long_tailed(random.Random(min_count), 20_000, 50_000)), 3)
+    ours, leans = (simulate(sites, replace(private(min_count), protocol=name)).outcome for name in ("private", "lean"))
     assert digest(ours.lattice) == digest(leans.lattice)
 
 
 def test_sketches_keep_nearly_all_rare_hashes_out_of_the_table(monkeypatch):
-    peeled = counting_calls(monkeypatch, table, "peel")
+    peeled = counting_calls(monkeypatch, invertible_table, "peel")
     outcome = simulate(deal(brute.as_baskets(long_tailed(random.Random(0), 20_000, 50_000)), 3), private(20)).outcome
     assert len(peeled[-1][0]) < 1.3 * len(outcome.lattice.names) < 500
 
 
-def test_sieved_pairs_give_the_same_answers(monkeypatch):
+def test_sketched_pairs_give_the_same_answers(monkeypatch):
     monkeypatch.setattr(itemset_levels, "_FEW_PAIRS", 0)
     monkeypatch.setattr(itemset_levels, "_CANDIDATES_PER_OCCURRENCE", 0)
-    sieves = counting_calls(monkeypatch, itemset_levels, "Sieve")
+    searches = counting_calls(monkeypatch, itemset_levels, "HeavyHitters")
     for seed, sites, query in random_rounds(60):
         check(sites, query, seed=seed, share_work=bool(seed % 2))
-    assert len(sieves) > 50
+    assert len(searches) > 50
 
 
-def test_several_owners_share_a_large_level():
-    rng, owners = random.Random(0), set()
+def test_several_aggregators_share_a_large_level():
+    rng, aggregators = random.Random(0), set()
     sites = {f"s{site}": [rng.sample(range(300), 4) for _ in range(400)] for site in range(5)}
     sites = {name: [list(map(str, basket)) for basket in baskets] for name, baskets in sites.items()}
-    check(sites, private(2), tap=lambda _, send: owners.update(send.to) if send.message.kind is Kind.MASKED else None)
-    assert len(owners) == 5
+    check(
+        sites, private(2), tap=lambda _, send: aggregators.update(send.to) if send.message.kind is Kind.MASKED else None
+    )
+    assert len(aggregators) == 5
 
 
 @pytest.mark.parametrize("sizes", [[5], [5, 5], [5, 5, 0], [0, 5, 0, 5], [0, 0, 7], [0, 0, 0]])
@@ -140,13 +140,29 @@ def test_needs_three_sites_with_baskets_and_sums_nothing_else_without_them(sizes
     assert steps <= {(Kind.SEED, 0), (Kind.MASKED, 1)}
 
 
+@pytest.mark.parametrize(
+    ("sizes", "since", "advice"),
+    [
+        ([5, 5], 0, "Add a site."),
+        ([5, 5, 0], None, "Give more of the sites baskets."),
+        ([5, 5, 1], 2, "Give more of the sites baskets, or widen the time window."),
+    ],
+)
+def test_too_few_sites_get_only_advice_that_can_help(sizes, since, advice):
+    sites = as_sites({f"shop{site}": [["tea"]] * size for site, size in enumerate(sizes)})
+    timed = {name: replace(baskets, times=np.arange(len(baskets))) for name, baskets in sites.items()}
+    with pytest.raises(InputError) as refusal:
+        simulate(timed, private(1, since=since))
+    assert str(refusal.value).endswith(f"totals. {advice}")
+
+
 def test_by_site_is_refused_before_anything_is_sent():
     with pytest.raises(InputError, match="--by-site"):
         simulate(as_sites({name: [["tea"]] for name in "abc"}), private(1, by_site=True), tap=pytest.fail)
 
 
 def test_too_many_keys_are_refused_by_the_limit(monkeypatch):
-    monkeypatch.setattr(sieve, "_MOST_SKETCH_CELLS", 5000)
+    monkeypatch.setattr(heavy_hitters, "_MAX_SKETCH_CELLS", 5000)
     with pytest.raises(LimitError, match="Raise the support"):
         simulate(deal(brute.as_baskets(long_tailed(random.Random(0), 5000, 50_000)), 3), private(1))
 
@@ -154,8 +170,8 @@ def test_too_many_keys_are_refused_by_the_limit(monkeypatch):
 def test_reference_answers(shared_data):
     rows = [row for row in expected_rows(shared_data) if row["itemsets"] < 300_000]
     baskets = {file: read(shared_data / file).baskets for file in {row["file"] for row in rows}}
-    for turn, row in enumerate(rows):
-        sites = deal(baskets[row["file"]], 3 + turn % 3, ("stratified", "contiguous")[turn % 2])
+    for index, row in enumerate(rows):
+        sites = deal(baskets[row["file"]], 3 + index % 3, ("stratified", "contiguous")[index % 2])
         outcome = simulate(sites, private(row["min_count"], target=row["target"])).outcome
         assert totals(Result.of_round(outcome, 0.0)) == expected_totals(row), row
     assert len(rows) > 20

@@ -1,4 +1,4 @@
-"""The packed numbers, the pieces and the invertible table, each against plain Python integers."""
+"""The packed numbers, the segments and the invertible table, each against plain Python integers."""
 
 import random
 
@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from peerd.kernels import packing
-from peerd.protocols.private import invertible_table as table
-from peerd.protocols.private import segments
+from peerd.protocols.private import invertible_table, segments
 from peerd.protocols.private.masked_sums import widths_for
 from peerd.protocols.private.masks import Masks
 
@@ -67,25 +66,27 @@ def test_a_field_is_just_wide_enough():
 def test_masks_cancel_whoever_sums(size):
     keys = {frozenset([one, other]): bytes([one, other] * 16) for one in range(4) for other in range(one)}
     masks = [Masks(me, {site: keys[frozenset([me, site])] for site in range(4) if site != me}) for me in range(4)]
-    for owner in range(4):
-        sent = [masks[me].cover(np.zeros(size // 8 + 2, np.uint64), size, owner) for me in range(4) if me != owner]
+    for aggregator in range(4):
+        sent = [
+            masks[me].mask(np.zeros(size // 8 + 2, np.uint64), size, aggregator) for me in range(4) if me != aggregator
+        ]
         assert sum(int.from_bytes(masked, "little") for masked in sent) % 256**size == 0
         assert size < 13 or bytes(size) not in sent
 
 
 def sum_of(copies):
-    rows = np.frombuffer(b"".join(copies), np.uint8).reshape(-1, segments.PIECE_BYTES)
+    rows = np.frombuffer(b"".join(copies), np.uint8).reshape(-1, segments.SEGMENT_BYTES)
     counts = np.array(list(copies.values()), np.uint64)
     octets, alike = segments.recover((segments.fields_of(rows) * counts).sum(axis=1, keepdims=True), counts.sum()[None])
     return octets.tobytes() if alike[0] else None
 
 
-def test_a_piece_comes_back_from_any_number_of_copies():
-    for piece in (bytes(9), b"\xff" * 9, b"ice cream"):
-        assert [sum_of({piece: copies}) for copies in (1, 2, 3, 2**32 - 1, 2**39 - 1)] == [piece] * 5
+def test_a_segment_comes_back_from_any_number_of_copies():
+    for segment in (bytes(9), b"\xff" * 9, b"ice cream"):
+        assert [sum_of({segment: copies}) for copies in (1, 2, 3, 2**32 - 1, 2**39 - 1)] == [segment] * 5
 
 
-def test_unlike_pieces_are_noticed_even_when_their_mean_is_a_piece():
+def test_unlike_segments_are_noticed_even_when_their_mean_is_a_segment():
     assert sum_of({b"item 0001": 1, b"item 0003": 1}) is None
     assert sum_of({b"item 0001": 1, b"item 0002": 2**31, b"item 0003": 1}) is None
     rng = random.Random(2)
@@ -100,7 +101,9 @@ def test_tables_add_up_and_give_back_the_pooled_counts_or_nothing():
         # Keys in a row, as the positions of pairs are, or anywhere, as hashes are.
         keys = np.unique(rng.integers(2**60, size=size) if step % 2 else np.arange(size)).astype(np.uint64)
         counts = rng.integers(1, rng.choice([2, 4, 2**24]), (3, len(keys)), np.uint32)
-        peeled = table.peel(sum(table.build(keys, own, step, table.cells_for(size)) for own in counts), step)
+        peeled = invertible_table.peel(
+            sum(invertible_table.build(keys, own, step, invertible_table.cells_for(size)) for own in counts), step
+        )
         failures += peeled is None
         assert peeled is None or [part.tolist() for part in peeled] == [keys.tolist(), counts.sum(axis=0).tolist()]
     assert failures <= 3
@@ -108,12 +111,12 @@ def test_tables_add_up_and_give_back_the_pooled_counts_or_nothing():
 
 def test_an_overfull_or_damaged_table_gives_nothing():
     keys, counts = np.arange(200, dtype=np.uint64), np.ones(200, np.uint32)
-    assert table.peel(table.build(keys, counts, 0, 200), 0) is None
+    assert invertible_table.peel(invertible_table.build(keys, counts, 0, 200), 0) is None
     for row in range(1 + segments.FIELDS):
-        damaged = table.build(keys, counts, 0, 800)
+        damaged = invertible_table.build(keys, counts, 0, 800)
         damaged[row, 5] += 1
-        assert table.peel(damaged, 0) is None
+        assert invertible_table.peel(damaged, 0) is None
     # A key in only one of its cells would come back for ever.
-    partial = table.build(keys[:1], counts[:1], 0, 64)
+    partial = invertible_table.build(keys[:1], counts[:1], 0, 64)
     partial[:, 16:] = 0
-    assert table.peel(partial, 0) is None
+    assert invertible_table.peel(partial, 0) is None

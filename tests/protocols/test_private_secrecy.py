@@ -18,12 +18,11 @@ from peerd.mesh.simulator import Simulator
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.core.messages import Kind
-from peerd.protocols.private import invertible_table as table
-from peerd.protocols.private import itemset_levels, segments
-from peerd.protocols.private.masked_sums import Sums
+from peerd.protocols.private import invertible_table, itemset_levels, segments
+from peerd.protocols.private.masked_sums import MaskedSums
 from peerd.protocols.private.masks import Masks
 
-LEAST = 12
+MIN_COUNT = 12
 RARE = [f"{letter * 2} rare drug {letter}" for letter in "qrstuv"]
 
 
@@ -36,7 +35,7 @@ def clinics(count, seed=0):
         for basket in baskets[:3]:
             basket.add(RARE[site])
         sites[f"s{site}"] = [sorted(basket) for basket in baskets]
-    sites[f"s{count - 1}"] += [["speciality"]] * LEAST
+    sites[f"s{count - 1}"] += [["speciality"]] * MIN_COUNT
     return sites
 
 
@@ -45,9 +44,9 @@ class Record:
     sends: list = field(default_factory=list)
     """(sender, receiver, message), in the order sent."""
     plain: dict = field(default_factory=dict)
-    """(sender, owner, step): the values and the widths behind a masked vector."""
+    """(sender, aggregator, step): the values and the widths behind a masked vector."""
     unmasked: dict = field(default_factory=dict)
-    """(owner, step): the totals that it saw."""
+    """(aggregator, step): the totals that it saw."""
     outcomes: list = field(default_factory=list)
 
     def masked(self):
@@ -62,11 +61,11 @@ def number(payload):
 
 
 def record(sites, protocol="private", network=None, seed=0):
-    seen, send, add_up = Record(), Sums.send, Sums.add_up
+    seen, send, add_up = Record(), MaskedSums.send, MaskedSums.add_up
 
-    def watched_send(sums, owner, values, widths):
-        seen.plain[sums.participant.me, owner, sums.step] = values.copy(), widths
-        return send(sums, owner, values, widths)
+    def watched_send(sums, aggregator, values, widths):
+        seen.plain[sums.participant.me, aggregator, sums.step] = values.copy(), widths
+        return send(sums, aggregator, values, widths)
 
     def watched_add_up(sums, values, widths):
         words = yield from add_up(sums, values, widths)
@@ -77,9 +76,9 @@ def record(sites, protocol="private", network=None, seed=0):
         seen.sends.extend((sender, receiver, step.message) for receiver in step.to)
 
     with pytest.MonkeyPatch.context() as patch, suppress(*([RoundError] if network else [])):
-        patch.setattr(Sums, "send", watched_send)
-        patch.setattr(Sums, "add_up", watched_add_up)
-        query = Query(Threshold(LEAST), protocol=protocol)
+        patch.setattr(MaskedSums, "send", watched_send)
+        patch.setattr(MaskedSums, "add_up", watched_add_up)
+        query = Query(Threshold(MIN_COUNT), protocol=protocol)
         simulator = Simulator(as_sites(sites), query, network or Network(), seed=seed, tap=tap)
         simulator.run()
     seen.outcomes = simulator.outcomes
@@ -106,8 +105,8 @@ def check_what_each_site_receives(sites):
     seen, pair_vectors = record(sites), 0
     for me in range(len(sites)):
         assert not rare_names_in([sent.payload for _, receiver, sent in seen.sends if receiver == me])
-    for (sender, owner, step), payload in seen.masked().items():
-        values, widths = seen.plain[sender, owner, step]
+    for (sender, aggregator, step), payload in seen.masked().items():
+        values, widths = seen.plain[sender, aggregator, step]
         own = pair_counts(sites[f"s{sender}"], seen.outcomes[0].lattice.names)
         if values.tolist() == own:
             pair_vectors += 1
@@ -128,12 +127,12 @@ def test_a_site_receives_no_rare_name_and_nothing_related_to_a_senders_counts(co
 
 @pytest.mark.parametrize(("longest", "finding"), [(10**9, "follows its sender's counts"), (20, "shows its bits")])
 def test_that_check_fails_when_masking_is_switched_off(monkeypatch, longest, finding):
-    cover = Masks.cover
+    mask = Masks.mask
 
-    def bare(masks, words, size, owner):
-        return words.tobytes()[:size] if size <= longest else cover(masks, words, size, owner)
+    def bare(masks, words, size, aggregator):
+        return words.tobytes()[:size] if size <= longest else mask(masks, words, size, aggregator)
 
-    monkeypatch.setattr(Masks, "cover", bare)
+    monkeypatch.setattr(Masks, "mask", bare)
     with pytest.raises(AssertionError, match=finding):
         check_what_each_site_receives(clinics(3))
 
@@ -142,7 +141,7 @@ def test_that_search_finds_rare_names_where_they_do_travel():
     assert rare_names_in([sent.payload for *_, sent in record(clinics(3), "cd").sends]) == RARE[:3]
 
 
-def test_the_owner_unmasks_the_frequent_names_and_no_other(monkeypatch):
+def test_the_aggregator_unmasks_the_frequent_names_and_no_other(monkeypatch):
     recovered, recover = [], segments.recover
     monkeypatch.setattr(
         segments, "recover", lambda *sums: recovered.append(recover(*sums)[0].tobytes()) or recover(*sums)
@@ -152,9 +151,9 @@ def test_the_owner_unmasks_the_frequent_names_and_no_other(monkeypatch):
     assert not rare_names_in(recovered)
 
 
-@pytest.mark.parametrize("sieves_pairs", [False, True])
-def test_nothing_that_shows_depends_on_which_site_holds_which_basket(monkeypatch, sieves_pairs):
-    if sieves_pairs:
+@pytest.mark.parametrize("sketches_pairs", [False, True])
+def test_nothing_that_shows_depends_on_which_site_holds_which_basket(monkeypatch, sketches_pairs):
+    if sketches_pairs:
         monkeypatch.setattr(itemset_levels, "_FEW_PAIRS", 0)
         monkeypatch.setattr(itemset_levels, "_CANDIDATES_PER_OCCURRENCE", 0)
 
@@ -188,7 +187,7 @@ def test_all_sites_but_two_together_cannot_take_the_mask_off_either(monkeypatch)
     for key, payload in vectors:
         size, plain = len(payload), seen.plain_number(key)
         by_three, by_four = (
-            (number(payload) - number(masks.cover(np.zeros(size // 8 + 2, np.uint64), size, key[1]))) % 256**size
+            (number(payload) - number(masks.mask(np.zeros(size // 8 + 2, np.uint64), size, key[1]))) % 256**size
             for masks in (of_the_three, of_all_four)
         )
         assert by_four == plain
@@ -197,7 +196,7 @@ def test_all_sites_but_two_together_cannot_take_the_mask_off_either(monkeypatch)
 
 
 def test_no_stretch_of_a_stream_masks_twice_in_a_round_its_retries_or_the_next(monkeypatch):
-    monkeypatch.setattr(table, "cells_for", lambda _: table.QUARTERS)
+    monkeypatch.setattr(invertible_table, "cells_for", lambda _: invertible_table.QUARTERS)
     bad_network, stretches = Network(loss=0.3, duplication=0.5, jitter_seconds=1), Counter()
     for seed in range(2):
         seen = record(clinics(3), network=bad_network, seed=seed)
@@ -221,10 +220,13 @@ def test_a_site_lost_at_any_point_unmasks_nothing():
         # Nobody makes up for the loss, as by handing over a seed.
         assert set(seen.sends) <= set(whole.sends)
         masked = seen.masked()
-        for owner, step in {key[1:] for key in masked} - seen.unmasked.keys():
-            heard = [key for key in masked if key[1:] == (owner, step) and key[0] != 2]
-            if owner != 2:
-                summed, plain = sum(number(masked[key]) for key in heard), sum(map(seen.plain_number, heard))
-                assert agrees_by_chance(summed, plain, len(masked[heard[0]]))
+        for aggregator, step in {key[1:] for key in masked} - seen.unmasked.keys():
+            reported_baskets = [key for key in masked if key[1:] == (aggregator, step) and key[0] != 2]
+            if aggregator != 2:
+                summed, plain = (
+                    sum(number(masked[key]) for key in reported_baskets),
+                    sum(map(seen.plain_number, reported_baskets)),
+                )
+                assert agrees_by_chance(summed, plain, len(masked[reported_baskets[0]]))
                 partial_sums += 1
     assert partial_sums > 5

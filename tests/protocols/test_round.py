@@ -8,7 +8,7 @@ import pytest
 from meshes import as_sites
 
 from peerd import limits
-from peerd.errors import InputError, LimitError, PeerdError, RoundError
+from peerd.errors import Code, InputError, LimitError, PeerdError, RoundError
 from peerd.mesh.simulator import simulate
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
@@ -68,20 +68,22 @@ def test_an_unknown_protocol_is_bad_input():
         simulate(as_sites(SITES), replace(QUERY, protocol="round"))
 
 
-def test_a_site_with_another_result_fails_the_round(monkeypatch):
+@pytest.mark.parametrize(("faulty", "sound_site"), [("east", "north"), ("north", "east"), ("west", "east")])
+def test_a_site_with_another_result_is_blamed_even_if_it_is_the_starter(monkeypatch, faulty, sound_site):
     def mine(participant, roster, sound=cd.mine):
         lattice = yield from sound(participant, roster)
-        lattice.levels[-1].counts[0] += participant.me == 1
+        lattice.levels[-1].counts[0] += participant.sites[participant.me] == faulty
         return lattice
 
     monkeypatch.setattr(cd, "mine", mine)
-    with pytest.raises(RoundError, match="at site north: its result differs"):
+    with pytest.raises(RoundError, match=f"its result differs from that of {sound_site}") as failure:
         simulate(as_sites(SITES), QUERY, share_work=False)
+    assert (failure.value.site, failure.value.code) == (faulty, Code.BAD_MESSAGE)
 
 
 def test_the_policy_is_asked_before_any_name_leaves():
-    def refuse(least):
-        raise PeerdError(f"a threshold of {least} is too low")
+    def refuse(min_count):
+        raise PeerdError(f"a threshold of {min_count} is too low")
 
     round_ = starter_of_two(admit=refuse)
     round_.deliver(1, Message(Kind.ROSTER, 0, pack_numbers(100, 0)))

@@ -14,7 +14,8 @@ from peerd.mesh.simulator import simulate
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols import darci
-from peerd.protocols.core.level import ItemsetStage, ItemStage, Stage
+from peerd.protocols.coding import key_lists
+from peerd.protocols.core.level import ItemLevel
 from peerd.protocols.registry import PROTOCOLS
 
 SITES = {
@@ -25,10 +26,10 @@ SITES = {
 SUPPORT = Fraction(3, 10)
 
 
-def spelled(stage, keys):
-    if isinstance(stage, ItemStage):
+def spelled(level, keys):
+    if isinstance(level, ItemLevel):
         return list(keys)
-    return ["".join(sorted(stage.names[rank] for rank in row)) for row in stage.candidates.itemsets(keys)]
+    return ["".join(sorted(level.names[rank] for rank in row)) for row in level.candidates.itemsets(keys)]
 
 
 def with_counts(itemsets, counts):
@@ -40,25 +41,24 @@ def packed(monkeypatch):
     """The last list that was packed, as (its bytes, its itemsets in words)."""
     last = [b"", []]
 
-    def watch(owner, name, words):
-        pack = getattr(owner, name)
+    def watch(name, words):
+        pack = getattr(key_lists, name)
 
         def watched(*arguments):
             payload = pack(*arguments)
             last[:] = payload, words(*arguments)
             return payload
 
-        monkeypatch.setattr(owner, name, watched)
+        monkeypatch.setattr(key_lists, name, watched)
 
-    watch(ItemStage, "pack_keys", spelled)
-    watch(ItemsetStage, "pack_keys", spelled)
-    watch(Stage, "pack", lambda stage, supports, *_: with_counts(spelled(stage, supports.keys), supports.counts))
+    watch("pack_keys", spelled)
+    watch("pack_supports", lambda level, supports, *_: with_counts(spelled(level, supports.keys), supports.counts))
 
-    def closed_sets(stage, pack=darci._closed_sets):
-        payload, size = pack(stage)
-        least = stage.roster.local_min_counts[stage.participant.me]
-        rows, counts = darci.closed_itemsets(stage.baskets.rows, len(stage.names), least, 1000)
-        itemsets = ["".join(sorted(stage.names[rank] for rank in row)) for row in rows.tolist()]
+    def closed_sets(level, pack=darci._closed_sets):
+        payload, size = pack(level)
+        min_count = level.local_min_count
+        rows, counts = darci.closed_itemsets(level.baskets.rows, len(level.names), min_count, 1000)
+        itemsets = ["".join(sorted(level.names[rank] for rank in row)) for row in rows.tolist()]
         last[:] = payload, sorted(word for word in with_counts(itemsets, counts) if word.index(":") > 1)
         return payload, size
 

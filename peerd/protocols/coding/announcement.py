@@ -1,4 +1,4 @@
-"""How an owner tells everyone which of its candidates are frequent, and their global counts."""
+"""How an aggregator tells everyone which of its candidates are frequent, and their global counts."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from peerd.protocols.coding.forecast import Forecast, cells_of, counts_of, is_co
 
 
 def write_announcement(encoder: Encoder, forecast: Forecast, totals: I64, min_count: int) -> int:
-    """Returns how many are frequent. Nothing is said of the other totals."""
+    """Returns how many are frequent. The other totals are not sent."""
     if len(totals) and (totals.min() < 0 or (totals > forecast.ceilings).any()):
         raise BadMessageError("the sites' counts of an itemset add up to more than those of a subset, or less than 0")
     frequent = totals >= min_count

@@ -1,4 +1,4 @@
-"""Sets of positions and of names, in the entropy coder's terms."""
+"""Sets of positions and of names, written with the entropy coder."""
 
 import re
 import zlib
@@ -17,13 +17,13 @@ from peerd.protocols.core.participant import Participant
 _WHOLE_NUMBER = re.compile("0|[1-9][0-9]{0,17}")
 _NUMBERS_END = 10**18
 _RAW_DEFLATE = -15
-# With `_most_inflated`, this keeps a few bytes from standing for more names than memory holds.
-_MOST_NUMBERS = 1 << 18
+# With `_max_inflated`, this keeps a few bytes from decoding to more names than memory holds.
+_MAX_NUMBERS = 1 << 18
 
 
 @contextmanager
 def decoding(participant: Participant, sender: int, payload: bytes) -> Iterator[Decoder]:
-    """The payload must be used up, and whatever is wrong with it fails the round in the sender's name."""
+    """The payload must be used up, and any error in it becomes a `RoundError` that names the sender."""
     with participant.blaming(sender):
         decoder = Decoder(payload)
         yield decoder
@@ -36,9 +36,9 @@ def write_positions(encoder: Encoder, positions: I64) -> None:
     encoder.numbers(np.diff(positions, prepend=-1) - 1)
 
 
-def read_positions(decoder: Decoder, end: int, most: int) -> I64:
-    """At most `most` positions, all below `end`."""
-    gaps = decoder.numbers(decoder.size(min(end, most)), end)
+def read_positions(decoder: Decoder, end: int, maximum: int) -> I64:
+    """At most `maximum` positions, all below `end`."""
+    gaps = decoder.numbers(decoder.size(min(end, maximum)), end)
     positions = np.cumsum(gaps + 1) - 1
     # No gap is wide enough to overflow the sum in one step, so the greatest position shows any that is too far.
     if len(positions) and positions.max() >= end:
@@ -51,20 +51,20 @@ def write_names(encoder: Encoder, names: Sequence[str]) -> None:
     numbers: list[int] = []
     texts = []
     for name in names:
-        if len(numbers) < _MOST_NUMBERS and _WHOLE_NUMBER.fullmatch(name):
+        if len(numbers) < _MAX_NUMBERS and _WHOLE_NUMBER.fullmatch(name):
             numbers.append(int(name))
         else:
             texts.append(name)
     write_positions(encoder, np.sort(np.array(numbers, np.int64)))
     packed = pack_names(texts)
     deflated = zlib.compress(packed, wbits=_RAW_DEFLATE) if texts else b""
-    if len(packed) > _most_inflated(deflated):
+    if len(packed) > _max_inflated(deflated):
         deflated = zlib.compress(packed, zlib.Z_NO_COMPRESSION, _RAW_DEFLATE)
     encoder.octets(deflated)
 
 
 def read_sorted_names(decoder: Decoder) -> list[str]:
-    numbers = list(map(str, read_positions(decoder, _NUMBERS_END, _MOST_NUMBERS).tolist()))
+    numbers = list(map(str, read_positions(decoder, _NUMBERS_END, _MAX_NUMBERS).tolist()))
     reader = Reader(_inflate(decoder.octets()))
     texts = read_names(reader)
     reader.finish()
@@ -73,14 +73,14 @@ def read_sorted_names(decoder: Decoder) -> list[str]:
     return sorted(numbers + texts)
 
 
-def _most_inflated(deflated: bytes) -> int:
+def _max_inflated(deflated: bytes) -> int:
     return (1 << 20) + 16 * len(deflated)
 
 
 def _inflate(deflated: bytes) -> bytes:
     inflater = zlib.decompressobj(_RAW_DEFLATE)
     try:
-        inflated = inflater.decompress(deflated, _most_inflated(deflated) + 1)
+        inflated = inflater.decompress(deflated, _max_inflated(deflated) + 1)
     except zlib.error:
         raise BadMessageError("its names do not inflate") from None
     if deflated and (not inflater.eof or inflater.unused_data):

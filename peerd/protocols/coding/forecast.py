@@ -1,9 +1,9 @@
 """What every site expects of a candidate's count, from the global counts of its subsets.
 
-Let x and y be the items that a candidate X can lose with the least gain in count. The baskets that hold the rest of X
-fall into four cells, by whether they hold x and y. The subsets' counts give the table's margins, so any one cell gives
-the count of X, and the cell expected to be smallest travels in its place. Cells add up over sites as counts do, so an
-owner can sum them without knowing any site's counts of the subsets.
+Let x and y be the items that a candidate X can lose with the smallest gain in count. The baskets that hold the rest of
+X form a 2 × 2 contingency table of x and y. The subsets' counts give its margins, so any one cell gives the count of X,
+and the cell expected to be smallest is sent in its place. Cells add up over sites as counts do, so an aggregator
+can sum them without knowing any site's counts of the subsets.
 """
 
 from dataclasses import dataclass
@@ -25,20 +25,20 @@ class Forecast:
     anchors: U32
     """The rows of X - x and X - y in the last level, and of X - x - y in the one before."""
     estimates: U32
-    """The count if x and y were independent; for a triple, if they were as tied as they are overall."""
+    """The count if x and y were independent; for a triple, if they were as correlated as they are overall."""
     ceilings: U32
-    """The least count of a subset."""
+    """The lowest count among the subsets."""
     pivots: I64
     """The count at which the cell would be 0."""
     contexts: U8
-    """For the coder: which cell travels, and its expected size."""
+    """For the coder: which cell is sent, and its expected size."""
     odds: U8
     """Grows by 4 when the estimate doubles, and is EVEN_ODDS where that is σ."""
 
     EVEN_ODDS = 64
 
     @staticmethod
-    def blind(size: int, baskets: int) -> "Forecast":
+    def of_items(size: int, baskets: int) -> "Forecast":
         """For items, which have no subsets to go by."""
         ceilings, zeros = np.full(size, baskets, np.uint32), np.zeros(size, np.uint8)
         return Forecast(np.zeros((size, 3), np.uint32), ceilings, ceilings, np.zeros(size, np.int64), zeros, zeros)
@@ -77,7 +77,7 @@ class Forecast:
 
 
 def is_count(contexts: U8) -> Flags:
-    """Where the cell that travels is the count itself."""
+    """Where the cell that is sent is the count itself."""
     return contexts < 1 << 6
 
 

@@ -33,12 +33,12 @@ class Reader:
         self.at += size
         return self.payload[self.at - size : self.at]
 
-    def number(self, most: int = 2**64 - 1) -> int:
+    def number(self, maximum: int = 2**64 - 1) -> int:
         number = 0
         for position in range(_LONGEST_VARINT):
             byte = self.take(1)[0]
             number |= (byte & 0x7F) << 7 * position
-            if byte < 0x80 and number <= most:
+            if byte < 0x80 and number <= maximum:
                 return number
             if byte < 0x80:
                 break

@@ -10,13 +10,13 @@ from peerd.kernels.arrays import I64, U32, Flags
 from peerd.protocols.coding.payload import Reader, pack_numbers
 
 
-def pack_counts(counts: U32 | I64, least: int = 0) -> bytes:
-    """A varint each, of its excess over `least`. The reader knows how many there are."""
-    return varint_lists.pack_counts(counts.astype(np.uint32, order="C", copy=False), least) if len(counts) else b""
+def pack_counts(counts: U32 | I64, min_count: int = 0) -> bytes:
+    """A varint each, of its excess over `min_count`. The reader knows how many there are."""
+    return varint_lists.pack_counts(counts.astype(np.uint32, order="C", copy=False), min_count) if len(counts) else b""
 
 
-def read_counts(reader: Reader, size: int, most: int, least: int = 0) -> U32:
-    counts, reader.at = varint_lists.read_counts(reader.payload, reader.at, size, least, most)
+def read_counts(reader: Reader, size: int, max_count: int, min_count: int = 0) -> U32:
+    counts, reader.at = varint_lists.read_counts(reader.payload, reader.at, size, min_count, max_count)
     return counts
 
 
@@ -29,7 +29,7 @@ def read_flags(reader: Reader, size: int) -> Flags:
 
 
 def pack_size(size: int) -> bytes:
-    """Opens a list that opens a payload. An empty one takes no bytes, so a site passes for free."""
+    """The length of a payload's first list. An empty list takes no bytes."""
     return pack_numbers(size) if size else b""
 
 

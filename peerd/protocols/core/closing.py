@@ -1,10 +1,10 @@
 """How a round closes: each site reports a digest and its traffic to the starter, which compares and confirms."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from peerd.errors import RoundError
+from peerd.errors import Code, RoundError
 from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.payload import Reader, pack_numbers
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
@@ -43,19 +43,29 @@ def close_round(
     if participant.me != participant.starter:
         figures = pack_numbers(traffic.bytes_sent, traffic.messages_sent, traffic.counts_sent)
         yield Send([participant.starter], Message(Kind.DIGEST, 0, mine + figures))
-        participant.read_each((yield Receive([participant.starter], Kind.VERDICT, 0)), lambda *_: None)
+        yield from participant.receive(participant.starter, Kind.VERDICT, 0, lambda *_: None)
         return {participant.me: replace(traffic)}
 
+    digests = {participant.me: mine}
+
     def read_report(sender: int, reader: Reader) -> Traffic:
-        theirs, reported = reader.take(_DIGEST_BYTES), Traffic(reader.number(), reader.number(), reader.number())
-        if theirs != mine:
-            raise RoundError(
-                participant.sites[sender], f"its result differs from that of {participant.sites[participant.me]}"
-            )
+        digests[sender] = reader.take(_DIGEST_BYTES)
+        reported = Traffic(reader.number(), reader.number(), reader.number())
         # A report cannot include its own size.
         reported.add(1, message_bytes(Message(Kind.DIGEST, 0, reader.payload)))
         return reported
 
     reports = participant.read_each((yield Receive(participant.others, Kind.DIGEST, 0)), read_report)
+    _check_agreement(participant.sites, digests)
     yield Send(participant.others, Message(Kind.VERDICT, 0, b""))
     return {**reports, participant.me: replace(traffic)}
+
+
+def _check_agreement(names: Sequence[str], digests: Mapping[int, bytes]) -> None:
+    """Blames a site outside the largest group that agrees, which may be the starter. A tie goes to the first listed."""
+    groups: dict[bytes, list[str]] = {}
+    for site, theirs in digests.items():
+        groups.setdefault(theirs, []).append(names[site])
+    largest, *others = sorted(groups.values(), key=len, reverse=True)
+    if others:
+        raise RoundError(others[0][0], f"its result differs from that of {largest[0]}", Code.BAD_MESSAGE)

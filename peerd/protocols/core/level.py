@@ -1,24 +1,25 @@
-"""One level at one site, as the papers' protocols see it: itemsets to count, to send and to decide.
+"""One level of the search at one site: its local counts, and the step from global counts to the next level.
 
-An itemset goes by a key. In level 1 that is the item's name, since the sites share no vocabulary yet. Later it is a
-position among the candidates. Keys come in sorted arrays, so the same protocol code serves every level.
+An itemset is identified by a key. In level 1 that is the item's name, since the sites share no vocabulary yet. Later it
+is a position among the candidates. So the same protocol code serves every level. How keys are sent is up to the
+protocol: see `coding.key_lists` and `lean.key_coding`.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from peerd.errors import BadMessageError
-from peerd.kernels import varint_lists
+from peerd.kernels import joining
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.counter import LocalCounts, RankedBaskets
-from peerd.mining.levelwise.lattice import Lattice, ranked
-from peerd.protocols.coding.payload import Reader
-from peerd.protocols.coding.varint_lists import pack_counts, pack_names, pack_size, read_counts, read_names, read_size
+from peerd.mining.levelwise.lattice import Lattice, Level, ranked
+from peerd.mining.levelwise.local_counts import KeptCounts
 from peerd.protocols.core.messages import Progress, Steps
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
@@ -27,7 +28,7 @@ Keys = np.ndarray[tuple[int, ...], np.dtype[Any]]
 
 
 class Supports(NamedTuple):
-    """Itemsets with a count each: what the papers' sites tell each other."""
+    """Itemsets in ascending order of their keys, with a count each."""
 
     keys: Keys
     counts: U32
@@ -36,127 +37,151 @@ class Supports(NamedTuple):
         return Supports(self.keys[chosen], self.counts[chosen])
 
 
-class Stage(ABC):
-    def __init__(self, participant: Participant, roster: Roster, length: int) -> None:
-        self.participant, self.roster, self.length = participant, roster, length
+def items_at_least(participant: Participant, min_count: int) -> Supports:
+    """`ItemLevel.at_least`, which needs no roster."""
+    names, counts = participant.counter.names_at_least(min_count)
+    return Supports(np.array(names, object), counts)
+
+
+@dataclass(frozen=True, eq=False)
+class LocalLevel(ABC):
+    """A level that is still to be decided. Once decided, its frequent itemsets are a `Level` of the lattice."""
+
+    participant: Participant
+    roster: Roster
+
+    @property
+    @abstractmethod
+    def length(self) -> int:
+        """How many items each of its itemsets has."""
+
+    @property
+    def local_min_count(self) -> int:
+        """t_i, the count from which an itemset is locally frequent at this site."""
+        return self.roster.local_min_counts[self.participant.me]
 
     @abstractmethod
-    def at_least(self, least: int) -> Supports:
-        """The candidates that this site holds in at least that many baskets, which is above 0."""
+    def at_least(self, min_count: int) -> Supports:
+        """The itemsets whose local count reaches `min_count`, which is above 0."""
+
+    def locally_frequent(self) -> Supports:
+        return self.at_least(self.local_min_count)
 
     @abstractmethod
     def counts_at(self, keys: Keys) -> U32:
-        """This site's counts."""
+        """This site's counts of these distinct keys."""
 
     @abstractmethod
-    def pack_keys(self, keys: Keys) -> bytes: ...
+    def decide(self, keys: Keys, totals: I64, candidate_count: int | None = None) -> Steps["ItemsetLevel"]:
+        """Keeps the keys, in any order, whose global counts reach σ. Reports the progress and returns the next level.
 
-    @abstractmethod
-    def read_keys(self, reader: Reader) -> Keys: ...
-
-    @abstractmethod
-    def _following(self, keys: Keys, totals: I64) -> "ItemsetStage": ...
-
-    def pack(self, supports: Supports, least: int = 0) -> bytes:
-        return self.pack_keys(supports.keys) + pack_counts(supports.counts, least)
-
-    def read(self, reader: Reader, most: int, least: int = 0) -> Supports:
-        keys = self.read_keys(reader)
-        return Supports(keys, read_counts(reader, len(keys), most, least))
-
-    def decide(self, keys: Keys, totals: I64, candidates: int | None = None) -> Steps["ItemsetStage"]:
-        """Keeps the keys whose totals reach σ, and moves on. `candidates` is for a protocol that pruned some."""
-        following = self._following(keys, totals)
-        if candidates is None:
-            candidates = len(self.candidates) if isinstance(self, ItemsetStage) else len(keys)
-        yield Progress(self.length, candidates, len(following.origins))
-        return following
+        Every site must pass the same arguments. `candidate_count` overrides the number of candidates reported.
+        """
 
 
-class ItemStage(Stage):
-    """Level 1."""
+@dataclass(frozen=True, eq=False)
+class ItemLevel(LocalLevel):
+    """Level 1, keyed by name."""
 
-    def __init__(self, participant: Participant, roster: Roster) -> None:
-        super().__init__(participant, roster, 1)
+    generators_only: bool = False
+    """Whether the later levels extend only generators."""
 
-    def at_least(self, least: int) -> Supports:
-        names, counts = self.participant.counter.names_at_least(least)
-        return Supports(np.array(names, object), counts)
+    @property
+    def length(self) -> int:
+        return 1
+
+    def at_least(self, min_count: int) -> Supports:
+        return items_at_least(self.participant, min_count)
 
     def counts_at(self, keys: Keys) -> U32:
         return self.participant.counter.counts_of(keys.tolist())
 
-    def pack_keys(self, keys: Keys) -> bytes:
-        return pack_names(keys.tolist())
+    def decide(self, keys: Keys, totals: I64, candidate_count: int | None = None) -> Steps["ItemsetLevel"]:
+        participant, roster = self.participant, self.roster
 
-    def read_keys(self, reader: Reader) -> Keys:
-        return np.array(read_names(reader), object)
-
-    def _following(self, keys: Keys, totals: I64) -> "ItemsetStage":
         def rank() -> tuple[list[str], Candidates, I64]:
-            order = ranked(keys.tolist(), totals, self.roster.min_count)
-            pairs = Candidates.pairs(totals[order], self.roster.baskets, self.participant.query.last_level)
+            order = ranked(keys.tolist(), totals, roster.min_count)
+            pairs = Candidates.pairs(totals[order], roster.baskets, participant.query.last_level, self.generators_only)
             return keys[order].tolist(), pairs, order
 
-        names, pairs, order = self.participant.common(("decided", 1), rank)
-        return ItemsetStage(self, names, self.participant.counter.ranked(names), pairs, order)
+        names, pairs, order = participant.common(("decided", 1), rank)
+        yield Progress(1, candidate_count or len(keys), len(names))
+        return ItemsetLevel(participant, roster, names, participant.counter.ranked(names), pairs, order)
 
 
-class ItemsetStage(Stage):
-    """A later level. When it has no candidates, `lattice` is the answer."""
+@dataclass(frozen=True, eq=False)
+class ItemsetLevel(LocalLevel):
+    """A later level, keyed by position among its candidates. When it has none, `lattice` is the answer."""
 
-    def __init__(
-        self, before: Stage, names: list[str], baskets: RankedBaskets, candidates: Candidates, origins: I64
-    ) -> None:
-        super().__init__(before.participant, before.roster, before.length + 1)
-        self.names, self.baskets, self.candidates = names, baskets, candidates
-        self.origins = origins
-        """For each row of the level just decided, its place among the keys given to `decide`."""
+    names: list[str]
+    """The frequent items in rank order."""
+    baskets: RankedBaskets
+    candidates: Candidates
+    origins: I64
+    """For each frequent itemset of the previous level, its place among the keys that were given to `decide`."""
+
+    @property
+    def length(self) -> int:
+        return self.candidates.length
 
     @property
     def lattice(self) -> Lattice:
         return Lattice(self.names, self.roster.baskets, self.roster.min_count, self.candidates.levels)
 
-    @cached_property
-    def local(self) -> LocalCounts:
-        return self.baskets.count(self.candidates)
-
-    def at_least(self, least: int) -> Supports:
-        return Supports(*self.local.at_least(least))
+    def at_least(self, min_count: int) -> Supports:
+        return Supports(*self._local_counts.at_least(min_count))
 
     def counts_at(self, keys: Keys) -> U32:
-        return self.local.at(keys)
+        return self._local_counts.at(keys)
 
-    def first_items(self, keys: Keys) -> I64:
-        return np.searchsorted(self._first_item_starts, keys, side="right") - 1
+    def all_counts(self) -> U32:
+        """This site's count of every candidate. They are not kept, so the caller can free them once sent."""
+        return self._count().all()
 
-    @cached_property
-    def _first_item_starts(self) -> I64:
-        rows = np.arange(len(self.names))
-        for level in self.candidates.levels[1:]:
-            rows = np.searchsorted(level.parents, rows.astype(np.uint32))
-        return self.candidates.offsets[rows]
+    def pruned(self, survives: Callable[[U32], Flags]) -> "ItemsetLevel":
+        """This level with only the candidates that pass a test of their `Candidates.subsets`. Keys are renumbered."""
+        survivors = self.participant.common(("pruned", self.length), lambda: _survivors(self.candidates, survives))
+        return replace(self, candidates=survivors)
 
-    def surviving(self, test: Callable[[U32], Flags]) -> I64:
-        """The candidates that pass a test of their subsets: `Candidates.subsets` says what it is given."""
-        blocks = [block[test(self.candidates.subsets(block))] for block in self.candidates.spans()]
-        return np.concatenate([np.empty(0, np.int64), *blocks])
+    def decide(
+        self, keys: Keys, totals: I64, candidate_count: int | None = None, subsets: U32 | None = None
+    ) -> Steps["ItemsetLevel"]:
+        """`subsets` are the keys' `Candidates.subsets`, if the caller has them already."""
 
-    def pack_keys(self, keys: Keys) -> bytes:
-        return pack_size(len(keys)) + varint_lists.pack_itemsets(self.candidates.itemsets(keys)) if len(keys) else b""
-
-    def read_keys(self, reader: Reader) -> Keys:
-        size = read_size(reader)
-        if not size:
-            return np.empty(0, np.int64)
-        if size > len(self.candidates):
-            raise BadMessageError("it lists more itemsets than there are candidates")
-        itemsets, reader.at = varint_lists.read_itemsets(reader.payload, reader.at, size, self.length, len(self.names))
-        return self.candidates.positions(itemsets)
-
-    def _following(self, keys: Keys, totals: I64) -> "ItemsetStage":
         def join() -> tuple[Candidates, I64]:
             frequent = np.flatnonzero(totals >= self.roster.min_count)
-            return self.candidates.following(keys[frequent], totals[frequent]), frequent
+            frequent = frequent[np.argsort(keys[frequent], kind="stable")]
+            known = None if subsets is None else subsets.take(frequent, axis=0)
+            return self.candidates.following(keys[frequent], totals[frequent], known), frequent
 
-        return ItemsetStage(self, self.names, self.baskets, *self.participant.common(("decided", self.length), join))
+        following, frequent = self.participant.common(("decided", self.length), join)
+        yield Progress(self.length, candidate_count or len(self.candidates), len(frequent))
+        return replace(self, candidates=following, origins=frequent)
+
+    @cached_property
+    def _local_counts(self) -> LocalCounts:
+        return self._count()
+
+    def _count(self) -> LocalCounts:
+        candidates = self.candidates
+        if self.length > 2 or candidates.siblings is None:
+            return self.baskets.count(candidates)
+        # Pruned pairs are a list, where `count` expects every pair of frequent items.
+        pairs = Level(joining.all_parents(candidates.offsets), candidates.siblings, np.empty(0, np.uint32))
+        return KeptCounts(self.baskets.count_level([*candidates.levels, pairs]))
+
+
+def _survivors(candidates: Candidates, survives: Callable[[U32], Flags]) -> Candidates:
+    siblings, offsets = [], np.zeros_like(candidates.offsets)
+    for block in candidates.spans():
+        subsets = candidates.subsets(block)
+        kept = survives(subsets)
+        # Without its last item but one, a candidate is its sibling.
+        siblings.append(subsets[:, -2][kept])
+        offsets += np.searchsorted(block[kept], candidates.offsets)
+    if offsets[-1] == len(candidates):
+        return candidates
+    # Unlike `replace`, a copy keeps the cached index of the previous level, which is costly to build.
+    survivors = copy(candidates)
+    vars(survivors).update(offsets=offsets, siblings=np.concatenate(siblings))
+    return survivors

@@ -1,4 +1,4 @@
-"""What the sites have said so far about one level's itemsets."""
+"""The sums of the local counts that sites have reported so far, for one level's itemsets."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,34 +19,36 @@ def union(lists: Sequence[Keys]) -> Keys:
 
 
 @dataclass(frozen=True, eq=False)
-class Ledger:
+class PartialSums:
     keys: Keys
     sums: I64
-    """Of the counts told so far."""
-    spoken: Flags
-    """spoken[site, k] says whether that site has told its count of keys[k]."""
+    reported: Flags
+    """reported[site, k] says whether that site has reported its count of keys[k]."""
     weights: Sequence[int]
-    spoken_weight: I64
-    """For each key, the sum of the weights of the sites that have spoken."""
+    """A number for each site that the protocol chooses: its size, or the bound on a count that it leaves out."""
+    reported_weight: I64
+    """For each key, the sum of the weights of the sites that have reported."""
 
     @staticmethod
-    def of(participant: Participant, told: Mapping[int, Supports], weights: Sequence[int]) -> "Ledger":
-        """Lists every itemset that some site has told."""
-        keys = union([supports.keys for supports in told.values()])
+    def of(participant: Participant, reports: Mapping[int, Supports], weights: Sequence[int]) -> "PartialSums":
+        """Lists every itemset that some site has reported."""
+        keys = union([supports.keys for supports in reports.values()])
         zeros = np.zeros(len(keys), np.int64)
-        return Ledger(keys, zeros, np.zeros((len(weights), len(keys)), bool), weights, zeros).plus(participant, told)
+        return PartialSums(keys, zeros, np.zeros((len(weights), len(keys)), bool), weights, zeros).plus(
+            participant, reports
+        )
 
-    def plus(self, participant: Participant, told: Mapping[int, Supports]) -> "Ledger":
-        """With more counts of the same itemsets."""
-        sums, spoken, spoken_weight = self.sums.copy(), self.spoken.copy(), self.spoken_weight.copy()
-        for site, (keys, counts) in told.items():
+    def plus(self, participant: Participant, reports: Mapping[int, Supports]) -> "PartialSums":
+        """Adds further counts of the itemsets that are listed already."""
+        sums, reported, reported_weight = self.sums.copy(), self.reported.copy(), self.reported_weight.copy()
+        for site, (keys, counts) in reports.items():
             places = np.searchsorted(self.keys, keys)
             with participant.blaming(site):
                 if len(keys) and (places[-1] == len(sums) or (self.keys[places] != keys).any()):
-                    raise BadMessageError("it counts an itemset that no site put forward")
-                if spoken[site, places].any():
+                    raise BadMessageError("it counts an itemset that no site reported as locally frequent")
+                if reported[site, places].any():
                     raise BadMessageError("it counts an itemset twice")
             sums[places] += counts
-            spoken[site, places] = True
-            spoken_weight[places] += self.weights[site]
-        return Ledger(self.keys, sums, spoken, self.weights, spoken_weight)
+            reported[site, places] = True
+            reported_weight[places] += self.weights[site]
+        return PartialSums(self.keys, sums, reported, self.weights, reported_weight)

@@ -10,6 +10,7 @@ from peerd.errors import BadMessageError, RoundError
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.protocols.coding.payload import Reader
+from peerd.protocols.core.messages import Kind, Receive, Steps
 
 Value = TypeVar("Value")
 
@@ -22,17 +23,17 @@ class Participant:
     starter: int
     query: Query
     counter: Counter
-    """This site's baskets, already cut to the query's span of time."""
+    """This site's baskets, already cut to the query's time window."""
     snapshot: int = 0
     """Which state of the site's data set those baskets are."""
-    admit: Callable[[int], None] = lambda least: None
-    """Called, before any name or count leaves, with this site's threshold (the global one under `private`).
+    admit: Callable[[int], None] = lambda min_count: None
+    """Called, before any name or count is sent, with this site's threshold (the global one under `private`).
 
     The site's policy raises here to refuse the round.
     """
     random_bytes: Callable[[int], bytes] = os.urandom
     share: Callable[[Hashable, Callable[[], Any]], Any] = lambda label, work: work()
-    """Behind `common`. Sites in one process pass a cache here."""
+    """Runs the work given to `common`. Sites in one process pass a cache here."""
 
     @property
     def everyone(self) -> range:
@@ -51,7 +52,7 @@ class Participant:
 
     @contextmanager
     def blaming(self, sender: int) -> Iterator[None]:
-        """A `BadMessageError` raised inside fails the round in the sender's name."""
+        """A `BadMessageError` raised inside becomes a `RoundError` that names the sender."""
         try:
             yield
         except BadMessageError as error:
@@ -67,3 +68,8 @@ class Participant:
 
     def read_each(self, payloads: Mapping[int, bytes], read: Callable[[int, Reader], Value]) -> dict[int, Value]:
         return {sender: self.read(sender, payload, read) for sender, payload in payloads.items()}
+
+    def receive(self, sender: int, kind: Kind, step: int, read: Callable[[int, Reader], Value]) -> Steps[Value]:
+        """Waits for one site's message and decodes it."""
+        payloads = yield Receive([sender], kind, step)
+        return self.read(sender, payloads[sender], read)

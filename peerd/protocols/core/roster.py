@@ -27,7 +27,7 @@ class Roster:
         if self.baskets > limits.MAX_BASKETS:
             raise LimitError(
                 f"the sites hold {self.baskets:,} baskets, and a round takes at most {limits.MAX_BASKETS:,}. "
-                "Narrow it with --since and --until."
+                "Mine fewer sites, or if the baskets have times, a shorter time window (--since and --until)."
             )
 
     @cached_property
@@ -42,7 +42,7 @@ class Roster:
         return [by_size[size] for size in self.sizes]
 
 
-def open_round(participant: Participant) -> Steps[Roster]:
+def exchange_roster(participant: Participant) -> Steps[Roster]:
     size = len(participant.counter.baskets)
     yield Send([participant.starter], Message(Kind.ROSTER, 0, pack_numbers(size, participant.snapshot)))
     if participant.me == participant.starter:
@@ -58,9 +58,7 @@ def open_round(participant: Participant) -> Steps[Roster]:
             raise BadMessageError("the roster misstates the sites' sizes")
         return Roster(participant.query.threshold, sum(sizes), sizes, snapshots)
 
-    return participant.read_each((yield Receive([participant.starter], Kind.ROSTER, 1)), read_roster)[
-        participant.starter
-    ]
+    return (yield from participant.receive(participant.starter, Kind.ROSTER, 1, read_roster))
 
 
 def _read_entry(_: int, reader: Reader) -> tuple[int, int]:
@@ -68,14 +66,14 @@ def _read_entry(_: int, reader: Reader) -> tuple[int, int]:
 
 
 def _pack_column(numbers: Sequence[int]) -> bytes:
-    """The least, then each one's excess in just enough bits: a hundred sites of one size cost no more than one."""
-    least = min(numbers)
-    width = (max(numbers) - least).bit_length()
-    excesses = sum((number - least) << width * site for site, number in enumerate(numbers))
-    return pack_numbers(least, width) + excesses.to_bytes(-(-width * len(numbers) // 8), "little")
+    """Frame-of-reference coding: the minimum, then each excess over it in just enough bits."""
+    minimum = min(numbers)
+    width = (max(numbers) - minimum).bit_length()
+    excesses = sum((number - minimum) << width * site for site, number in enumerate(numbers))
+    return pack_numbers(minimum, width) + excesses.to_bytes(-(-width * len(numbers) // 8), "little")
 
 
 def _read_column(reader: Reader, count: int) -> list[int]:
-    least, width = reader.number(), reader.number(64)
+    minimum, width = reader.number(), reader.number(64)
     excesses = int.from_bytes(reader.take(-(-width * count // 8)), "little")
-    return [least + (excesses >> width * site) % (1 << width) for site in range(count)]
+    return [minimum + (excesses >> width * site) % (1 << width) for site in range(count)]

@@ -10,7 +10,7 @@ from peerd.protocols.core.closing import Traffic, close_round
 from peerd.protocols.core.messages import Kind, Message, Progress, Receive, Send, Steps
 from peerd.protocols.core.outcome import Outcome, SiteFigures
 from peerd.protocols.core.participant import Participant
-from peerd.protocols.core.roster import Roster, open_round
+from peerd.protocols.core.roster import Roster, exchange_roster
 from peerd.protocols.core.site_counts import gather_site_counts
 
 
@@ -22,7 +22,7 @@ class Round:
         self.outcome: Outcome | None = None
         self.traffic = Traffic()
         self.taken: list[Receive] = []
-        """The waits that are over, in order."""
+        """Each `Receive` that has been satisfied, in order."""
         self._message_bytes = message_bytes
         self._protocol = registry.protocol_for(participant.query).load()
         self._steps = self._run()
@@ -39,7 +39,7 @@ class Round:
             return sorted(self._missing)
 
     def deliver(self, sender: int, message: Message) -> None:
-        """Files a message, early or not. Safe from any thread; a repeat is ignored."""
+        """Stores a message, even one that is early. Safe from any thread; a repeat is ignored."""
         with self._lock:
             self._inbox.setdefault((message.kind, message.step), {}).setdefault(sender, message.payload)
             if self._awaited and self._awaited.kind is message.kind and self._awaited.step == message.step:
@@ -67,10 +67,10 @@ class Round:
 
     def _take(self, wanted: Receive) -> dict[int, bytes]:
         with self._lock:
-            filed = self._inbox[wanted.kind, wanted.step]
-            payloads = {sender: filed[sender] for sender in wanted.senders}
+            inbox = self._inbox[wanted.kind, wanted.step]
+            payloads = {sender: inbox[sender] for sender in wanted.senders}
             # The keys stay, so that a late repeat is still known as one.
-            filed.update(dict.fromkeys(payloads, b""))
+            inbox.update(dict.fromkeys(payloads, b""))
             self._awaited = None
         self.taken.append(wanted)
         return payloads
@@ -84,15 +84,13 @@ class Round:
             return None
         except BadMessageError as error:
             # Raised outside `Participant.blaming`: no one message is wrong by itself, so the last ones are suspect.
-            participant = self.participant
-            senders = [participant.sites[site] for site in self.taken[-1].senders if site != participant.me] or [
-                participant.sites[participant.me]
-            ]
-            raise RoundError(" or ".join(senders), f"it sent a bad message ({error})", error.code) from None
+            sites, me = self.participant.sites, self.participant.me
+            suspects = " or ".join(sites[site] for site in self.taken[-1].senders if site != me) or sites[me]
+            raise RoundError(suspects, f"it sent a bad message ({error})", error.code) from None
 
     def _run(self) -> Steps[Outcome]:
         participant = self.participant
-        roster: Roster = yield from getattr(self._protocol, "open_round", open_round)(participant)
+        roster: Roster = yield from getattr(self._protocol, "open_round", exchange_roster)(participant)
         participant.admit(roster.local_min_counts[participant.me] if roster.sizes else roster.min_count)
         lattice = yield from self._protocol.mine(participant, roster)
         site_counts = (yield from gather_site_counts(participant, lattice)) if participant.query.by_site else None

@@ -1,4 +1,4 @@
-"""DARCI's LFCI, a site's local frequent closed itemsets: how they travel, and the supports that they imply."""
+"""DARCI's LFCI, a site's local frequent closed itemsets: how they are sent, and the supports that they imply."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,17 +20,17 @@ from peerd.protocols.core.level import Supports
 _NOWHERE = np.iinfo(np.uint32).max
 
 
-def pack_closed_sets(itemsets: Rows, counts: U32, item_count: int, least: int) -> tuple[bytes, int]:
-    """Those of two items or more, and how many they are."""
+def pack_closed_sets(itemsets: Rows, counts: U32, item_count: int, min_count: int) -> tuple[bytes, int]:
+    """Packs those of two items or more. Returns the payload and their number."""
     rows = np.flatnonzero(itemsets.lengths() >= 2)
     varint_lists.tree_order(itemsets.offsets, itemsets.values, rows)
     tree = varint_lists.pack_tree(itemsets.offsets, itemsets.values, rows, item_count)
-    return pack_size(len(rows)) + tree + pack_counts(counts[rows], least), len(rows)
+    return pack_size(len(rows)) + tree + pack_counts(counts[rows], min_count), len(rows)
 
 
 @dataclass(frozen=True, eq=False)
 class ClosedSets:
-    """One site's, as a prefix tree, listed by falling count: an itemset's support is that of its first superset."""
+    """One site's LFCI as a prefix tree, by falling count, so that an itemset's support is its first superset's."""
 
     parents: U32
     items: U32
@@ -38,12 +38,12 @@ class ClosedSets:
     counts: U32
 
     @staticmethod
-    def read(reader: Reader, item_count: int, most: int, least: int) -> "ClosedSets":
+    def read(reader: Reader, item_count: int, max_count: int, min_count: int) -> "ClosedSets":
         size = read_size(reader)
         if size > limits.MAX_LOCAL_CLOSED_ITEMSETS:
             raise BadMessageError("it lists more closed itemsets than a site may")
         parents, items, ends, reader.at = varint_lists.read_tree(reader.payload, reader.at, size, item_count)
-        listed = np.sort((~read_counts(reader, size, most, least)).astype(np.uint64) << 32 | ends)
+        listed = np.sort((~read_counts(reader, size, max_count, min_count)).astype(np.uint64) << 32 | ends)
         return ClosedSets(parents, items, listed.astype(np.uint32), ~(listed >> 32).astype(np.uint32))
 
     def __len__(self) -> int:
@@ -51,7 +51,7 @@ class ClosedSets:
 
 
 @dataclass(frozen=True, eq=False)
-class Derived:
+class DerivedSupports:
     """What all sites' closed sets say about one level's candidates."""
 
     closed_sets: Mapping[int, ClosedSets]
@@ -59,22 +59,24 @@ class Derived:
     """By site: the candidates that are frequent there, and the first closed set that holds each."""
 
     @staticmethod
-    def of_pairs(closed_sets: Mapping[int, ClosedSets], pairs: Candidates) -> "Derived":
+    def of_pairs(closed_sets: Mapping[int, ClosedSets], pairs: Candidates) -> "DerivedSupports":
         # One long closed set is a few bytes, and holds the square of its length in pairs.
-        most = limits.MAX_CANDIDATES_PER_LEVEL // 2 // len(closed_sets)
+        max_pairs = limits.MAX_CANDIDATES_PER_LEVEL // 2 // len(closed_sets)
 
         def look_up(closed: ClosedSets) -> tuple[I64, U32]:
             search = tuned(supersets.first_with_pairs)
-            found = search(closed.parents, closed.items, closed.ends, len(pairs.levels[0]), most)
+            found = search(closed.parents, closed.items, closed.ends, len(pairs.levels[0]), max_pairs)
             if found is None:
                 raise LimitError(
                     "the sites' closed itemsets hold too many pairs. Raise the support, or use --protocol lean."
                 )
             return pairs.positions(found[0]), found[1]
 
-        return Derived(closed_sets, dict(zip(closed_sets, map_tasks(look_up, closed_sets.values()), strict=True)))
+        return DerivedSupports(
+            closed_sets, dict(zip(closed_sets, map_tasks(look_up, closed_sets.values()), strict=True))
+        )
 
-    def following(self, frequent: I64, candidates: Candidates) -> "Derived":
+    def following(self, frequent: I64, candidates: Candidates) -> "DerivedSupports":
         """For the candidates made from those at the positions `frequent` of this level."""
         blocks = [(block, candidates.itemsets(block), candidates.subsets(block)) for block in candidates.spans()]
 
@@ -90,7 +92,7 @@ class Derived:
             positions = np.flatnonzero(firsts != _NOWHERE)
             return positions, firsts[positions]
 
-        return Derived(self.closed_sets, dict(zip(self.found, map_tasks(look_up, self.found), strict=True)))
+        return DerivedSupports(self.closed_sets, dict(zip(self.found, map_tasks(look_up, self.found), strict=True)))
 
     def supports(self) -> dict[int, Supports]:
         return {

@@ -1,6 +1,6 @@
 """Orders a level's candidates so that the likely ones lie together, where the gaps between them take few bits.
 
-A key is a place in the order.
+A key here is a wire key: a place in that order.
 """
 
 import numpy as np
@@ -12,12 +12,12 @@ from peerd.mining.rows import offsets_of
 from peerd.protocols.coding.forecast import Forecast
 from peerd.protocols.core.level import Supports
 
-# Sorting takes time for every candidate, and saves bits only for those that are nominated.
-_MOST_SORTED = 500_000
+# Sorting takes time for every candidate, and saves bits only for those that are reported.
+_MAX_SORTED = 500_000
 
 
-class Order:
-    """The candidates as they come."""
+class CandidateOrder:
+    """Keeps the candidates in the order of their positions."""
 
     def __init__(self, candidates: Candidates, min_count: int) -> None:
         self.candidates, self._min_count = candidates, min_count
@@ -26,7 +26,7 @@ class Order:
         return keys
 
     def keyed(self, positions: I64, counts: U32) -> Supports:
-        """Ascending positions as ascending keys."""
+        """Turns ascending positions into ascending keys, each with its count."""
         return Supports(positions, counts)
 
     def forecast(self, keys: I64) -> Forecast:
@@ -36,7 +36,7 @@ class Order:
         return np.zeros(len(keys), np.uint8)
 
 
-class _ByCommonerItem(Order):
+class _ByCommonerItem(CandidateOrder):
     """Pairs by their higher rank, then the lower. This needs no table, however many they are."""
 
     def __init__(self, pairs: Candidates, min_count: int) -> None:
@@ -64,7 +64,7 @@ class _ByCommonerItem(Order):
         return self.forecast(keys).odds
 
 
-class _ByOdds(Order):
+class _ByOdds(CandidateOrder):
     def __init__(self, candidates: Candidates, min_count: int) -> None:
         super().__init__(candidates, min_count)
         odds = Forecast.of(candidates, candidates.all_subsets(), min_count).odds
@@ -84,7 +84,7 @@ class _ByOdds(Order):
         return self._odds[keys]
 
 
-def order_of(candidates: Candidates, min_count: int) -> Order:
+def order_of(candidates: Candidates, min_count: int) -> CandidateOrder:
     if candidates.length == 2:
         return _ByCommonerItem(candidates, min_count)
-    return (_ByOdds if len(candidates) <= _MOST_SORTED else Order)(candidates, min_count)
+    return (_ByOdds if len(candidates) <= _MAX_SORTED else CandidateOrder)(candidates, min_count)

@@ -1,4 +1,4 @@
-"""What a level's election is over: names in level 1, and later the candidates, the least likely first."""
+"""How polling sends a level's keys: names as they are, and candidates as their places in a `CandidateOrder`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,99 +7,94 @@ import numpy as np
 
 from peerd import limits
 from peerd.errors import BadMessageError
-from peerd.kernels.arrays import U8, U32
+from peerd.kernels.arrays import U8
 from peerd.kernels.entropy import Decoder, Encoder
-from peerd.mining.levelwise.counter import LocalCounts
 from peerd.protocols.coding.entropy_lists import read_positions, read_sorted_names, write_names, write_positions
 from peerd.protocols.coding.forecast import Forecast
 from peerd.protocols.core.level import Keys, Supports
-from peerd.protocols.core.participant import Participant
-from peerd.protocols.lean.candidate_order import Order
+from peerd.protocols.lean.candidate_order import CandidateOrder
 
 
-class Ballot(ABC):
-    """An itemset goes by a key, and keys come in sorted arrays. Each belongs to the owner of one turn."""
+class KeyCoding(ABC):
+    """Gives each of a level's keys a wire key and an aggregator. Every method but `split` takes wire keys."""
 
-    def __init__(self, length: int, owners: Sequence[int]) -> None:
-        self.length, self.owners = length, owners
+    aggregators: Sequence[int]
 
     @abstractmethod
-    def nominations(self, least: int) -> list[Supports]:
-        """What this site holds in at least that many baskets, by turn."""
+    def split(self, supports: Supports) -> list[Supports]:
+        """Each aggregator's part, in ascending order of wire keys."""
 
     @abstractmethod
-    def counts_at(self, keys: Keys) -> U32: ...
+    def level_keys(self, keys: Keys) -> Keys: ...
 
     @abstractmethod
     def write(self, encoder: Encoder, keys: Keys, known: Keys) -> None:
-        """Keys of one turn, to a reader who knows that none is among `known`."""
+        """Writes keys of one aggregator, for a reader who knows that none is among `known`."""
 
     @abstractmethod
-    def read(self, decoder: Decoder, turn: int, known: Keys) -> Keys: ...
+    def read(self, decoder: Decoder, index: int, known: Keys) -> Keys:
+        """Reads keys of the aggregator at `index`."""
 
     @abstractmethod
     def contexts(self, keys: Keys) -> U8 | None:
-        """For coding local counts."""
+        """The entropy coder's contexts for local counts."""
 
     @abstractmethod
-    def forecast(self, keys: Keys) -> Forecast: ...
+    def forecast(self, keys: Keys, baskets: int) -> Forecast: ...
 
 
-class NameBallot(Ballot):
-    def __init__(self, participant: Participant, baskets: int = 0) -> None:
-        super().__init__(1, [participant.starter])
-        self._counter, self._baskets = participant.counter, baskets
+class NameCoding(KeyCoding):
+    def __init__(self, aggregator: int) -> None:
+        self.aggregators = [aggregator]
 
-    def nominations(self, least: int) -> list[Supports]:
-        names, counts = self._counter.names_at_least(least)
-        return [Supports(np.array(names, object), counts)]
+    def split(self, supports: Supports) -> list[Supports]:
+        return [supports]
 
-    def counts_at(self, keys: Keys) -> U32:
-        return self._counter.counts_of(keys.tolist())
+    def level_keys(self, keys: Keys) -> Keys:
+        return keys
 
     def write(self, encoder: Encoder, keys: Keys, known: Keys) -> None:
         write_names(encoder, keys.tolist())
 
-    def read(self, decoder: Decoder, turn: int, known: Keys) -> Keys:
+    def read(self, decoder: Decoder, index: int, known: Keys) -> Keys:
         names = read_sorted_names(decoder)
         if not set(names).isdisjoint(known):
-            raise BadMessageError("it asks for a count that it was told")
+            raise BadMessageError("it polls for a count that was already reported")
         return np.array(names, object)
 
     def contexts(self, keys: Keys) -> None:
         return None
 
-    def forecast(self, keys: Keys) -> Forecast:
-        return Forecast.blind(len(keys), self._baskets)
+    def forecast(self, keys: Keys, baskets: int) -> Forecast:
+        return Forecast.of_items(len(keys), baskets)
 
 
-class CandidateBallot(Ballot):
-    """Keys are dealt to the owners in turn, so each gets its part of the likely ones."""
+class PositionCoding(KeyCoding):
+    """Wire keys go to the aggregators round-robin, so that each gets its part of the likely candidates."""
 
-    def __init__(self, order: Order, local: LocalCounts, owners: Sequence[int]) -> None:
-        super().__init__(order.candidates.length, owners)
-        self._order, self._local = order, local
+    def __init__(self, order: CandidateOrder, aggregators: Sequence[int]) -> None:
+        self._order, self.aggregators = order, aggregators
 
-    def nominations(self, least: int) -> list[Supports]:
-        held = self._order.keyed(*self._local.at_least(least))
-        turns = held.keys % len(self.owners)
-        return [held.only(np.flatnonzero(turns == turn)) for turn in range(len(self.owners))]
+    def split(self, supports: Supports) -> list[Supports]:
+        ordered = self._order.keyed(*supports)
+        indexes = ordered.keys % len(self.aggregators)
+        return [ordered.only(np.flatnonzero(indexes == index)) for index in range(len(self.aggregators))]
 
-    def counts_at(self, keys: Keys) -> U32:
-        return self._local.at(self._order.positions(keys))
+    def level_keys(self, keys: Keys) -> Keys:
+        return self._order.positions(keys)
 
     def write(self, encoder: Encoder, keys: Keys, known: Keys) -> None:
-        write_positions(encoder, keys // len(self.owners) - np.searchsorted(known, keys))
+        write_positions(encoder, keys // len(self.aggregators) - np.searchsorted(known, keys))
 
-    def read(self, decoder: Decoder, turn: int, known: Keys) -> Keys:
-        owners = len(self.owners)
-        share = len(range(turn, len(self._order.candidates), owners))
+    def read(self, decoder: Decoder, index: int, known: Keys) -> Keys:
+        stride = len(self.aggregators)
+        share = len(range(index, len(self._order.candidates), stride))
         places = read_positions(decoder, share - len(known), limits.MAX_ITEMSETS_PER_LEVEL)
-        places += np.searchsorted(known // owners - np.arange(len(known)), places, side="right")
-        return places * owners + turn
+        places += np.searchsorted(known // stride - np.arange(len(known)), places, side="right")
+        return places * stride + index
 
     def contexts(self, keys: Keys) -> U8:
         return (self._order.odds(keys) >> 1).astype(np.uint8, copy=False)
 
-    def forecast(self, keys: Keys) -> Forecast:
+    def forecast(self, keys: Keys, baskets: int) -> Forecast:
         return self._order.forecast(keys)

@@ -1,75 +1,70 @@
-"""The protocol in which members learn totals only. docs/private.md explains it, and says what still shows.
+"""Secure aggregation, in which members learn totals only. docs/private.md explains it, and says what still shows.
 
-It has lean's candidates, owners and announcements. It cannot nominate or poll, since that would tell who holds what.
+It has lean's candidates, aggregators and announcements. It cannot poll, since that would reveal who holds what.
 """
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from peerd import limits
 from peerd.errors import InputError
-from peerd.mining.levelwise.candidates import Candidates
-from peerd.mining.levelwise.lattice import Lattice, ranked
-from peerd.protocols.core.aggregators import Rota
-from peerd.protocols.core.messages import Progress, Steps
+from peerd.mining.levelwise.lattice import Lattice
+from peerd.protocols.core.aggregators import AggregatorRotation
+from peerd.protocols.core.level import ItemLevel
+from peerd.protocols.core.messages import Steps
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 from peerd.protocols.private.item_level import frequent_items
-from peerd.protocols.private.itemset_levels import Levels
-from peerd.protocols.private.masked_sums import Sums
+from peerd.protocols.private.itemset_levels import decide_level
+from peerd.protocols.private.masked_sums import MaskedSums
 from peerd.protocols.private.masks import agree_on_masks
 from peerd.protocols.private.scalar_sums import total_of
 from peerd.protocols.registry import protocol_named
 
-FEWEST_SITES = protocol_named("private").fewest_sites
+_MIN_SITES = protocol_named("private").fewest_sites
 
 
 @dataclass(frozen=True)
 class MaskedRoster(Roster):
-    sums: Sums = field(kw_only=True)
+    sums: MaskedSums = field(kw_only=True)
 
 
 def open_round(participant: Participant) -> Steps[MaskedRoster]:
-    threshold, size = participant.query.threshold, len(participant.counter.baskets)
-    _check_enough(len(participant.sites))
-    sums = Sums(participant, (yield from agree_on_masks(participant)))
+    threshold, starter, size = participant.query.threshold, participant.starter, len(participant.counter.baskets)
+    if len(participant.sites) < _MIN_SITES:
+        raise _too_few_sites("Add a site")
+
+    def check_sites_with_baskets(count: int) -> int:
+        """The other sites are told only 0, which means to go on."""
+        if count < _MIN_SITES:
+            widen = ", or widen the time window" if participant.query.window else ""
+            raise _too_few_sites(f"Give more of the sites baskets{widen}")
+        return 0
+
+    def check_baskets(total: int) -> int:
+        return Roster(threshold, total).baskets
+
+    sums = MaskedSums(participant, (yield from agree_on_masks(participant)))
     # This comes before the sum of sizes, from which one of only two sites with data could work out the other's.
-    yield from total_of(sums, participant.starter, int(size > 0), _check_enough, most=0)
-    # The policy must see the round before the size leaves, but a share gives no threshold until the sizes are summed.
+    yield from total_of(sums, starter, int(size > 0), check_sites_with_baskets, maximum=0)
+    # The policy must see the round before the size is sent, when a relative support gives no threshold yet.
     participant.admit(threshold.overall(limits.MAX_BASKETS))
-    baskets = yield from total_of(
-        sums,
-        participant.starter,
-        size,
-        lambda total: Roster(threshold, total).baskets,
-        FEWEST_SITES,
-        limits.MAX_BASKETS,
-    )
+    baskets = yield from total_of(sums, starter, size, check_baskets, _MIN_SITES, limits.MAX_BASKETS)
     return MaskedRoster(threshold, baskets, sums=sums)
 
 
 def mine(participant: Participant, roster: MaskedRoster) -> Steps[Lattice]:
-    rota = Rota(participant)
-    names, totals = yield from frequent_items(roster.sums, roster, *rota.take_exactly(1))
-
-    def rank() -> tuple[list[str], Candidates]:
-        order = ranked(names, totals, roster.min_count)
-        pairs = Candidates.pairs(totals[order], roster.baskets, participant.query.last_level, generators_only=True)
-        return [names[row] for row in order.tolist()], pairs
-
-    in_rank_order, candidates = participant.common(("decided", 1), rank)
-    # Nobody knows how many other names there are.
-    yield Progress(1, len(names), len(names))
-    levels = Levels(roster.sums, rota, participant.counter.ranked(in_rank_order), roster.min_count)
-    while len(candidates):
-        candidates = yield from levels.decide(candidates)
-    return Lattice(in_rank_order, roster.baskets, roster.min_count, candidates.levels)
+    names, totals = yield from frequent_items(roster.sums, roster, participant.starter)
+    level = yield from ItemLevel(participant, roster, generators_only=True).decide(np.array(names, object), totals)
+    rotation = AggregatorRotation(participant)
+    while len(level.candidates):
+        level = yield from decide_level(level, roster.sums, rotation)
+    return level.lattice
 
 
-def _check_enough(sites: int) -> int:
-    """Gives 0, which is all that the other sites are told."""
-    if sites < FEWEST_SITES:
-        raise InputError(
-            "--protocol private needs at least three sites with baskets, since with two either could subtract its own "
-            "counts from the totals. Add a site, or widen the span of time."
-        )
-    return 0
+def _too_few_sites(advice: str) -> InputError:
+    return InputError(
+        "--protocol private needs at least three sites with baskets, since with two either could subtract its own "
+        f"counts from the totals. {advice}."
+    )

@@ -1,8 +1,8 @@
 """Finds the frequent keys among those that sites hold, when there are far too many possible keys to list.
 
-Sketches come first: each key adds its count to one cell, and the keys of a cell that stays under σ are rare for
-certain. The keys that pass every sketch go into an invertible table, from which the owner reads their exact totals.
-All sizes follow from the totals, never from what one site holds.
+One-row count-min sketches come first: each key adds its count to one cell, so the keys of a cell that stays under σ
+are infrequent. The keys that pass every sketch go into an invertible Bloom lookup table, from which the aggregator
+reads their exact totals. All sizes follow from the totals, never from what one site holds.
 """
 
 from dataclasses import dataclass, replace
@@ -16,18 +16,17 @@ from peerd.kernels.arrays import I64, U32, U64, Flags
 from peerd.kernels.entropy import Decoder, Encoder
 from peerd.protocols.coding.entropy_lists import read_positions, write_positions
 from peerd.protocols.core.messages import Steps
-from peerd.protocols.private import invertible_table as table
-from peerd.protocols.private import segments
-from peerd.protocols.private.masked_sums import Sums
+from peerd.protocols.private import invertible_table, segments
+from peerd.protocols.private.masked_sums import MaskedSums
 
-MOST_MASS = 2 ** (64 - segments.FIELD_BITS) - 1
+MAX_MASS = 2 ** (64 - segments.FIELD_BITS) - 1
 
-_FEWEST_CELLS = 64
+_MIN_CELLS = 64
 _FIRST_CELLS = 4096
 _GROWTH = 8
-_MOST_SKETCH_CELLS = 1 << 26
+_MAX_SKETCH_CELLS = 1 << 26
 # Each table is twice the last, and nearly all decode at the first try.
-_MOST_TABLES = 10
+_MAX_TABLES = 10
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,13 @@ class _Plan:
     is_table: bool
     cells: int
     mass: int
-    """Bounds the sum of all sites' counts of the keys that are still in."""
+    """Bounds the sum of all sites' counts of the keys that have passed so far."""
 
 
 @dataclass(frozen=True)
-class Sieve:
-    sums: Sums
-    owner: int
+class HeavyHitters:
+    sums: MaskedSums
+    aggregator: int
     min_count: int
     key_end: int
     """Every key is below this, which is at most 2**60."""
@@ -56,27 +55,30 @@ class Sieve:
             keys, counts = keys[passed], counts[passed]
         if plan.mass < self.min_count:
             return np.empty(0, np.int64), np.empty(0, np.int64)
-        for _ in range(_MOST_TABLES):
-            if found := (yield from self._tabulate(keys, counts, plan)):
+        for _ in range(_MAX_TABLES):
+            if found := (yield from self._sum_table(keys, counts, plan)):
                 return found
             plan = replace(plan, cells=2 * plan.cells)
-        with self.sums.participant.blaming(self.owner):
+        with self.sums.participant.blaming(self.aggregator):
             raise BadMessageError("it decodes none of the tables that it sums")
 
     def _enough_cells(self, mass: int) -> int:
         """At most a quarter of this many cells can reach σ."""
-        return max(4 * mass // self.min_count, _FEWEST_CELLS)
+        return max(4 * mass // self.min_count, _MIN_CELLS)
 
     def _sketch(self, keys: U64, counts: U32, plan: _Plan) -> Steps[tuple[Flags, _Plan]]:
-        _check_size(plan.cells, _MOST_SKETCH_CELLS)
-        places, cells = table.scatter(keys, self.sums.step, plan.cells)[0], np.zeros(plan.cells, np.uint64)
+        _check_size(plan.cells, _MAX_SKETCH_CELLS)
+        places, cells = (
+            invertible_table.hash_to_cells(keys, self.sums.step, plan.cells)[0],
+            np.zeros(plan.cells, np.uint64),
+        )
         np.add.at(cells, places, counts.astype(np.uint64))
 
-        def judge(totals: U64, encoder: Encoder) -> None:
+        def write(totals: U64, encoder: Encoder) -> None:
             if totals.sum() > plan.mass:
                 raise BadMessageError("the sites' sketches do not add up")
             passing = totals >= self.min_count
-            following = self._after(totals, passing)
+            following = self._next_plan(totals, passing)
             encoder.flags(passing)
             for number in (following.is_table, following.cells - 1, following.mass):
                 encoder.size(number)
@@ -84,29 +86,29 @@ class Sieve:
         def read(decoder: Decoder) -> tuple[Flags, _Plan]:
             passing, is_table = decoder.flags(plan.cells), bool(decoder.size(1))
             following = _Plan(is_table, 1 + decoder.size(_GROWTH * plan.cells), decoder.size(plan.mass))
-            if is_table and following.cells % table.QUARTERS:
-                raise BadMessageError("it asks for a table that has no quarters")
+            if is_table and following.cells % invertible_table.QUARTERS:
+                raise BadMessageError("it asks for a table whose size is no multiple of four")
             return passing[places], following
 
-        return (yield from self.sums.ask(self.owner, cells, plan.mass.bit_length(), judge, read))
+        return (yield from self.sums.aggregate(self.aggregator, cells, plan.mass.bit_length(), write, read))
 
-    def _after(self, totals: U64, passing: Flags) -> _Plan:
+    def _next_plan(self, totals: U64, passing: Flags) -> _Plan:
         size, used, passed = len(totals), int(np.count_nonzero(totals)), int(np.count_nonzero(passing))
         mass = int(totals[passing].sum())
         if 2 * used > size:
             return _Plan(False, min(_GROWTH * size, max(size, self._enough_cells(mass))), mass)
-        if 2 * passed < used and used > _FEWEST_CELLS:
-            # So many keys fell that most of those left may have passed by sharing a cell.
-            return _Plan(False, max(_GROWTH * passed, _FEWEST_CELLS), mass)
+        if 2 * passed < used and used > _MIN_CELLS:
+            # So many keys were dropped that most of those left may have passed by sharing a cell.
+            return _Plan(False, max(_GROWTH * passed, _MIN_CELLS), mass)
         # The share of empty cells tells how many keys went in.
-        return _Plan(True, table.cells_for(-size * log(1 - used / size)), mass)
+        return _Plan(True, invertible_table.cells_for(-size * log(1 - used / size)), mass)
 
-    def _tabulate(self, keys: U64, counts: U32, plan: _Plan) -> Steps[tuple[I64, I64] | None]:
+    def _sum_table(self, keys: U64, counts: U32, plan: _Plan) -> Steps[tuple[I64, I64] | None]:
         _check_size(plan.cells, limits.MAX_ITEMSETS_PER_LEVEL)
         step = self.sums.step
 
-        def judge(totals: U64, encoder: Encoder) -> int:
-            peeled = table.peel(totals, step)
+        def write(totals: U64, encoder: Encoder) -> int:
+            peeled = invertible_table.peel(totals, step)
             encoder.size(peeled is not None)
             if peeled is None:
                 return 0
@@ -123,10 +125,12 @@ class Sieve:
             found = read_positions(decoder, self.key_end, plan.cells)
             return found, decoder.numbers(len(found), plan.mass - self.min_count) + self.min_count
 
-        mine = table.build(keys, counts, step, plan.cells)
-        return (yield from self.sums.ask(self.owner, mine, table.widths_of(plan.mass), judge, read))
+        mine = invertible_table.build(keys, counts, step, plan.cells)
+        return (
+            yield from self.sums.aggregate(self.aggregator, mine, invertible_table.widths_of(plan.mass), write, read)
+        )
 
 
-def _check_size(cells: int, most: int) -> None:
-    if cells > most:
+def _check_size(cells: int, maximum: int) -> None:
+    if cells > maximum:
         raise LimitError("too many items or pairs may be frequent for a private round. Raise the support.")

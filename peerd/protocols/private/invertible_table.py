@@ -1,7 +1,7 @@
-"""An invertible table (Goodrich and Mitzenmacher) of counted keys. Sites' tables add up to that of the pooled counts.
+"""An invertible Bloom lookup table (Goodrich and Mitzenmacher) of counted keys. The sites' tables can be summed.
 
-Each key goes into one cell of each quarter. A cell holds the sum of its keys' counts, and the keys as summed pieces.
-A cell with one key gives that key away, and taking the key out of its other cells frees more.
+Each key goes into one cell of each quarter. A cell holds the sum of its keys' counts, and the keys as summed segments.
+Peeling decodes it: a cell with one key yields that key, and removing the key from its other cells exposes more.
 """
 
 import numpy as np
@@ -17,8 +17,8 @@ _CELLS_PER_KEY = 1.42
 _SPARE_CELLS = 48
 
 
-def scatter(keys: U64, step: int, size: int) -> I64:
-    """Four rows of places below `size`, with a column for each key. Each step of a round scatters afresh."""
+def hash_to_cells(keys: U64, step: int, size: int) -> I64:
+    """Four rows of places below `size`, with a column for each key. Each step of a round has its own hash."""
     blocks = np.zeros((len(keys), 2), "<u8")
     blocks[:, 0] = keys
     # AES is only a quick, even hash here: its key is no secret.
@@ -36,7 +36,7 @@ def widths_of(mass: int) -> U8:
 
 
 def build(keys: U64, counts: U32, step: int, size: int) -> U64:
-    """A column for each cell."""
+    """The table, with a column for each cell."""
     table = np.zeros((1 + segments.FIELDS, size), np.uint64)
     _enter(np.add, table, keys, counts.astype(np.uint64), step)
     return table
@@ -64,8 +64,8 @@ def peel(table: U64, step: int) -> tuple[U64, U64] | None:
 def _enter(operation: np.ufunc, table: U64, keys: U64, counts: U64, step: int) -> I64:
     """Returns the cells that changed."""
     quarter = table.shape[1] // QUARTERS
-    places = scatter(keys, step, quarter) + np.arange(QUARTERS)[:, None] * quarter
-    octets = np.zeros((len(keys), segments.PIECE_BYTES), np.uint8)
+    places = hash_to_cells(keys, step, quarter) + np.arange(QUARTERS)[:, None] * quarter
+    octets = np.zeros((len(keys), segments.SEGMENT_BYTES), np.uint8)
     octets[:, :8] = keys.astype("<u8").view(np.uint8).reshape(-1, 8)
     for row, amounts in zip(table, [counts, *(segments.fields_of(octets) * counts)], strict=True):
         for cells in places:

@@ -1,4 +1,4 @@
-"""The random streams that pairs of sites share. One of a pair adds what the other subtracts, so a sum is unmasked."""
+"""Pairwise masks for secure aggregation. One site of a pair adds what the other subtracts, so they cancel in a sum."""
 
 from collections.abc import Mapping
 
@@ -27,14 +27,14 @@ class Masks:
         self._streams = {site: Cipher(algorithms.AES(key), first_block).encryptor() for site, key in keys.items()}
         self._drawn = memoryview(bytearray(_BLOCK_BYTES + _AES_BLOCK_BYTES))
 
-    def cover(self, words: U64, size: int, owner: int) -> bytes:
-        """The number in the first `size` bytes of `words`, masked for the site that sums it. `words` is spoilt.
+    def mask(self, words: U64, size: int, aggregator: int) -> bytes:
+        """The number in the first `size` bytes of `words`, masked for the site that sums it. `words` is overwritten.
 
-        Every other site must cover as many bytes for the same owners in the same order. The streams shared with the
-        owner are left out: it could take them off again.
+        Every other site must mask as many bytes for the same aggregators in the same order. The stream shared with
+        the aggregator is left out, since the aggregator could remove it.
         """
         for site, stream in self._streams.items():
-            if site == owner:
+            if site == aggregator:
                 continue
             subtracts = site < self._me
             carry = int(subtracts)
@@ -50,9 +50,8 @@ def agree_on_masks(participant: Participant) -> Steps[Masks]:
     sent = {site: participant.random_bytes(_SEED_BYTES) for site in participant.others}
     for site, seed in sent.items():
         yield Send([site], Message(Kind.SEED, 0, seed))
-    received = participant.read_each(
-        (yield Receive(participant.others, Kind.SEED, 0)), lambda _, reader: reader.take(_SEED_BYTES)
-    )
+    payloads = yield Receive(participant.others, Kind.SEED, 0)
+    received = participant.read_each(payloads, lambda _, reader: reader.take(_SEED_BYTES))
 
     def key_with(site: int) -> bytes:
         seeds = sent[site] + received[site] if participant.me < site else received[site] + sent[site]

@@ -1,39 +1,38 @@
-"""Recovers a few bytes from the sum of their copies, and proves that the copies were all alike.
+"""Recovers a 9-byte segment of a name or key from the sum of its copies, and checks that the copies were all equal.
 
-A site contributes a piece once for each basket behind it, so the sum says nothing of how many sites hold it. A piece
-is three 24-bit limbs and a seal, the sum of their squares. Dividing the sums by the number of copies gives the mean
-limbs and the mean seal. The mean of squares exceeds the square of the mean unless all are equal, so the mean seal fits
-the mean limbs only if every copy was the same piece.
+A site contributes a segment once for each basket behind it, so the sum says nothing of how many sites hold it. A
+segment is sent as three 24-bit limbs and the sum of their squares. Dividing the sums by the number of copies gives
+their means. The mean of squares equals the square of the mean only at zero variance, when every copy is the same.
 """
 
 import numpy as np
 
 from peerd.kernels.arrays import U8, U64, Flags
 
-PIECE_BYTES = 9
+SEGMENT_BYTES = 9
 FIELDS = 5
-"""The limbs, and the seal in two halves."""
+"""The limbs, and the sum of squares in two halves."""
 FIELD_BITS = 25
 """For one copy. A sum needs the bits of the number of copies too."""
 
 _LIMBS = 3
 
 
-def fields_of(pieces: U8) -> U64:
-    """From a row of bytes for each piece, a row for each field."""
-    padded = np.zeros((_LIMBS, len(pieces), 8), np.uint8)
+def fields_of(segments: U8) -> U64:
+    """From a row of bytes for each segment, a row for each field."""
+    padded = np.zeros((_LIMBS, len(segments), 8), np.uint8)
     padded[:, :, :3] = segments.reshape(-1, _LIMBS, 3).transpose(1, 0, 2)
-    return _sealed(padded.view("<u8")[:, :, 0])
+    return _with_squares(padded.view("<u8")[:, :, 0])
 
 
 def recover(sums: U64, copies: U64) -> tuple[U8, Flags]:
-    """The mean pieces, and whether each is the only one in its sum."""
+    """The mean segments, and whether each is the only one in its sum."""
     means: U64 = sums[:_LIMBS] // np.maximum(copies, 1) & np.uint64(2**24 - 1)
-    alike = (_sealed(means) * copies == sums).all(axis=0) & (copies > 0)
+    alike = (_with_squares(means) * copies == sums).all(axis=0) & (copies > 0)
     octets = np.ascontiguousarray(means.T, "<u8").view(np.uint8).reshape(-1, _LIMBS, 8)
-    return octets[:, :, :3].reshape(-1, PIECE_BYTES), alike
+    return octets[:, :, :3].reshape(-1, SEGMENT_BYTES), alike
 
 
-def _sealed(limbs: U64) -> U64:
-    seal = (limbs * limbs).sum(axis=0)
-    return np.vstack([limbs, seal & (1 << FIELD_BITS) - 1, seal >> FIELD_BITS])
+def _with_squares(limbs: U64) -> U64:
+    squares = (limbs * limbs).sum(axis=0)
+    return np.vstack([limbs, squares & (1 << FIELD_BITS) - 1, squares >> FIELD_BITS])
