@@ -66,7 +66,7 @@ def generate(data, sites, **settings):
 
 
 def measure(counters, support):
-    """Counts per site, by level. DDM with one speaker at a time is worked out from what DARCI's sites count."""
+    """Counts per site, by level. DDM with one sender at a time is worked out from what DARCI's sites count."""
     sites, threshold = dict(zip(site_names(len(counters)), counters, strict=True)), Threshold.read(support, None)
     sent, own_counts, levels = defaultdict(int), defaultdict(list), []
 

@@ -1,8 +1,8 @@
 """Distributed Decision Miner (Schuster and Wolff), as Section 2 of the DARCI paper gives it.
 
 A site broadcasts its count of an itemset only while its private hypothesis P and the global one H fall on different
-sides of σ. Such a site objects. When none does,
-H is on the right side, and the sites fill in their counts of the frequent itemsets.
+sides of σ. Such a site objects. When none does, H is on the right side, and the sites fill in their counts of the
+frequent itemsets.
 """
 
 from collections.abc import Iterator, Sequence

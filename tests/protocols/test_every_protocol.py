@@ -119,11 +119,8 @@ def test_a_site_that_rejects_a_damaged_message_blames_its_sender(protocol, monke
             continue
         (sender, send), names = sends[victim], sorted(sites)
         me, last = running[-1].participant.me, running[-1].taken[-1]
-        if (
-            me in send.to
-            and sender in last.senders
-            and (last.kind, last.step) == (send.message.kind, send.message.step)
-        ):
+        same_step = (last.kind, last.step) == (send.message.kind, send.message.step)
+        if same_step and me in send.to and sender in last.senders:
             rejected += 1
             # A masked vector has no wrong value of its own: only the sum of them all can be wrong.
             summed = last.kind is Kind.MASKED and ("add up" in error.cause or "cancel" in error.cause)

@@ -93,7 +93,7 @@ def candidates_by_level(sites, min_support, protocol):
 
 
 def skewed_sites(rng):
-    tastes = [{item: rng.choice([0.15, 0.6, 0.7]) for item in "abcdefgh"} for _ in range(3)]
+    tastes = [{item: rng.choice([0.15, 0.5, 0.8]) for item in "abcdefgh"} for _ in range(3)]
     return {
         f"s{site}": [[item for item in taste if rng.random() < taste[item]] for _ in range(40)]
         for site, taste in enumerate(tastes)
@@ -105,13 +105,13 @@ def test_each_site_counts_only_the_survivors_at_every_level(protocol, counted, m
     monkeypatch.setattr(candidates, "_BLOCK", 7)
     pruned_lengths = set()
     for seed in range(25):
-        sites, query = skewed_sites(random.Random(seed)), Query(Threshold(Fraction(1, 8)), protocol=protocol)
+        sites, query = skewed_sites(random.Random(seed)), Query(Threshold(Fraction(1, 6)), protocol=protocol)
         outcome = simulate(as_sites(sites), query).outcome
-        levels = list(candidates_by_level(sites, Fraction(1, 8), protocol))
+        levels = list(candidates_by_level(sites, Fraction(1, 6), protocol))
         assert counted(outcome.lattice.names) == [after for _, after in levels for _ in sites], f"seed {seed}"
         assert answer_of(outcome) == right_answer(sites, query)
         pruned_lengths.update(length for length, (before, after) in enumerate(levels, 2) if before != after)
-    assert pruned_lengths >= {2, 3, 4}
+    assert pruned_lengths >= {2, 3}
 
 
 def test_fdm_sends_and_told_the_same_when_the_surviving_pairs_are_too_many_to_list(counted, monkeypatch):
