@@ -18,6 +18,8 @@ from peerd.mesh.simulator import STARTER, simulate
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
+from peerd.packing.batches import pack_batches, rows_of, unpack_batch
+from peerd.packing.outcomes import pack_outcome, unpack_outcome
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
 from peerd.protocols.registry import PROTOCOLS
@@ -25,10 +27,8 @@ from peerd.readers.options import ReadOptions
 from peerd.readers.read import read
 from peerd.results.result import Result
 from peerd.wire import codec
-from peerd.wire.batches import pack_batches, rows_of, unpack_batch
 from peerd.wire.chunks import Joiner
 from peerd.wire.failures import error_of
-from peerd.wire.outcomes import pack_outcome, unpack_outcome
 from peerd.wire.v1.common_pb2 import Chunk, Failure, Question
 
 # (sites, baskets at each, item names, query): between them they reach every kind of message.

@@ -19,6 +19,7 @@ import peerd
 from peerd.errors import InputError, LimitError, PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
+from peerd.packing.arrays import pack_arrays
 from peerd.site.config.home import Home
 from peerd.site.context import SiteContext
 from peerd.site.rpc.control_channel import control_channel
@@ -26,7 +27,6 @@ from peerd.site.rpc.control_client import Client
 from peerd.site.store import datasets
 from peerd.site.store.backup import back_up, damage_in
 from peerd.site.store.database import Database
-from peerd.wire.arrays import pack_arrays
 from peerd.wire.chunks import chunks_of
 from peerd.wire.v1.control_pb2 import DropRequest, IngestPlan, Vocabulary
 from peerd.wire.v1.control_pb2_grpc import ControlStub

@@ -13,14 +13,14 @@ from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.rows import Rows
 from peerd.mining.thresholds import Threshold
+from peerd.packing import batches
+from peerd.packing.arrays import pack_arrays, unpack_arrays
+from peerd.packing.outcomes import pack_outcome, unpack_outcome
 from peerd.protocols.core.messages import Kind, Message
 from peerd.protocols.registry import PROTOCOLS
-from peerd.wire import batches
-from peerd.wire.arrays import pack_arrays, unpack_arrays
 from peerd.wire.chunks import CHUNK_BYTES, Joiner, chunks_of
 from peerd.wire.codec import message_bytes, query_of, question_of, read_round, round_name
 from peerd.wire.failures import error_of, failure_of
-from peerd.wire.outcomes import pack_outcome, unpack_outcome
 from peerd.wire.v1 import peer_pb2
 from peerd.wire.v1.common_pb2 import Chunk, Failure, Question
 

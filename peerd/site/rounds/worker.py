@@ -7,6 +7,7 @@ from queue import SimpleQueue
 
 from peerd.errors import PeerdError
 from peerd.kernels.parallel import checkpoint, stopped_by
+from peerd.packing.outcomes import pack_outcome, traffic_of
 from peerd.protocols.core.messages import Message, Progress, Send
 from peerd.protocols.core.outcome import Outcome
 from peerd.protocols.core.participant import Participant
@@ -16,7 +17,6 @@ from peerd.site.rounds.admission import RoundSpec, admit_round
 from peerd.site.store import rounds
 from peerd.site.store.database import now
 from peerd.wire.codec import message_bytes
-from peerd.wire.outcomes import pack_outcome, traffic_of
 from peerd.wire.v1.common_pb2 import Failure
 from peerd.wire.v1.control_pb2 import RoundRecord
 

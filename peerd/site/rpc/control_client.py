@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from peerd.errors import PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
+from peerd.packing.batches import pack_batches
+from peerd.packing.outcomes import unpack_outcome, with_traffic
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
 from peerd.site.config.home import Home
 from peerd.site.rpc.control_channel import control_channel
-from peerd.wire.batches import pack_batches
 from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.codec import DEFAULT_DATASET, dataset_of, question_of, round_name
 from peerd.wire.failures import error_of, printable
-from peerd.wire.outcomes import unpack_outcome, with_traffic
 from peerd.wire.v1 import control_pb2 as control
 from peerd.wire.v1.common_pb2 import Chunk
 from peerd.wire.v1.control_pb2_grpc import ControlStub

@@ -7,6 +7,7 @@ from sqlite3 import Connection
 
 from peerd import limits
 from peerd.errors import PeerdError, RoundError
+from peerd.packing.outcomes import head_of
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.registry import protocol_for
 from peerd.site import limits as caps
@@ -23,7 +24,6 @@ from peerd.site.store.drop import drop
 from peerd.site.store.ingest import Ingest
 from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.codec import dataset_of, query_of
-from peerd.wire.outcomes import head_of
 from peerd.wire.v1.common_pb2 import Question, Traffic
 from peerd.wire.v1.control_pb2 import (
     Answer,

@@ -10,8 +10,8 @@ import numpy as np
 from peerd.errors import PeerdError
 from peerd.kernels.parallel import checkpoint, map_tasks
 from peerd.mining.baskets import NO_TIME, Baskets
+from peerd.packing.batches import rows_of, unpack_batch
 from peerd.site.store.database import DamageError, checksum, verified
-from peerd.wire.batches import rows_of, unpack_batch
 from peerd.wire.v1.control_pb2 import DatasetRecord, Vocabulary
 
 _LABELS, _NAMES = -2, -1

@@ -8,9 +8,9 @@ from peerd.errors import InputError, PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.mining.window import Window
+from peerd.packing.batches import pack_batches
 from peerd.site.store import datasets
 from peerd.site.store.database import Database, note_drop
-from peerd.wire.batches import pack_batches
 from peerd.wire.codec import round_name
 from peerd.wire.v1.control_pb2 import DatasetRecord, Dropped, DropRequest, RoundRecord
 

@@ -13,11 +13,11 @@ from peerd.errors import BadMessageError, InputError, LimitError
 from peerd.kernels.arrays import I64, U64
 from peerd.kernels.fingerprints import hash_baskets
 from peerd.mining.baskets import NO_TIME
+from peerd.packing.batches import rows_of, unpack_batch
 from peerd.site.identity.addresses import check_name
 from peerd.site.store import datasets
 from peerd.site.store.database import Database, note_drop, now
 from peerd.site.store.fingerprints import hash_names
-from peerd.wire.batches import rows_of, unpack_batch
 from peerd.wire.v1.control_pb2 import DatasetRecord, IngestPlan, Vocabulary
 
 _IN_MEMORY_BYTES = 128 << 20

@@ -11,7 +11,7 @@ from peerd.errors import BadMessageError
 from peerd.kernels.arrays import I64
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows, offsets_of
-from peerd.wire.arrays import pack_arrays, unpack_arrays
+from peerd.packing.arrays import pack_arrays, unpack_arrays
 
 _BATCH_ITEMS = 1 << 20
 _BATCH_BASKETS = 1 << 18

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from peerd.errors import BadMessageError
 from peerd.mining.levelwise.lattice import Lattice, Level
+from peerd.packing.arrays import pack_arrays, unpack_arrays
 from peerd.protocols.core.outcome import Outcome, SiteFigures
-from peerd.wire.arrays import pack_arrays, unpack_arrays
 from peerd.wire.codec import query_of, question_of
 from peerd.wire.v1.common_pb2 import Traffic
 from peerd.wire.v1.control_pb2 import OutcomeHead
