@@ -24,6 +24,11 @@ class Code(StrEnum):
     STORE_DAMAGED = auto()
     DISK_FULL = auto()
 
+    @classmethod
+    def _missing_(cls, value: object) -> "Code":
+        """A later release may know more codes."""
+        return cls.FAILED
+
 
 class PeerdError(Exception):
     """The round or command failed."""
@@ -64,10 +69,11 @@ class BadMessageError(PeerdError):
 class RoundError(PeerdError):
     """A round failed because of one site."""
 
-    def __init__(self, site: str, cause: str, code: Code | None = None) -> None:
+    def __init__(self, site: str, cause: str, code: Code | None = None, advice: str = "") -> None:
         super().__init__(site, cause, code=code)
         self.site = site
         self.cause = cause
+        self.advice = advice
 
     def __str__(self) -> str:
-        return f"the round failed at site {self.site}: {self.cause}"
+        return f"the round failed at site {self.site}: {self.cause} {self.advice}".rstrip()

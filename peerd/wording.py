@@ -33,3 +33,8 @@ def shown(text: str, most: int = 60) -> str:
 def listed(texts: Sequence[str], most: int = 12) -> str:
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(map(shown, texts[:most])) + rest
+
+
+def printable(text: str, most: int = 2000) -> str:
+    """Another site's words, made safe for a terminal, and short enough for a gRPC status."""
+    return "".join(character if character.isprintable() else " " for character in text[:most])

@@ -19,17 +19,21 @@ from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.packing.batches import pack_batches, rows_of, unpack_batch
+from peerd.packing.messages import parse, serialize
 from peerd.packing.outcomes import pack_outcome, unpack_outcome
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
 from peerd.protocols.registry import PROTOCOLS
 from peerd.readers.options import ReadOptions
 from peerd.readers.read import read
+from peerd.records.question import Question
+from peerd.records.rounds import Failure
 from peerd.results.result import Result
 from peerd.wire import codec
 from peerd.wire.chunks import Joiner
-from peerd.wire.failures import error_of
-from peerd.wire.v1.common_pb2 import Chunk, Failure, Question
+from peerd.wire.v1 import common_pb2
+from peerd.wire.v1.common_pb2 import Chunk
+from peerd.wire.v1.control_pb2 import OutcomeHead
 
 # (sites, baskets at each, item names, query): between them they reach every kind of message.
 SCENES = [
@@ -107,7 +111,7 @@ def protocols(data):
     with suppress(PeerdError):
         list(played.advance())
         if played.outcome:
-            expand(unpack_outcome(pack_outcome(played.outcome)))
+            expand(unpack_outcome(pack_outcome(played.outcome, OutcomeHead), OutcomeHead))
 
 
 def protocol_seeds():
@@ -126,8 +130,8 @@ def _batch(data):
 
 
 def _question(data):
-    query = codec.query_of(Question.FromString(data))
-    assert codec.query_of(codec.question_of(query)) == query
+    query = parse(data, common_pb2.Question, Question).query()
+    assert Question.of(query).query() == query
 
 
 def _chunks(data):
@@ -137,10 +141,10 @@ def _chunks(data):
 
 
 def _failure(data):
-    assert str(error_of(Failure.FromString(data))).isprintable()
+    assert str(parse(data, common_pb2.Failure, Failure).error()).isprintable()
 
 
-DECODERS = [_batch, _question, _chunks, _failure, lambda data: expand(unpack_outcome(data))]
+DECODERS = [_batch, _question, _chunks, _failure, lambda data: expand(unpack_outcome(data, OutcomeHead))]
 
 
 def wire(data):
@@ -155,10 +159,10 @@ def wire_seeds():
     for timed in baskets, replace(baskets, times=np.arange(9)):
         yield from (b"\0" + batch for batch in pack_batches(timed))
     yield b"\2" + Chunk(data=b"ab", remaining=1).SerializeToString() + b"|" + Chunk(data=b"c").SerializeToString()
-    yield b"\3" + Failure(site="a", cause="b", kind=Failure.PAST_LIMIT).SerializeToString()
+    yield b"\3" + common_pb2.Failure(site="a", cause="b", code="PAST_LIMIT").SerializeToString()
     for scene, (*_, query) in enumerate(SCENES):
-        yield b"\1" + codec.question_of(replace(query, since=1)).SerializeToString()
-        yield from (b"\4" + pack_outcome(recording(protocol, scene)[2]) for protocol in ("lean", "fdm"))
+        yield b"\1" + serialize(Question.of(replace(query, since=1)), common_pb2.Question)
+        yield from (b"\4" + pack_outcome(recording(protocol, scene)[2], OutcomeHead) for protocol in ("lean", "fdm"))
 
 
 def baskets(data):

@@ -217,6 +217,6 @@ class RealMesh(dict):
 @contextmanager
 def channel_as(home, site):
     """A connection to the site with the key in `home`, for calls that the product's own clients never make."""
-    credentials = tls.channel_credentials(home.card(), home.key(), site.home.card())
+    credentials = tls.channel_credentials(*home.identity(), site.home.card())
     with grpc.secure_channel(site.address.target, credentials, tls.CHANNEL_OPTIONS) as channel:
         yield channel

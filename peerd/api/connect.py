@@ -10,12 +10,13 @@ from peerd.api.reporter import Reporter
 from peerd.api.request import Request
 from peerd.errors import InputError
 from peerd.mining.query import Query
+from peerd.records.question import DEFAULT_DATASET
+from peerd.records.rounds import read_round, round_name
 from peerd.results.result import Result
 from peerd.results.warning import warn
 from peerd.site.config.home import Home
 from peerd.site.identity.addresses import check_name
 from peerd.site.rpc.control_client import Answered, Client
-from peerd.wire.codec import DEFAULT_DATASET, read_round, round_name
 
 
 class Connection:
@@ -58,7 +59,7 @@ class Connection:
         """The stored result of a round, or of the latest."""
         answered = self._client.result(0 if round_id is None else read_round(round_id))
         if later := answered.passed_over:
-            state = "has failed" if later.state == later.FAILED else "is still running"
+            state = "has failed" if later.failure else "is still running"
             warn(f"round {round_name(later.round)} {state}, so this is the earlier round {answered.outcome.round_id}")
         return _result_of(answered)
 

@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from peerd.wording import printable
+
 if TYPE_CHECKING:
-    from peerd.wire.v1.control_pb2 import RoundRecord
+    from peerd.records.rounds import RoundRecord
 
 
-def moment(microseconds: int) -> str:
+def moment(microseconds: int | None) -> str | None:
+    if microseconds is None:
+        return None
     try:
         return (datetime(1970, 1, 1) + timedelta(microseconds=microseconds)).isoformat("T", "seconds") + "Z"
     except OverflowError:
@@ -24,8 +28,6 @@ def print_json(value: object) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
     """Whole numbers go to the right. Cells may hold other sites' words, so they are made printable."""
-    from peerd.wire.failures import printable
-
     body = [list(row) for row in rows]
     numeric = [any(isinstance(row[column], int) for row in body) for column in range(len(header))]
     cells = [
@@ -39,29 +41,27 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent:
 
 
 def round_entry(record: "RoundRecord") -> dict[str, Any]:
-    from peerd.wire.codec import dataset_of, protocol_of, round_name
+    from peerd.records.rounds import round_name
 
-    question = record.question
+    options, failure = record.question.every_option(), record.failure
+    threshold = options.pop("threshold")
     return {
         "round": round_name(record.round),
         "started": moment(record.started),
         "seconds": round(record.seconds, 3),
-        "state": record.State.Name(record.state).lower(),
-        "failure": {"site": record.failure.site, "cause": record.failure.cause} if record.HasField("failure") else None,
+        "state": record.state.value,
+        "failure": failure and {"site": failure.site, "cause": failure.cause, "code": failure.code.value},
         "starter": record.starter,
         "analyst": record.analyst or None,
         "sites": list(record.sites),
-        "dataset": dataset_of(question),
+        "dataset": record.question.dataset,
         "snapshot": record.snapshot or None,
         "question": {
-            "min_support" if "/" in question.threshold else "min_count": question.threshold,
-            "protocol": protocol_of(question),
-            "target": dict(enumerate(("all", "closed", "maximal"))).get(question.target),
-            "max_len": question.max_len or None,
-            "since": moment(question.since) if question.HasField("since") else None,
-            "until": moment(question.until) if question.HasField("until") else None,
-            "by_site": question.by_site,
-            "without": list(question.without),
+            "min_support" if "/" in threshold else "min_count": threshold,
+            "protocol": options.pop("protocol"),
+            **options,
+            **{end: moment(options[end]) for end in ("since", "until")},
+            "without": list(record.question.without),
         },
     }
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from peerd.errors import PeerdError
+from peerd.errors import PeerdError, RoundError
 from peerd.kernels.parallel import thread_count
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
@@ -107,7 +107,12 @@ def mine_on_daemons(sites: Mapping[str, Baskets], query: Query, on_progress: "On
     names = dict(zip(_fit_for_cards(sorted(sites)), sorted(sites), strict=True))
     with throwaway_mesh(names) as mesh:
         feed(mesh, {on_card: replace(sites[name], labels={}) for on_card, name in names.items()})
-        outcome = mesh[min(mesh)].client.mine(query, on_progress=on_progress).outcome
+        try:
+            outcome = mesh[min(mesh)].client.mine(query, on_progress=on_progress).outcome
+        except RoundError as error:
+            # The daemon's advice is for a mesh that outlives the round.
+            error.advice = ""
+            raise
     figures = [replace(site, name=names[site.name]) for site in outcome.sites]
     return replace(outcome, sites=figures, round_id=None, dataset=None)
 

@@ -11,14 +11,13 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from peerd.errors import PeerdError, RoundError
+from peerd.errors import Code, PeerdError, RoundError
 from peerd.mesh.ray_site import RaySite
 from peerd.mining.query import Query
 from peerd.protocols.core.outcome import Outcome
 from peerd.readers.options import ReadOptions
 from peerd.readers.summary import ReadSummary
 from peerd.site.identity.addresses import Address
-from peerd.site.rounds.liveness import way_out
 from peerd.site.rpc.control_client import OnProgress
 
 PLACING_SECONDS = 120
@@ -77,7 +76,8 @@ def mine_on_ray(
         return replace(_run_round(min(sites), sites[min(sites)], query, on_progress), round_id=None, dataset=None)
     except RoundError as error:
         # The usual advice is for a mesh that outlives the round.
-        raise RoundError(error.site, error.cause.replace(way_out(error.site), _NODE_ADVICE)) from None
+        error.advice = _NODE_ADVICE if error.code is Code.UNREACHABLE else ""
+        raise
     finally:
         for site in sites.values():
             ray.kill(site)
@@ -110,4 +110,4 @@ def _value(site: str, call: Any) -> Any:
     except RayError as error:
         # The first line says what was lost, and the last one why.
         lines = str(error).strip().splitlines() or [type(error).__name__]
-        raise RoundError(site, f"Ray lost it ({lines[-1].strip()}). {_NODE_ADVICE}") from None
+        raise RoundError(site, f"Ray lost it ({lines[-1].strip()}).", Code.UNREACHABLE, _NODE_ADVICE) from None

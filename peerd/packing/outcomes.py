@@ -1,38 +1,41 @@
-"""A round's outcome as the byte string that the store keeps and Control hands out."""
+"""A round's outcome as one byte string: a head, which is a message of the caller's choice, and then arrays."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import DecodeError
+from google.protobuf.message import Message
 from numpy.typing import NDArray
 
 from peerd.errors import BadMessageError
 from peerd.mining.levelwise.lattice import Lattice, Level
 from peerd.packing.arrays import pack_arrays, unpack_arrays
+from peerd.packing.messages import parse, serialize
 from peerd.protocols.core.outcome import Outcome, SiteFigures
-from peerd.wire.codec import query_of, question_of
-from peerd.wire.v1.common_pb2 import Traffic
-from peerd.wire.v1.control_pb2 import OutcomeHead
+from peerd.records.question import Question
 
 
-def pack_outcome(outcome: Outcome) -> bytes:
-    return pack_arrays(_arrays_of(outcome))
+@dataclass(frozen=True)
+class _Head:
+    question: Question = field(default_factory=Question)
+    names: Sequence[str] = ()
+    baskets: int = 0
+    min_count: int = 0
+    levels: int = 0
+    sites: Sequence[SiteFigures] = ()
+    site_counts: bool = False
 
 
-def _arrays_of(outcome: Outcome) -> Iterator[NDArray[Any]]:
+def pack_outcome(outcome: Outcome, head_kind: type[Message]) -> bytes:
+    return pack_arrays(_arrays_of(outcome, head_kind))
+
+
+def _arrays_of(outcome: Outcome, head_kind: type[Message]) -> Iterator[NDArray[Any]]:
     lattice = outcome.lattice
-    head = OutcomeHead(
-        question=question_of(outcome.query),
-        names=lattice.names,
-        baskets=lattice.baskets,
-        min_count=lattice.min_count,
-        levels=len(lattice.levels),
-        sites=[OutcomeHead.Site(**asdict(site)) for site in outcome.sites],
-        site_counts=outcome.site_counts is not None,
-    )
-    yield np.frombuffer(head.SerializeToString(), np.uint8)
+    sizes = lattice.baskets, lattice.min_count, len(lattice.levels)
+    head = _Head(Question.of(outcome.query), lattice.names, *sizes, outcome.sites, outcome.site_counts is not None)
+    yield np.frombuffer(serialize(head, head_kind), np.uint8)
     for level in lattice.levels:
         gaps = np.empty_like(level.parents)
         gaps[:1] = level.parents[:1]
@@ -42,30 +45,10 @@ def _arrays_of(outcome: Outcome) -> Iterator[NDArray[Any]]:
         yield from counts
 
 
-def traffic_of(outcome: Outcome) -> Traffic:
-    """Of the starter's outcome, which has every site's figures."""
-    columns = Traffic.DESCRIPTOR.fields_by_name
-    return Traffic(**{name: [getattr(site, name) for site in outcome.sites] for name in columns})
-
-
-def with_traffic(outcome: Outcome, traffic: Traffic) -> Outcome:
-    """Fills in the columns that have a figure for each site."""
-    told = {field.name: column for field, column in traffic.ListFields() if len(column) == len(outcome.sites)}
-    sites = [replace(site, **{name: told[name][at] for name in told}) for at, site in enumerate(outcome.sites)]
-    return replace(outcome, sites=sites)
-
-
-def head_of(packed: bytes) -> OutcomeHead:
-    try:
-        return OutcomeHead.FromString(unpack_arrays(packed)[0].tobytes())
-    except (DecodeError, IndexError):
-        raise BadMessageError("a result's head is missing or does not decode") from None
-
-
-def unpack_outcome(packed: bytes) -> Outcome:
+def unpack_outcome(packed: bytes, head_kind: type[Message]) -> Outcome:
     """Checks every index, since kernels will follow them."""
-    head = head_of(packed)
-    arrays = unpack_arrays(packed)[1:]
+    first, *arrays = unpack_arrays(packed) or [np.empty(0, np.uint8)]
+    head = parse(first.tobytes(), head_kind, _Head)
     per_level = 3 + head.site_counts * len(head.sites)
     if len(arrays) != head.levels * per_level or any(array.itemsize > 4 for array in arrays):
         raise BadMessageError("a result lacks some of its levels")
@@ -82,6 +65,5 @@ def unpack_outcome(packed: bytes) -> Outcome:
         levels.append(level)
     own = iter(arrays[3 * head.levels :])
     site_counts = [[next(own).astype(np.uint32) for _ in levels] for _ in head.sites] if head.site_counts else None
-    sites = [SiteFigures(**{field.name: value for field, value in site.ListFields()}) for site in head.sites]
     lattice = Lattice(list(head.names), head.baskets, head.min_count, levels)
-    return Outcome(query_of(head.question), lattice, sites, site_counts)
+    return Outcome(head.question.query(), lattice, list(head.sites), site_counts)

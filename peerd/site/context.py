@@ -7,6 +7,7 @@ from typing import TypeVar
 from peerd.site.config.home import Home
 from peerd.site.config.live import LiveConfig
 from peerd.site.rpc.channels import Channels
+from peerd.site.rpc.peer_client import PeerClient
 from peerd.site.runtime.metrics import Metrics
 from peerd.site.runtime.threads import in_thread
 from peerd.site.store.cache import CounterCache
@@ -20,9 +21,10 @@ class SiteContext:
         self.config = LiveConfig(home)
         self.name = self.config.membership().own.name
         self.database = Database(home.store_path)
-        self.database.keep_drafts_beside_it()
+        self.database.keep_temporary_files_beside_it()
+        self.database.migrate()
         self.counters = CounterCache()
-        self.channels = Channels(self.config)
+        self.peers = PeerClient(Channels(self.config))
         self.metrics = Metrics()
 
     async def read(self, read: Callable[[Connection], Value]) -> Value:

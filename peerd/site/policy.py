@@ -4,20 +4,23 @@ import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 
-from peerd.errors import PeerdError
+from peerd.errors import Code, PeerdError
 from peerd.protocols.registry import REGISTRY, protocol_named
-from peerd.wire.codec import dataset_of, protocol_of
-from peerd.wire.v1.common_pb2 import Question
+from peerd.records.question import Question
 
 HIDING = tuple(protocol.name for protocol in REGISTRY if protocol.hides_sites)
 """The protocols that hide a site's own counts."""
 
 
 class RefusalError(PeerdError):
-    def __init__(self, cause: str, way_out: str, assignment: str) -> None:
+    def __init__(self, cause: str, way_out: str, assignment: str, code: Code = Code.POLICY) -> None:
         command = shlex.join(["peerd", "set", f"policy.{assignment}"])
-        super().__init__(f"its policy {cause}. {way_out}, or have its operator run `{command}`.")
+        super().__init__(
+            f"its policy {cause}. {way_out}{', or have' if way_out else 'Have'} its operator run `{command}`.",
+            code=code,
+        )
 
 
 def _listed(names: Sequence[str] | frozenset[str]) -> str:
@@ -44,7 +47,7 @@ class Policy:
         return self.datasets is None or dataset in self.datasets
 
     def check_question(self, question: Question) -> None:
-        dataset, protocol = dataset_of(question), protocol_of(question)
+        dataset, protocol = question.dataset, question.protocol
         if not self.offers(dataset):
             raise RefusalError(
                 f"does not offer the data set {dataset!r}",
@@ -55,10 +58,12 @@ class Policy:
             why = ", which sends every item name and count" if protocol_named(protocol).reveals_every_count else ""
             raise RefusalError(
                 f"does not allow the protocol {protocol}{why}",
-                f"Choose one that it allows with --protocol ({', '.join(sorted(self.protocols)) or 'none'})",
+                f"Choose one that it allows with --protocol ({', '.join(sorted(self.protocols))})"
+                if self.protocols
+                else "",
                 f"protocols={_listed(self.protocols | {protocol})}",
             )
-        if question.by_site and not self.per_site_figures:
+        if question.options.get("by_site") and not self.per_site_figures:
             raise RefusalError("gives no per-site figures", "Leave out --by-site", "per_site_figures=true")
         if question.without and not self.allow_without:
             raise RefusalError(
@@ -67,25 +72,32 @@ class Policy:
                 "allow_without=true",
             )
 
-    def check_threshold(self, least: int) -> None:
-        if least < self.least_threshold:
-            raise RefusalError(
-                f"needs an itemset to be in {self.least_threshold:,} baskets before it counts as frequent there, "
-                f"and this round asks for {least:,}",
-                "Raise the support",
-                f"least_threshold={least}",
-            )
+    def check_threshold(self, min_count: int, baskets: int | None) -> None:
+        """`min_count` is this site's own, among its `baskets`. If those are None it is the whole round's."""
+        if min_count >= self.least_threshold:
+            return
+        way_out = f"Ask for --min-count {self.least_threshold} or more"
+        if baskets is not None:
+            percent = Context(2, ROUND_CEILING).divide(100 * self.least_threshold, baskets)
+            way_out = f"Raise the support to {percent:f}%" if baskets >= self.least_threshold else ""
+        raise RefusalError(
+            f"needs an itemset to be in {self.least_threshold:,} baskets before it counts as frequent there, "
+            f"and this round asks for {min_count:,}",
+            way_out,
+            f"least_threshold={min_count}",
+            Code.THRESHOLD_TOO_LOW,
+        )
 
-    def check_span(self, baskets: int) -> None:
-        """For a span of time that holds only some of the site's baskets.
+    def check_window(self, baskets: int) -> None:
+        """For a time window that holds only some of the site's baskets.
 
         An empty one would leave the site out. It is refused in the same words, or the asker could tell the two apart.
         """
         if baskets < self.least_change:
             raise RefusalError(
-                f"refuses a span of time that holds fewer than {self.least_change} of its baskets, since subtracting "
+                f"refuses a time window that holds fewer than {self.least_change} of its baskets, since subtracting "
                 "the results would show its counts",
-                "Widen the span of time",
+                "Widen the time window",
                 "least_change=0",
             )
 
@@ -95,6 +107,6 @@ class Policy:
             raise RefusalError(
                 f"refuses a round whose baskets there differ from an earlier round's by fewer than "
                 f"{self.least_change}, since subtracting the results would show those baskets",
-                "Widen the span of time or wait for more baskets",
+                "Widen the time window or wait for more baskets",
                 "least_change=0",
             )

@@ -1,74 +1,36 @@
-"""Queries and messages as protobuf, and their exact sizes. Nothing here imports gRPC."""
+"""Requests as protobuf: their exact sizes, and a reading that misses no field. Nothing here imports gRPC."""
 
-import re
 from collections.abc import Sequence
-from fractions import Fraction
 
-from peerd.errors import InputError
-from peerd.mining.query import TARGETS, Query
-from peerd.mining.thresholds import Threshold, read_positive
+from google.protobuf.message import Message as Protobuf
+
+from peerd import __version__
+from peerd.errors import Code, PeerdError
+from peerd.mining.query import Query
+from peerd.packing.messages import Record, from_message, to_message
 from peerd.protocols.core.messages import Message
+from peerd.records.question import Question
+from peerd.records.rounds import Invitation
 from peerd.wire.chunks import chunks_of
-from peerd.wire.v1.common_pb2 import Question
-from peerd.wire.v1.peer_pb2 import Invitation
+from peerd.wire.v1 import peer_pb2
 
 WIRE_VERSION = 1
-DEFAULT_DATASET = "default"
 DIGEST_BYTES = 8
 
 _ANY_ROUND = 1
-_THRESHOLD = re.compile(r"([0-9]{1,200})(?:/([0-9]{1,200}))?")
 
 
-def question_of(query: Query, dataset: str = DEFAULT_DATASET, without: Sequence[str] = ()) -> Question:
-    least = query.threshold.minimum
-    return Question(
-        threshold=f"{least.numerator}/{least.denominator}" if isinstance(least, Fraction) else str(least),
-        protocol="" if query.protocol == Query.protocol else query.protocol,
-        dataset="" if dataset == DEFAULT_DATASET else dataset,
-        target=Question.Target.Value(query.target.upper()),
-        max_len=min(query.max_len or 0, 2**32 - 1),
-        since=query.since,
-        until=query.until,
-        by_site=query.by_site,
-        without=sorted(set(without)),
-    )
-
-
-def query_of(question: Question) -> Query:
-    spelled = _THRESHOLD.fullmatch(question.threshold)
-    if not spelled or not 0 <= question.target < len(TARGETS):
-        raise InputError("the question has no valid threshold or target")
-    count, whole = int(spelled[1]), spelled[2] and int(spelled[2])
-    if whole is not None and not 0 < count <= int(whole):
-        raise InputError(f"--min-support must be above 0 and at most 1, not {question.threshold}")
-    return Query(
-        threshold=Threshold(Fraction(count, int(whole)) if whole else read_positive(count, "--min-count")),
-        target=TARGETS[question.target],
-        max_len=question.max_len or None,
-        protocol=protocol_of(question),
-        since=question.since if question.HasField("since") else None,
-        until=question.until if question.HasField("until") else None,
-        by_site=question.by_site,
-    )
-
-
-def dataset_of(question: Question) -> str:
-    return question.dataset or DEFAULT_DATASET
-
-
-def protocol_of(question: Question) -> str:
-    return question.protocol or Query.protocol
-
-
-def round_name(round_id: int) -> str:
-    return f"{round_id:08x}"
-
-
-def read_round(name: str) -> int:
-    if not re.fullmatch(r"[0-9a-fA-F]{8}", name) or not int(name, 16):
-        raise InputError(f"a round is named by eight hexadecimal digits, not {name!r}. `peerd rounds` lists them.")
-    return int(name, 16)
+def read_request(request: Protobuf, kind: type[Record]) -> Record:
+    """Refuses fields that this release does not know: without them it would do something else than was asked."""
+    size = request.ByteSize()
+    request.DiscardUnknownFields()
+    if request.ByteSize() != size:
+        raise PeerdError(
+            f"it runs peerd {__version__}, which does not know all of the request's options. "
+            "Upgrade it, and restart its daemon.",
+            code=Code.VERSION_DIFFERS,
+        )
+    return from_message(request, kind)
 
 
 def message_bytes(message: Message) -> int:
@@ -76,11 +38,10 @@ def message_bytes(message: Message) -> int:
     return sum(chunk.ByteSize() for chunk in chunks_of(message.payload, _ANY_ROUND, message.step))
 
 
-def start_bytes(query: Query, sites: Sequence[str], dataset: str = DEFAULT_DATASET) -> int:
+def invitation_bytes(invitation: Invitation) -> int:
+    return to_message(invitation, peer_pb2.Invitation).ByteSize()
+
+
+def start_bytes(query: Query, sites: Sequence[str]) -> int:
     """The serialised size of one StartRound request. It holds a digest of `sites`, so they do not change it."""
-    return Invitation(
-        round=_ANY_ROUND,
-        wire_version=WIRE_VERSION,
-        members_digest=bytes(DIGEST_BYTES),
-        question=question_of(query, dataset),
-    ).ByteSize()
+    return invitation_bytes(Invitation(_ANY_ROUND, WIRE_VERSION, bytes(DIGEST_BYTES), Question.of(query)))

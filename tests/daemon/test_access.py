@@ -22,15 +22,17 @@ from real_mesh import (
 )
 from rigged_daemon import is_held, rig
 
-from peerd import limits
 from peerd.errors import InputError, PeerdError, RoundError
-from peerd.site import limits as caps
+from peerd.limits import MAX_MESSAGE_BYTES
+from peerd.packing.messages import to_message
+from peerd.records.question import Question
 from peerd.site.config.home import Home
 from peerd.site.identity import keys
 from peerd.site.identity.cards import Card, members_digest
+from peerd.site.limits import MAX_ROUNDS_JOINED_PER_STARTER
 from peerd.site.rpc.control_client import Client
-from peerd.wire.codec import DIGEST_BYTES, WIRE_VERSION, question_of
-from peerd.wire.v1 import control_pb2, peer_pb2
+from peerd.wire.codec import DIGEST_BYTES, WIRE_VERSION
+from peerd.wire.v1 import common_pb2, control_pb2, peer_pb2
 from peerd.wire.v1.common_pb2 import Chunk, Failure
 from peerd.wire.v1.peer_pb2_grpc import PeerStub
 
@@ -69,7 +71,10 @@ def codes(channel, service):
 def invitation(mesh, round_id, version=WIRE_VERSION):
     digest = members_digest(site.home.card() for site in mesh.values())[:DIGEST_BYTES]
     return peer_pb2.Invitation(
-        round=round_id, wire_version=version, members_digest=digest, question=question_of(query(36))
+        round=round_id,
+        wire_version=version,
+        members_digest=digest,
+        question=to_message(Question.of(query(36)), common_pb2.Question),
     )
 
 
@@ -170,7 +175,7 @@ def test_an_oversized_message_fails_its_round_at_the_first_chunk(mesh):
     answer, round_id = held_round(mesh)
     with channel_as(mesh["c"].home, mesh["a"]) as channel:
         assert code_of(channel.unary_unary(f"/{PEER.full_name}/PollReply"), b"\xff\xff") != grpc.StatusCode.OK
-        PeerStub(channel).PollReply(iter([Chunk(round=round_id, data=b"x", remaining=limits.MAX_MESSAGE_BYTES)]))
+        PeerStub(channel).PollReply(iter([Chunk(round=round_id, data=b"x", remaining=MAX_MESSAGE_BYTES)]))
     with pytest.raises(RoundError, match=r"at site c: .*past the limit"):
         answer.result()
 
@@ -195,12 +200,12 @@ def test_one_member_cannot_start_rounds_without_end(mesh):
         with channel_as(mesh["c"].home, mesh["a"]) as channel:
             receipts = [
                 PeerStub(channel).StartRound(invitation(mesh, 100 + n))
-                for n in range(caps.MAX_ROUNDS_JOINED_PER_STARTER + 1)
+                for n in range(MAX_ROUNDS_JOINED_PER_STARTER + 1)
             ]
     finally:
         mesh["c"].thaw()
-    assert [receipt.ByteSize() for receipt in receipts[:-1]] == [0] * caps.MAX_ROUNDS_JOINED_PER_STARTER
-    assert receipts[-1].failure.kind == Failure.PAST_LIMIT
+    assert [receipt.ByteSize() for receipt in receipts[:-1]] == [0] * MAX_ROUNDS_JOINED_PER_STARTER
+    assert receipts[-1].failure.code == Failure.BUSY
     wait_until(lambda: not mesh["a"].running())
 
 

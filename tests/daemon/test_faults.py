@@ -13,7 +13,7 @@ from relay import Relay
 from rigged_daemon import is_held, rig
 
 from peerd.errors import LimitError, PeerdError, RoundError
-from peerd.site import limits as caps
+from peerd.site import limits
 
 SHOPS = shops("abc")
 RIGHT = brute.itemsets(pooled(SHOPS), 36)
@@ -45,7 +45,7 @@ def held_round(mesh, at, starter="a"):
 
 
 def blamed_at(site):
-    wait_until(lambda: site.last_round().HasField("failure"))
+    wait_until(lambda: site.last_round().failure)
     assert not site.running()
     return site.last_round().failure
 
@@ -169,10 +169,10 @@ def test_a_slow_site_is_waited_for_and_an_ingest_does_not_change_its_round(mesh)
 def test_rounds_queue_up_to_the_cap(mesh):
     rig(mesh["c"], "hold")
     answers = []
-    for _ in range(caps.MAX_ROUNDS_STARTED + caps.MAX_ROUNDS_QUEUED):
+    for _ in range(limits.MAX_ROUNDS_STARTED + limits.MAX_ROUNDS_QUEUED):
         answers.append(in_background(mesh["a"].mine, 300, protocol="cd"))
     wait_until(lambda: len(mesh["a"].running()) == len(answers))
-    assert sum(one.queued for one in mesh["a"].running()) == caps.MAX_ROUNDS_QUEUED
+    assert sum(one.queued for one in mesh["a"].running()) == limits.MAX_ROUNDS_QUEUED
     with pytest.raises(LimitError, match="queued"):
         mine(mesh["a"])
     rig(mesh["c"], "")

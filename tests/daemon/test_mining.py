@@ -21,8 +21,8 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.query import TARGETS
 from peerd.mining.rows import Rows
 from peerd.protocols.registry import PROTOCOLS
+from peerd.records.datasets import DropRequest
 from peerd.wire.chunks import CHUNK_BYTES
-from peerd.wire.v1.control_pb2 import DropRequest
 
 SHOPS = shops("abc")
 

@@ -3,6 +3,7 @@
 import json
 import shlex
 from dataclasses import replace
+from fractions import Fraction
 
 import brute
 import numpy as np
@@ -10,9 +11,9 @@ import pytest
 from meshes import pooled
 from real_mesh import RealMesh, found, peerd, shops
 
-from peerd.errors import InputError, RoundError
+from peerd.errors import Code, InputError, RoundError
+from peerd.records.datasets import DropRequest
 from peerd.site.config.settings import render
-from peerd.wire.v1.control_pb2 import DropRequest
 
 SHOPS = shops("abc")
 RIGHT = brute.itemsets(pooled(SHOPS), 36)
@@ -41,11 +42,21 @@ def follow_advice(site, refusal):
 def test_a_threshold_under_five_is_refused_before_any_item_leaves(mesh):
     mesh.ingest({**SHOPS, "c": SHOPS["c"][:40]}, "uneven")
     assert found(mesh["a"].mine(29, "uneven"))
-    with pytest.raises(RoundError, match=r"at site c: .* in 5 baskets .* asks for 4\. Raise the support") as refusal:
+    with pytest.raises(
+        RoundError, match=r"at site c: .* in 5 baskets .* asks for 4\. Raise the support to 13%"
+    ) as refusal:
         mesh["a"].mine(28, "uneven")
     assert [sent.rpc for sent in mesh["c"].last_round().sent] == ["ExchangeRoster"]
+    assert refusal.value.code is Code.THRESHOLD_TOO_LOW
+    assert found(mesh["a"].mine(Fraction(13, 100), "uneven"))
     follow_advice(mesh["c"], refusal)
     assert found(mesh["a"].mine(28, "uneven"))
+
+
+def test_a_site_too_small_for_any_support_does_not_advise_a_higher_one(mesh):
+    mesh.ingest({**SHOPS, "c": SHOPS["c"][:4]}, "tiny")
+    with pytest.raises(RoundError, match=r"asks for 4\. Have its operator run"):
+        mesh["a"].mine(Fraction(1), "tiny")
 
 
 def test_an_empty_site_has_nothing_to_refuse(mesh):
@@ -118,7 +129,7 @@ def test_private_sites_mine_by_the_global_threshold_and_tell_no_sizes(mesh):
     answered = mesh["a"].mine(5, "guarded", protocol="private")
     assert found(answered) == brute.itemsets(pooled(SHOPS), 5)
     assert [site.baskets for site in answered.outcome.sites] == [None] * 3
-    with pytest.raises(RoundError, match="this round asks for 4"):
+    with pytest.raises(RoundError, match=r"this round asks for 4\. Ask for --min-count 5 or more"):
         mesh["a"].mine(4, "guarded", protocol="private")
     mesh["b"].ingest([["tea"]], "guarded")
     with pytest.raises(RoundError, match=r"at site b: .*policy.least_change"):

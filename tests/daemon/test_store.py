@@ -20,6 +20,7 @@ from peerd.errors import InputError, LimitError, PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.packing.arrays import pack_arrays
+from peerd.records.datasets import DropRequest
 from peerd.site.config.home import Home
 from peerd.site.context import SiteContext
 from peerd.site.rpc.control_channel import control_channel
@@ -28,7 +29,7 @@ from peerd.site.store import datasets
 from peerd.site.store.backup import back_up, damage_in
 from peerd.site.store.database import Database
 from peerd.wire.chunks import chunks_of
-from peerd.wire.v1.control_pb2 import DropRequest, IngestPlan, Vocabulary
+from peerd.wire.v1.control_pb2 import IngestPlan, Vocabulary
 from peerd.wire.v1.control_pb2_grpc import ControlStub
 
 LISTS, MORE = shops("ab").values()
@@ -223,11 +224,12 @@ def test_no_changed_byte_and_no_lost_row_gives_other_baskets(own_site, tmp_path)
         assert is_refused()
 
 
-@pytest.mark.parametrize(("harm", "words"), [("PRAGMA user_version = 2", "has format 2"), (None, "damaged")])
+@pytest.mark.parametrize(("harm", "words"), [("PRAGMA user_version = 99", "has format 99"), (None, "damaged")])
 def test_serve_refuses_a_file_that_it_cannot_read(tmp_path, harm, words):
     site = RealMesh(tmp_path, "a")["a"]
     if harm:
         with closing(Database(site.home.store_path)) as database, database.connection() as connection:
+            database.migrate()
             connection.execute(harm)
     else:
         site.home.store_path.write_bytes(b"not a database" * 100)

@@ -7,7 +7,7 @@ from brute import as_baskets
 from hypothesis import given
 from hypothesis import strategies as st
 
-from peerd.errors import BadMessageError, InputError, LimitError, RoundError
+from peerd.errors import BadMessageError, Code, InputError, LimitError, RoundError
 from peerd.mesh.simulator import simulate
 from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.mining.query import TARGETS, Query
@@ -15,14 +15,18 @@ from peerd.mining.rows import Rows
 from peerd.mining.thresholds import Threshold
 from peerd.packing import batches
 from peerd.packing.arrays import pack_arrays, unpack_arrays
+from peerd.packing.messages import parse, serialize
 from peerd.packing.outcomes import pack_outcome, unpack_outcome
 from peerd.protocols.core.messages import Kind, Message
 from peerd.protocols.registry import PROTOCOLS
+from peerd.records.question import Question
+from peerd.records.rounds import Failure, RoundRecord, read_round, round_name
+from peerd.site.store.v1 import store_pb2
 from peerd.wire.chunks import CHUNK_BYTES, Joiner, chunks_of
-from peerd.wire.codec import message_bytes, query_of, question_of, read_round, round_name
-from peerd.wire.failures import error_of, failure_of
-from peerd.wire.v1 import peer_pb2
-from peerd.wire.v1.common_pb2 import Chunk, Failure, Question
+from peerd.wire.codec import message_bytes
+from peerd.wire.v1 import common_pb2, control_pb2, peer_pb2
+from peerd.wire.v1.common_pb2 import Chunk
+from peerd.wire.v1.control_pb2 import OutcomeHead
 
 queries = st.sampled_from(PROTOCOLS).flatmap(
     lambda protocol: st.builds(
@@ -43,9 +47,26 @@ def test_every_kind_of_message_has_its_rpc():
     assert {method.name for method in methods if method.client_streaming} == {kind.value for kind in Kind}
 
 
+@pytest.mark.parametrize("kind", [common_pb2.Question, store_pb2.Question])
+def test_every_option_of_a_query_has_a_field(kind):
+    assert {*kind.DESCRIPTOR.fields_by_name} == {*vars(Query(Threshold(1))), "dataset", "without"}
+
+
+@pytest.mark.parametrize("kind", [control_pb2.RoundRecord, store_pb2.RoundRecord])
+@pytest.mark.parametrize("code", Code)
+def test_every_code_travels_and_is_stored(kind, code):
+    record = RoundRecord(7, failure=Failure("a", "b", code))
+    assert parse(serialize(record, kind), kind, RoundRecord) == record
+
+
+def test_a_code_of_a_later_release_is_a_plain_failure():
+    assert parse(common_pb2.Failure(code=99).SerializeToString(), common_pb2.Failure, Failure).code is Code.FAILED
+
+
+@pytest.mark.parametrize("kind", [common_pb2.Question, store_pb2.Question])
 @given(queries)
-def test_a_query_survives_the_wire(query):
-    back = query_of(Question.FromString(question_of(query).SerializeToString()))
+def test_a_query_survives_the_wire_and_the_store(kind, query):
+    back = parse(serialize(Question.of(query), kind), kind, Question).query()
     assert back == query
     assert type(back.threshold.minimum) is type(query.threshold.minimum)
 
@@ -53,7 +74,7 @@ def test_a_query_survives_the_wire(query):
 @pytest.mark.parametrize("threshold", ["", "0", "0/5", "3/2", "1/0", "-1", "0.5", "１", "9" * 500])
 def test_a_bad_threshold_is_refused(threshold):
     with pytest.raises(InputError):
-        query_of(Question(threshold=threshold))
+        Question({"threshold": threshold}).query()
 
 
 @pytest.mark.parametrize("size", [0, 1, 200, CHUNK_BYTES, CHUNK_BYTES + 1, 3 * CHUNK_BYTES])
@@ -111,7 +132,7 @@ def test_any_bytes_are_a_sound_batch_or_are_refused(given):
 def test_an_outcome_survives_and_one_that_points_outside_itself_is_refused():
     sites = {"a": as_baskets(["abc", "abd", "ab"] * 100), "b": as_baskets(["bcd", "abc"])}
     outcome = simulate(sites, Query(Threshold(2), protocol="cd", by_site=True)).outcome
-    back = unpack_outcome(pack_outcome(outcome))
+    back = unpack_outcome(pack_outcome(outcome, OutcomeHead), OutcomeHead)
 
     def flat(one):
         levels = [[column.tolist() for column in vars(level).values()] for level in one.lattice.levels]
@@ -120,20 +141,20 @@ def test_an_outcome_survives_and_one_that_points_outside_itself_is_refused():
 
     assert flat(back) == flat(outcome)
     for column in (4, 5):
-        arrays = [array.copy() for array in unpack_arrays(pack_outcome(outcome))]
+        arrays = [array.copy() for array in unpack_arrays(pack_outcome(outcome, OutcomeHead))]
         arrays[column][-1] = 99
         with pytest.raises(BadMessageError):
-            unpack_outcome(pack_arrays(arrays))
+            unpack_outcome(pack_arrays(arrays), OutcomeHead)
 
 
-@pytest.mark.parametrize("error", [InputError("no"), LimitError("no"), RoundError("here", "no")])
+@pytest.mark.parametrize("error", [InputError("no"), LimitError("no"), RoundError("here", "no", Code.POLICY)])
 def test_a_failure_keeps_its_kind_and_names_the_site(error):
-    back = error_of(failure_of(error, "here"))
-    assert (type(back), str(back)) == (type(error), "the round failed at site here: no")
+    back = Failure.of(error, "here").error()
+    assert (type(back), back.code, str(back)) == (type(error), error.code, "the round failed at site here: no")
 
 
 def test_another_sites_words_cannot_steer_a_terminal():
-    assert str(error_of(Failure(site="a\n", cause="\x1b[2J"))).isprintable()
+    assert str(Failure("a\n", "\x1b[2J", advice="\r").error()).isprintable()
 
 
 def test_round_names():

@@ -6,6 +6,7 @@ import click
 from peerd.cli.site_options import client_at, home_option, json_option
 from peerd.cli.tables import asked, asker, print_json, print_table, round_entry
 from peerd.errors import PeerdError
+from peerd.wording import printable
 
 
 @click.command("audit")
@@ -14,7 +15,7 @@ from peerd.errors import PeerdError
 @json_option
 def command(folder: Path, round_id: str | None, as_json: bool) -> None:
     """Show, round by round, who asked what and what this site sent to whom."""
-    from peerd.wire.codec import read_round
+    from peerd.records.rounds import read_round
 
     wanted = round_id and read_round(round_id)
     records = [record for record in client_at(folder).audit() if not wanted or record.round == wanted]
@@ -40,8 +41,6 @@ def command(folder: Path, round_id: str | None, as_json: bool) -> None:
 
 
 def _show(entry: dict[str, Any]) -> None:
-    from peerd.wire.failures import printable
-
     snapshot = f" (snapshot {entry['snapshot']})" if entry["snapshot"] else ""
     failure = entry["failure"]
     for line in [

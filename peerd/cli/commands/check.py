@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from peerd.cli.site_options import home_at, home_option
-from peerd.errors import PeerdError
+from peerd.errors import Code, PeerdError
 
 
 @click.command("check")
@@ -19,5 +19,5 @@ def command(folder: Path) -> None:
     home.check()
     if home.store_path.exists() and (damage := damage_in(home.store_path)):
         advice = "Restore a backup, or drop what is damaged and ingest it again."
-        raise PeerdError("\n  ".join([f"{home.store_path} is damaged. {advice}", *damage]))
+        raise PeerdError("\n  ".join([f"{home.store_path} is damaged. {advice}", *damage]), code=Code.STORE_DAMAGED)
     click.echo(f"Found nothing wrong in {home.folder}")

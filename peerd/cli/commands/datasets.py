@@ -7,7 +7,7 @@ from peerd.cli.site_options import client_at, home_option, json_option
 from peerd.cli.tables import moment, print_json, print_table
 
 if TYPE_CHECKING:
-    from peerd.wire.v1.control_pb2 import DatasetRecord
+    from peerd.records.datasets import IngestRecord
 
 
 @click.command("datasets")
@@ -30,13 +30,12 @@ def command(folder: Path, as_json: bool) -> None:
         print_table(["INGEST", "STORED", "BASKETS", "EARLIEST", "LATEST", "SOURCE"], rows, "  ")
 
 
-def _entry(ingest: "DatasetRecord.Ingest") -> dict[str, Any]:
-    timed = ingest.HasField("earliest")
+def _entry(ingest: "IngestRecord") -> dict[str, Any]:
     return {
         "ingest": ingest.number,
         "stored": moment(ingest.stored),
         "baskets": ingest.baskets,
-        "earliest": moment(ingest.earliest) if timed else None,
-        "latest": moment(ingest.latest) if timed else None,
+        "earliest": moment(ingest.earliest),
+        "latest": moment(ingest.latest),
         "source": ingest.source,
     }

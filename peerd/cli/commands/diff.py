@@ -83,14 +83,13 @@ def command(
 
 
 def _latest_pair(home: Path) -> tuple[str, str]:
-    from peerd.wire.codec import round_name
+    from peerd.records.rounds import State, round_name
 
-    done = [record for record in client_at(home).rounds() if record.state == record.DONE]
-    for record in done:
-        # Neither changes the rules, and the span of time is what two rounds are often meant to differ in.
-        for field in "protocol", "by_site", "since", "until":
-            record.question.ClearField(field)
-    alike = [record for record in done if record.question == done[-1].question]
+    # Neither of the first two changes the rules, and the window is what two rounds are often meant to differ in.
+    ignored = dict.fromkeys(["protocol", "by_site", "since", "until"])
+    done = [record for record in client_at(home).rounds() if record.state is State.DONE]
+    questions = [record.question.to_fields() | ignored for record in done]
+    alike = [record for record, question in zip(done, questions, strict=True) if question == questions[-1]]
     if len(alike) < 2:
         raise InputError("no earlier round asked what the latest did. Name two of those that `peerd rounds` lists.")
     return round_name(alike[-2].round), round_name(alike[-1].round)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -32,31 +33,28 @@ def command(
 ) -> None:
     """Delete baskets or rounds from a site, leaving no trace of them in its file."""
     from peerd.readers.values.times import read_time
+    from peerd.records.datasets import DropRequest
+    from peerd.records.question import DEFAULT_DATASET
+    from peerd.records.rounds import read_round
     from peerd.site.identity.addresses import check_name
-    from peerd.wire.codec import DEFAULT_DATASET, read_round
-    from peerd.wire.v1.control_pb2 import DropRequest
     from peerd.wording import counted
 
     whole = dataset is not None and ingest is None and before is None
     if whole + scrub + sum(option is not None for option in (ingest, before, round_id, rounds_before)) != 1:
         raise InputError("say what to drop with one of --dataset, --ingest, --before, --round and --rounds-before")
-    request = DropRequest(dataset=DEFAULT_DATASET if dataset is None else check_name(dataset, "--dataset"))
-    if whole:
-        request.whole_dataset = True
-    elif ingest is not None:
-        request.ingest = ingest
-    elif before is not None:
-        request.baskets_before = read_time(before, "--before")
-    elif round_id is not None:
-        request.round = read_round(round_id)
-    elif rounds_before is not None:
-        request.rounds_before = read_time(rounds_before, "--rounds-before")
+    request = DropRequest(
+        dataset=DEFAULT_DATASET if dataset is None else check_name(dataset, "--dataset"),
+        whole_dataset=whole or None,
+        ingest=ingest,
+        baskets_before=None if before is None else read_time(before, "--before"),
+        round=None if round_id is None else read_round(round_id),
+        rounds_before=None if rounds_before is None else read_time(rounds_before, "--rounds-before"),
+    )
     client = client_at(folder)
     of_rounds = round_id is not None or rounds_before is not None
 
     def count(*, dry_run: bool) -> str:
-        request.dry_run = dry_run
-        dropped = client.drop(request)
+        dropped = client.drop(replace(request, dry_run=dry_run))
         if of_rounds:
             return counted(dropped.rounds, "round")
         return f"{counted(dropped.baskets, 'basket')} of {request.dataset!r}"

@@ -5,10 +5,10 @@ import click
 
 from peerd.cli.site_options import client_at, home_option, json_option
 from peerd.cli.tables import moment, print_json, print_table
-from peerd.errors import PeerdError
+from peerd.errors import Code, PeerdError
 
 if TYPE_CHECKING:
-    from peerd.wire.v1.control_pb2 import MeshStatus
+    from peerd.records.status import SiteStatus
 
 
 @click.command("status")
@@ -28,13 +28,16 @@ def command(folder: Path, as_json: bool) -> None:
         for warning in status.warnings:
             click.echo(f"warning: {warning}", err=True)
     if silent := [f"{site.name}: {site.silence}" for site in status.sites if site.silence]:
-        raise PeerdError("\n  ".join([f"no answer from {len(silent)} of {len(sites)} members", *silent]))
+        raise PeerdError(
+            "\n  ".join([f"no answer from {len(silent)} of {len(sites)} members", *silent]), code=Code.UNREACHABLE
+        )
 
 
-def _entry(site: "MeshStatus.Site") -> dict[str, Any]:
-    from peerd.wire.codec import round_name
+def _entry(site: "SiteStatus") -> dict[str, Any]:
+    from peerd.records.rounds import round_name
+    from peerd.records.status import Description
 
-    said = site.description
+    said = site.description or Description()
     return {
         "name": site.name,
         "address": site.address,
@@ -43,11 +46,7 @@ def _entry(site: "MeshStatus.Site") -> dict[str, Any]:
         "version": said.release or None,
         "wire_version": said.wire_version or None,
         "certificate_expires": moment(site.expires),
-        "datasets": [
-            {"name": dataset.name, "baskets": None, "snapshot": None}
-            | {field.name: value for field, value in dataset.ListFields()}
-            for dataset in said.datasets
-        ],
+        "datasets": [{"name": one.name, "baskets": one.baskets, "snapshot": one.snapshot} for one in said.datasets],
         "rounds": [
             {"round": round_name(one.round), "starter": one.starter, "level": one.level, "queued": one.queued}
             for one in said.rounds

@@ -12,7 +12,7 @@ import tomli_w
 
 from peerd.errors import InputError
 from peerd.site.config import settings
-from peerd.site.config.files import PRIVATE, PUBLIC, read_toml, replace_file
+from peerd.site.config.files import PRIVATE, PUBLIC, STORE, owner_of, read_toml, replace_file
 from peerd.site.config.settings import Settings
 from peerd.site.identity import keys
 from peerd.site.identity.addresses import Address
@@ -24,10 +24,11 @@ class Home:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
         self.key_path = self.folder / "key.pem"
+        self._next_key_path = self.folder / ".next-key.pem"
         self.card_path = self.folder / "card.toml"
         self.trusted_path = self.folder / "trusted.toml"
         self.settings_path = self.folder / "settings.toml"
-        self.store_path = self.folder / "store.sqlite"
+        self.store_path = self.folder / STORE
 
     def create(
         self, name: str, address: Address | None, given: Mapping[str, Any] = {}, valid_days: float = VALID_DAYS
@@ -40,7 +41,7 @@ class Home:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make the folder {self.folder}: {error.strerror}") from None
-        with self._editing():
+        with self.editing():
             if self.key_path.exists():
                 raise InputError(f"{self.folder} holds a key already. Use another folder, or `peerd rekey`.")
             for path in (self.card_path, self.settings_path, self.trusted_path):
@@ -52,7 +53,7 @@ class Home:
 
     def rekey(self, valid_days: float = VALID_DAYS) -> Card:
         card = self.card()
-        with self._editing():
+        with self.editing():
             return self._new_key(card.name, card.address, valid_days)
 
     def move(self, address: Address) -> Card:
@@ -72,16 +73,16 @@ class Home:
             raise InputError(f"{self.folder} is an analyst's folder, which can only mine and read results")
         return card
 
-    def key(self) -> bytes:
-        try:
-            if self.key_path.stat().st_mode & 0o077:
-                raise InputError(f"others may read the private key. Run `chmod 600 {self.key_path}`.")
-            key = self.key_path.read_bytes()
-        except OSError as error:
-            raise InputError(f"cannot read {self.key_path}: {error.strerror}") from None
-        if not keys.belong_together(key, self.card().certificate):
+    def identity(self) -> tuple[Card, bytes]:
+        """The card, and its private key."""
+        card, key = self.card(), self._read_key(self.key_path)
+        if not keys.belong_together(key, card.certificate):
+            # A rekey may be under way, or may have been cut short.
+            with self.editing():
+                card, key = self.card(), self._read_key(self.key_path)
+        if not keys.belong_together(key, card.certificate):
             raise InputError(f"{self.key_path} is not the key of the card beside it. Restore it, or `peerd rekey`.")
-        return key
+        return card, key
 
     def trusted(self) -> dict[str, Card]:
         tables = read_toml(self.trusted_path).get("card", []) if self.trusted_path.exists() else []
@@ -93,7 +94,7 @@ class Home:
         """Admits all of the cards or none, and returns them without this folder's own."""
         own = self.card()
         others = [card for card in cards if card.certificate != own.certificate]
-        with self._editing():
+        with self.editing():
             trusted = self.trusted()
             for card in others:
                 _check_newcomer(card, own, trusted, replacing)
@@ -103,7 +104,7 @@ class Home:
 
     def untrust(self, names: Iterable[str]) -> list[Card]:
         self.card()
-        with self._editing():
+        with self.editing():
             trusted = self.trusted()
             if unknown := sorted(set(names) - trusted.keys()):
                 raise InputError(f"no card here is named {unknown[0]!r}. It trusts: {', '.join(trusted) or 'nobody'}.")
@@ -123,7 +124,7 @@ class Home:
 
     def change_settings(self, changes: Mapping[str, Any]) -> None:
         self.site_card()
-        with self._editing():
+        with self.editing():
             given = {**self.given_settings(), **changes}
             settings.read_settings(given)
             replace_file(self.settings_path, settings.render(given).encode(), PUBLIC)
@@ -131,8 +132,8 @@ class Home:
     def check(self) -> None:
         """Raises with every mistake in a site's files, a line each."""
         card = self.site_card()
-        mistakes = [f"the certificate expired on {card.expires:%Y-%m-%d}. Run `peerd rekey`."] if card.expired else []
-        for read in (self.key, self.trusted, self.settings):
+        mistakes = [f"the certificate {invalidity}."] if (invalidity := card.invalidity()) else []
+        for read in (self.identity, self.trusted, self.settings, self._check_ownership):
             try:
                 read()
             except InputError as error:
@@ -142,22 +143,53 @@ class Home:
         if mistakes:
             raise InputError(mistakes[0])
 
+    def _check_ownership(self) -> None:
+        """Root can read anything, so reading does not show that the account which serves the site can."""
+        owner = owner_of(self.folder).st_uid
+        if owner and os.geteuid() == 0 and self.key_path.exists() and self.key_path.stat().st_uid != owner:
+            raise InputError(f"the site's owner cannot read the private key. Run `chown {owner} {self.key_path}`.")
+
     @contextmanager
-    def _editing(self) -> Iterator[None]:
+    def editing(self) -> Iterator[None]:
+        """Keeps other commands from changing the folder's small files."""
         descriptor = os.open(self.folder, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
+            self._finish_rekey()
             yield
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
 
     def _new_key(self, name: str, address: Address | None, valid_days: float) -> Card:
+        """The card's replacement is the one step that decides: until then the old key holds, and after it the new."""
         key, certificate = keys.new_identity(HOST_NAME, valid_days)
         card = Card(name, address, certificate)
-        replace_file(self.key_path, key, PRIVATE)
-        self._write_card(card)
+        replace_file(self._next_key_path, key, PRIVATE)
+        try:
+            self._write_card(card)
+        finally:
+            self._finish_rekey()
         return card
+
+    def _finish_rekey(self) -> None:
+        if not self._next_key_path.exists():
+            return
+        if self.card_path.exists() and keys.belong_together(
+            self._read_key(self._next_key_path), self.card().certificate
+        ):
+            self._next_key_path.replace(self.key_path)
+        else:
+            self._next_key_path.unlink()
+
+    @staticmethod
+    def _read_key(path: Path) -> bytes:
+        try:
+            if path.stat().st_mode & 0o077:
+                raise InputError(f"others may read the private key. Run `chmod 600 {path}`.")
+            return path.read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
 
     def _write_card(self, card: Card) -> None:
         replace_file(self.card_path, tomli_w.dumps(card.table(), multiline_strings=True).encode(), PUBLIC)
@@ -171,8 +203,8 @@ def _check_newcomer(card: Card, own: Card, trusted: Mapping[str, Card], replacin
     known = trusted.get(card.name)
     if card.name == own.name:
         raise InputError(f"the card of {card.name!r} has this folder's name but another key. Names must differ.")
-    if card.expired:
-        raise InputError(f"the card of {card.name} expired on {card.expires:%Y-%m-%d}. Its owner must `peerd rekey`.")
+    if invalidity := card.invalidity():
+        raise InputError(f"the certificate of {card.name} {invalidity}.")
     if known and (known.certificate, known.role) != (card.certificate, card.role) and not replacing:
         raise InputError(
             f"{card.name} is trusted already, with another key or role. "

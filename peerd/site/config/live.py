@@ -37,7 +37,7 @@ class LiveConfig:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._membership_stamps = self._stamps()
-        self._membership = Membership(home.site_card(), home.key(), home.trusted())
+        self._membership = Membership(*home.identity(), home.trusted())
         self._settings_stamp = stamp(home.settings_path)
         self._settings = home.settings()
 
@@ -69,9 +69,8 @@ class LiveConfig:
     def _read_membership(self) -> Membership:
         own, key = self._membership.own, self._membership.key
         try:
-            own, key = self._home.site_card(), self._home.key()
+            own, key = self._home.identity()
         except InputError as error:
-            # `peerd rekey` replaces two files, and the old pair serves until both are there.
             log.warning("keeping the old key", extra={"cause": str(error)})
         try:
             return Membership(own, key, self._home.trusted())

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from peerd.errors import InputError, PeerdError
-from peerd.site.config.files import PUBLIC
+from peerd.site.config.files import PUBLIC, give_to_owner
 from peerd.site.identity.addresses import Address
 
 _FILE = ".serving"
@@ -20,12 +20,13 @@ _RETRY_SECONDS = 0.01
 @contextmanager
 def locked(folder: Path) -> Iterator[Callable[[Address], None]]:
     """Keeps a second daemon out of the folder. Call what it gives with the address that is listened on."""
-    descriptor = os.open(folder / _FILE, os.O_RDWR | os.O_CREAT, PUBLIC)
+    descriptor = os.open(folder / _FILE, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, PUBLIC)
 
     def announce(address: Address | str) -> None:
         os.pwrite(descriptor, str(address).ljust(_SIZE).encode(), 0)
 
     try:
+        give_to_owner(descriptor, folder)
         while not _lock(descriptor, fcntl.LOCK_EX):
             # A command that only looks holds a shared lock, for a moment.
             if not _lock(descriptor, fcntl.LOCK_SH):

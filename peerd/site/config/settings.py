@@ -32,13 +32,13 @@ def _address_or_nothing(value: object, key: str) -> Address | None:
     return None if value == "" else Address.read(value, key)
 
 
-def _whole(least: int, most: int, value: object, key: str) -> int:
+def _integer(least: int, most: int, value: object, key: str) -> int:
     if type(value) is not int or not least <= value <= most:
         raise InputError(f"{key} must be a whole number from {least:,} to {most:,}, not {value!r}")
     return value
 
 
-def _switch(value: object, key: str) -> bool:
+def _boolean(value: object, key: str) -> bool:
     if not isinstance(value, bool):
         raise InputError(f"{key} must be true or false, not {value!r}")
     return value
@@ -65,7 +65,7 @@ def _datasets(value: object, key: str) -> frozenset[str] | None:
 class _Setting:
     meaning: str
     read: Callable[[object, str], object]
-    usual: object
+    default: object
     if_private: object = None
     """The default at a site that allows only the private protocol, if it differs."""
 
@@ -74,7 +74,9 @@ _SETTINGS = {
     "listen": _Setting("Where the daemon listens.", Address.read, None),
     "metrics": _Setting('HOST:PORT for Prometheus metrics over plain HTTP; "" for none.', _address_or_nothing, ""),
     "log_level": _Setting("debug, info, warning or error.", partial(_one_of, _LOG_LEVELS), "info"),
-    "patience_seconds": _Setting("How long a site may be silent before the round fails.", partial(_whole, 2, 3600), 15),
+    "patience_seconds": _Setting(
+        "How long a site may be silent before the round fails.", partial(_integer, 2, 3600), 15
+    ),
     "policy.datasets": _Setting('The data sets that rounds may read; "*" stands for all.', _datasets, [EVERY_DATASET]),
     "policy.protocols": _Setting(
         f"The protocols that this site takes part in. {' and '.join(_REVEALING)} send every item name and count.",
@@ -82,13 +84,15 @@ _SETTINGS = {
         [name for name in PROTOCOLS if name not in _REVEALING],
     ),
     "policy.least_threshold": _Setting(
-        "Refuse a round in which fewer baskets than this make an itemset frequent here.", partial(_whole, 1, 10**9), 5
+        "Refuse a round in which fewer baskets than this make an itemset frequent here.", partial(_integer, 1, 10**9), 5
     ),
-    "policy.per_site_figures": _Setting("Whether a round with --by-site gets this site's own counts.", _switch, True),
-    "policy.allow_without": _Setting("Whether to take part in a round that leaves a member out.", _switch, True, False),
+    "policy.per_site_figures": _Setting("Whether a round with --by-site gets this site's own counts.", _boolean, True),
+    "policy.allow_without": _Setting(
+        "Whether to take part in a round that leaves a member out.", _boolean, True, False
+    ),
     "policy.least_change": _Setting(
         "Refuse a round whose baskets here differ from an earlier round's by fewer than this; 0 turns it off.",
-        partial(_whole, 0, 1000),
+        partial(_integer, 0, 1000),
         0,
         10,
     ),
@@ -108,7 +112,7 @@ def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     protocols = given.get("policy.protocols")
     private = isinstance(protocols, list) and all(name in HIDING for name in protocols)
     return {
-        key: given.get(key, setting.if_private if private and setting.if_private is not None else setting.usual)
+        key: given.get(key, setting.if_private if private and setting.if_private is not None else setting.default)
         for key, setting in _SETTINGS.items()
     }
 
@@ -133,15 +137,15 @@ def read_settings(given: Mapping[str, Any]) -> Settings:
 
 def read_assignment(text: str) -> tuple[str, object]:
     """KEY=VALUE from a command line. Quotes are optional, and a list may be written a,b."""
-    key, equals, spelled = (part.strip() for part in text.partition("="))
+    key, equals, text_value = (part.strip() for part in text.partition("="))
     if not equals:
         raise InputError(f"write KEY=VALUE, such as policy.least_threshold=10, not {text!r}")
-    if key in _SETTINGS and isinstance(_SETTINGS[key].usual, list) and not spelled.startswith("["):
-        return key, [entry.strip() for entry in spelled.split(",") if entry.strip()]
+    if key in _SETTINGS and isinstance(_SETTINGS[key].default, list) and not text_value.startswith("["):
+        return key, [entry.strip() for entry in text_value.split(",") if entry.strip()]
     try:
-        return key, tomllib.loads(f"value = {spelled}")["value"]
+        return key, tomllib.loads(f"value = {text_value}")["value"]
     except tomllib.TOMLDecodeError:
-        return key, spelled
+        return key, text_value
 
 
 def listen_after_move(given: Mapping[str, Any], old: Address, new: Address) -> dict[str, object]:

@@ -26,10 +26,10 @@ class Address:
 
     @staticmethod
     def read(text: object, what: str) -> "Address":
-        spelled = _ADDRESS.fullmatch(text) if isinstance(text, str) else None
-        if not spelled or int(spelled["port"]) > 65535:
+        parts = _ADDRESS.fullmatch(text) if isinstance(text, str) else None
+        if not parts or int(parts["port"]) > 65535:
             raise InputError(f"{what} must be HOST:PORT, such as north.example.org:7400, not {text!r:.200}")
-        return Address(spelled["six"] or spelled["host"], int(spelled["port"]))
+        return Address(parts["six"] or parts["host"], int(parts["port"]))
 
     @staticmethod
     def read_public(text: object, what: str) -> "Address":
@@ -47,7 +47,7 @@ class Address:
 
     @property
     def target(self) -> str:
-        """For gRPC. The scheme is spelled out, or a host called "unix" would name a socket file."""
+        """For gRPC. The scheme is parts out, or a host called "unix" would name a socket file."""
         try:
             return f"ipv{ipaddress.ip_address(self.host).version}:{self}"
         except ValueError:

@@ -37,7 +37,7 @@ class Card:
         if not isinstance(name, str) or role not in ("site", "analyst") or not isinstance(certificate, str):
             raise InputError(f"{where} is not a card. `peerd init` writes one, as card.toml in its folder.")
         try:
-            certificate = keys.respelled(certificate)
+            certificate = keys.canonical(certificate)
         except ValueError:
             raise InputError(f"the certificate of {name!r} in {where} is damaged. Get the card again.") from None
         address = Address.read(table.get("address"), f"the address in {where}") if role == "site" else None
@@ -56,12 +56,30 @@ class Card:
         return hashlib.sha256(base64.b64decode("".join(self.certificate.splitlines()[1:-1]))).digest()
 
     @cached_property
+    def _validity(self) -> tuple[datetime, datetime]:
+        return keys.validity(self.certificate)
+
+    @property
     def expires(self) -> datetime:
-        return keys.expiry(self.certificate)
+        return self._validity[1]
 
     @property
     def expired(self) -> bool:
         return self.expires <= datetime.now(UTC)
+
+    def invalidity(self) -> str | None:
+        """Why this machine's clock puts the certificate out of date, in words that follow "the certificate"."""
+        now, (start, end) = datetime.now(UTC), self._validity
+        if now < start:
+            return (
+                f"is not valid before {start:%Y-%m-%d %H:%M} UTC, and the clock here says {now:%Y-%m-%d %H:%M}: "
+                "correct this clock or, if the key was made under a wrong one, have its owner run `peerd rekey`"
+            )
+        if now >= end:
+            return (
+                f"expired on {end:%Y-%m-%d}, and the clock here says {now:%Y-%m-%d}: its owner must run `peerd rekey`"
+            )
+        return None
 
     def __str__(self) -> str:
         place = f" at {self.address}" if self.address else ""

@@ -35,13 +35,14 @@ def new_identity(host_name: str, valid_days: float) -> tuple[bytes, str]:
     return private, certificate.public_bytes(Encoding.PEM).decode()
 
 
-def respelled(certificate: str) -> str:
+def canonical(certificate: str) -> str:
     """The certificate exactly as TLS reports a caller's. Raises ValueError if it is none."""
     return x509.load_pem_x509_certificate(certificate.encode()).public_bytes(Encoding.PEM).decode()
 
 
-def expiry(certificate: str) -> datetime:
-    return x509.load_pem_x509_certificate(certificate.encode()).not_valid_after_utc
+def validity(certificate: str) -> tuple[datetime, datetime]:
+    loaded = x509.load_pem_x509_certificate(certificate.encode())
+    return loaded.not_valid_before_utc, loaded.not_valid_after_utc
 
 
 def belong_together(key: bytes, certificate: str) -> bool:

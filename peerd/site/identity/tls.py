@@ -51,26 +51,3 @@ def server_credentials(membership: Callable[[], Membership]) -> grpc.ServerCrede
         return None if served is before else configuration()
 
     return grpc.dynamic_ssl_server_credentials(configuration(), if_changed, require_client_authentication=True)  # type: ignore[arg-type]
-
-
-def silence(code: grpc.StatusCode, details: str | None, dialled: Card, caller: Card) -> str:
-    """Why a call did not get through, in words that follow a site's name."""
-    said = (details or "").lower()
-    if caller.expired:
-        return f"cannot admit {caller.name}, whose certificate has expired: that needs `peerd rekey`"
-    if code == grpc.StatusCode.UNIMPLEMENTED:
-        return "speaks another version of the wire protocol, and needs the same release of peerd"
-    if code == grpc.StatusCode.PERMISSION_DENIED:
-        return f"does not trust {caller.name}, and needs its present card through `peerd trust`"
-    if "certificate_verify_failed" in said:
-        return (
-            f"shows another key than the one on its card here (at {dialled.address}): "
-            "get its present card, and check that no other site has that address"
-        )
-    if "connection refused" in said:
-        return f"is not running at {dialled.address}"
-    if any(sign in said for sign in ("resolv", "lookup")):
-        return f"is at {dialled.address}, which does not resolve"
-    if any(sign in said for sign in ("alert", "socket closed", "reset by peer", "broken pipe", "handshake failed")):
-        return f"closed the connection at {dialled.address}: it has stopped, or does not trust {caller.name}"
-    return f"does not answer at {dialled.address}"

@@ -4,18 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from sqlite3 import Connection
 
-from peerd.errors import InputError, PeerdError
+from peerd.errors import Code, InputError, PeerdError
 from peerd.kernels.arrays import I64
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.registry import protocol_for
+from peerd.records.rounds import Invitation
 from peerd.site.config.live import Membership
 from peerd.site.context import SiteContext
 from peerd.site.identity.cards import members_digest
 from peerd.site.policy import Policy
-from peerd.site.store import datasets
-from peerd.site.store import fingerprints as prints
-from peerd.wire.codec import DIGEST_BYTES, dataset_of, query_of
-from peerd.wire.v1.peer_pb2 import Invitation
+from peerd.site.store import datasets, fingerprints
+from peerd.wire.codec import DIGEST_BYTES
 
 
 @dataclass(frozen=True)
@@ -44,13 +43,14 @@ def admit_round(
     if spec.digest != spec.invitation.members_digest:
         raise PeerdError(
             f"its list of members ({', '.join(spec.sites)}) differs from that of {spec.starter}, in a name or a key. "
-            "`peerd status` shows how, and `peerd trust` mends it."
+            "`peerd status` shows how, and `peerd trust` mends it.",
+            code=Code.MEMBERS_DIFFER,
         )
-    query = query_of(question)
+    query = question.query()
     protocol = protocol_for(query)
     policy = _policy(site)
     policy.check_question(question)
-    snapshot = datasets.require(connection, dataset_of(question))
+    snapshot = datasets.require(connection, question.dataset)
     accepted()
 
     try:
@@ -60,21 +60,21 @@ def admit_round(
             raise
         # The usual message gives away the site's size.
         raise InputError("--since and --until need a time for every basket. Ingest with --time-column.") from None
-    sketch = prints.sketch(counter.baskets) if policy.least_change else None
+    sketch = fingerprints.sketch(counter.baskets) if policy.least_change else None
     if sketch is not None:
         if len(counter.baskets) < snapshot.baskets:
-            policy.check_span(len(counter.baskets))
+            policy.check_window(len(counter.baskets))
         _check_against_earlier(connection, policy, sketch)
 
-    def admit(least: int) -> None:
+    def admit(min_count: int) -> None:
         # A site without baskets has nothing to give away, but under `private` the threshold is everyone's.
         if len(counter.baskets) or protocol.hides_sites:
-            policy.check_threshold(least)
+            policy.check_threshold(min_count, None if protocol.hides_sites else len(counter.baskets))
         if sketch is not None:
             with site.database.writing() as writer:
                 # Again, since another round may have been admitted meanwhile.
                 if _check_against_earlier(writer, policy, sketch):
-                    prints.remember(writer, sketch)
+                    fingerprints.remember(writer, sketch)
 
     me, starter = spec.sites.index(site.name), spec.sites.index(spec.starter)
     return Participant(spec.sites, me, starter, query, counter, snapshot.number, admit)
@@ -84,12 +84,12 @@ def _policy(site: SiteContext) -> Policy:
     try:
         return site.config.settings().policy
     except InputError:
-        raise PeerdError("its settings have mistakes. `peerd check` there lists them.") from None
+        raise PeerdError("its settings have mistakes. `peerd check` there lists them.", code=Code.POLICY) from None
 
 
 def _check_against_earlier(connection: Connection, policy: Policy, sketch: I64) -> bool:
     """Returns whether no earlier round read these very baskets."""
-    distances = [prints.distance(sketch, earlier) for earlier in prints.remembered(connection)]
+    distances = [fingerprints.distance(sketch, earlier) for earlier in fingerprints.remembered(connection)]
     if 0 in distances:
         return False
     policy.check_change(min(distances, default=0))

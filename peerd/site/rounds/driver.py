@@ -1,35 +1,33 @@
-"""Drives one round at this site: carries its messages, and ends it everywhere when it fails."""
+"""Drives one round at this site: sends its messages, and ends it everywhere when it fails."""
 
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from peerd.errors import PeerdError, RoundError
+from peerd.errors import Code, PeerdError, RoundError
 from peerd.protocols.core.messages import Message, Progress, Send
-from peerd.site import limits as caps
+from peerd.protocols.core.outcome import Outcome
+from peerd.records.rounds import Abort, Failure, RoundState, round_name
+from peerd.site import limits
 from peerd.site.context import SiteContext
 from peerd.site.rounds.admission import RoundSpec
-from peerd.site.rounds.liveness import CHECK_SECONDS, watch_progress, watch_site, way_out
+from peerd.site.rounds.liveness import CHECK_SECONDS, watch_progress, watch_site
 from peerd.site.rounds.worker import Worker
-from peerd.site.rpc.channels import SilenceError
+from peerd.site.rpc.channels import RetryableError
+from peerd.site.rpc.peer_client import Delivery
 from peerd.site.runtime.logs import log
 from peerd.site.runtime.threads import in_thread
-from peerd.wire.chunks import CHUNK_BYTES, chunks_of
-from peerd.wire.codec import round_name
-from peerd.wire.failures import failure_of, printable
-from peerd.wire.v1.common_pb2 import Failure
-from peerd.wire.v1.peer_pb2 import Abort, Pulse, Receipt
+from peerd.wording import printable
 
 _ABORT_SECONDS = 2
 _FIRST_RETRY_SECONDS = 0.05
 
 OnProgress = Callable[[Progress | None], None]
 """Gets each decided level, and None when the round is over."""
-_Request = Callable[[], bytes | Iterator[bytes]]
 
 
 class Driver:
@@ -40,8 +38,8 @@ class Driver:
         self.id = spec.invitation.round
         self.level = 0
         self.failure: Failure | None = None
-        self.outcome = b""
-        """At the starter: packed. Whoever hands it out empties this, which spares it the wait for the collector."""
+        self.outcome: Outcome | None = None
+        """At the starter. Whoever hands it out clears this, which spares it the wait for the garbage collector."""
         self.answered = asyncio.Event()
         """Set when this site has accepted or refused the round."""
         self.over = asyncio.Event()
@@ -56,7 +54,7 @@ class Driver:
         self._bytes_from: Counter[str] = Counter()
         self._joined = {spec.starter}
         """The sites known to have the round."""
-        self._pulses: dict[str, Pulse] = {}
+        self._states: dict[str, RoundState] = {}
         self._stored = False
         loop = asyncio.get_running_loop()
         self.worker = Worker(site, spec, lambda step: loop.call_soon_threadsafe(self._on_step, step))
@@ -73,25 +71,27 @@ class Driver:
             task.cancel()
         if self.failure:
             self.worker.stop()
-            await asyncio.gather(self._spread(self.failure), self._record(work, self.failure))
+            await asyncio.gather(self._abort_elsewhere(self.failure), self._record(work, self.failure))
+
+    def accepts(self, sender: str, size: int) -> bool:
+        """Whether a further message of this size is wanted. One past the sender's limits fails the round."""
+        if (
+            self._messages_from[sender] >= limits.MAX_ROUND_MESSAGES_PER_SENDER
+            or self._bytes_from[sender] + size > limits.MAX_ROUND_BYTES_PER_SENDER
+        ):
+            self.fail(Failure(sender, "it sent more than a round may. Raise the support.", Code.PAST_LIMIT))
+        return not self.over.is_set()
 
     def receive(self, sender: str, message: Message) -> None:
         self._joined.add(sender)
-        self._messages_from[sender] += 1
-        self._bytes_from[sender] += len(message.payload)
-        if (
-            self._messages_from[sender] > caps.MAX_ROUND_MESSAGES_PER_SENDER
-            or self._bytes_from[sender] > caps.MAX_ROUND_BYTES_PER_SENDER
-        ):
-            self.fail(
-                Failure(site=sender, cause="it sent more than a round may. Raise the support.", kind=Failure.PAST_LIMIT)
-            )
-        elif not self.over.is_set():
+        if self.accepts(sender, len(message.payload)):
+            self._messages_from[sender] += 1
+            self._bytes_from[sender] += len(message.payload)
             self.worker.deliver(self.spec.sites.index(sender), message)
 
-    def pulse(self) -> Pulse:
+    def state(self) -> RoundState:
         waiting_for = self.worker.waiting_for
-        return Pulse(
+        return RoundState(
             failure=self.failure,
             busy=bool(self._in_flight.total()) or not (waiting_for or self.over.is_set()),
             messages_received=self._messages_from.total(),
@@ -105,11 +105,11 @@ class Driver:
             self.answered.set()
             self.over.set()
 
-    def hear_failure(self, teller: str, told: Failure) -> None:
+    def fail_as_reported(self, reporter: str, reported: Failure) -> None:
         """A site may blame another, but not in that one's voice."""
-        own_words = teller in (told.site, self.spec.starter)
-        cause = printable(told.cause) + ("" if own_words else f" (So says {teller}.)")
-        self.fail(Failure(site=printable(told.site) or teller, cause=cause, kind=told.kind))
+        own_words = reporter in (reported.site, self.spec.starter)
+        cause = printable(reported.cause) + ("" if own_words else f" (So says {reporter}.)")
+        self.fail(Failure(site=printable(reported.site) or reporter, cause=cause, code=reported.code))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -120,10 +120,10 @@ class Driver:
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
         if isinstance(error, PeerdError):
-            self.fail(failure_of(error, self._site.name))
+            self.fail(Failure.of(error, self._site.name))
         elif isinstance(error, MemoryError):
             self.fail(
-                Failure(site=self._site.name, cause="it ran out of memory. Raise the support.", kind=Failure.PAST_LIMIT)
+                Failure(site=self._site.name, cause="it ran out of memory. Raise the support.", code=Code.PAST_LIMIT)
             )
         elif error:
             log.error("unexpected error", exc_info=error, extra={"round": round_name(self.id)})
@@ -132,18 +132,18 @@ class Driver:
         elif self._stored and not (self._starts and self._in_flight.total()):
             self.over.set()
 
-    async def _await_work(self, work: asyncio.Future[bytes]) -> None:
+    async def _await_work(self, work: asyncio.Future[Outcome]) -> None:
         outcome = await asyncio.shield(work)
-        self.outcome = outcome if self._starts else b""
+        self.outcome = outcome if self._starts else None
         self._stored = True
 
     def _on_step(self, step: Send | Progress | None) -> None:
         if self.over.is_set():
             return
         if isinstance(step, Send):
-            request = _request_of(self.id, step.message)
+            delivery = self._site.peers.message(self.id, step.message)
             for site in step.to:
-                self._send(self.spec.sites[site], step.message.kind.value, request, self._patience)
+                self._send(self.spec.sites[site], delivery, self._patience)
         elif isinstance(step, Progress):
             self.level = step.level
             log.debug("level decided", extra={"round": round_name(self.id), **vars(step)})
@@ -151,81 +151,70 @@ class Driver:
                 self._on_progress(step)
         else:
             self.answered.set()
+            invitation = self._site.peers.invitation(self.spec.invitation, self._patience)
             for name in self._others if self._starts else ():
                 # A site that is down from the start is not worth the whole wait.
-                self._send(name, "StartRound", self.spec.invitation.SerializeToString, self._patience / 3)
+                self._send(name, invitation, self._patience / 3)
 
-    def _send(self, site: str, rpc: str, request: _Request, patience: float) -> None:
+    def _send(self, site: str, delivery: Delivery, patience: float) -> None:
         self._in_flight[site] += 1
-        self._spawn(self._carry(site, rpc, request, patience))
+        self._spawn(self._deliver(site, delivery, patience))
 
-    async def _carry(self, site: str, rpc: str, request: _Request, patience: float) -> None:
-        """Repeats the call until it is answered. A message has no deadline, since a large one takes long."""
+    async def _deliver(self, site: str, delivery: Delivery, patience: float) -> None:
+        """Repeats the call until it is answered."""
         give_up, pause = None, _FIRST_RETRY_SECONDS
-        timeout = self._patience if rpc == "StartRound" else None
         while True:
             began = time.monotonic()
             try:
-                receipt = await self._site.channels.call(site, rpc, request(), Receipt, timeout)
+                receipt = await delivery(site)
                 break
-            except SilenceError as error:
+            except RetryableError as error:
                 # A site that has the round is being watched, so a long call to it was no silence.
                 give_up = give_up or (time.monotonic() if site in self._joined else began) + patience
                 if time.monotonic() >= give_up:
-                    raise RoundError(site, f"{error.cause.removesuffix('.')}. {way_out(site)}") from None
+                    raise RoundError(site, f"{error.cause.removesuffix('.')}.", error.code) from None
             self._site.metrics.add("retries", site)
             await asyncio.sleep(pause)
             pause = min(2 * pause, CHECK_SECONDS / 2)
         self._in_flight[site] -= 1
         self._joined.add(site)
-        if receipt.HasField("failure"):
-            self.hear_failure(site, receipt.failure)
+        if receipt.failure:
+            self.fail_as_reported(site, receipt.failure)
 
     async def _watch(self) -> None:
         await asyncio.sleep(CHECK_SECONDS)
         for site in self._others:
-            due, heard = partial(self._is_watched, site), partial(self._hear_pulse, site)
-            self._spawn(watch_site(self._site.channels, site, self.id, self._patience, due, heard))
+            due, on_state = partial(self._is_watched, site), partial(self._on_state, site)
+            self._spawn(watch_site(self._site.peers, site, self.id, self._patience, due, on_state))
         if self._starts:
-            await watch_progress(self._site.name, self._patience, self._all_pulses)
+            await watch_progress(self._site.name, self._patience, self._all_states)
 
     def _is_watched(self, site: str) -> bool:
         if site not in self._site.config.membership().sites:
-            raise RoundError(site, f"it was removed from the members of {self._site.name}")
+            raise RoundError(site, f"it was removed from the members of {self._site.name}", Code.INTERRUPTED)
         return site in self._joined and (self._starts or site == self.spec.starter or self._in_flight[site] > 0)
 
-    def _hear_pulse(self, site: str, pulse: Pulse) -> None:
-        self._pulses[site] = pulse
-        if pulse.HasField("failure"):
-            self.hear_failure(site, pulse.failure)
+    def _on_state(self, site: str, state: RoundState) -> None:
+        self._states[site] = state
+        if state.failure:
+            self.fail_as_reported(site, state.failure)
 
-    def _all_pulses(self) -> dict[str, Pulse] | None:
-        return {**self._pulses, self._site.name: self.pulse()} if len(self._pulses) == len(self._others) else None
+    def _all_states(self) -> dict[str, RoundState] | None:
+        return {**self._states, self._site.name: self.state()} if len(self._states) == len(self._others) else None
 
-    async def _spread(self, failure: Failure) -> None:
+    async def _abort_elsewhere(self, failure: Failure) -> None:
         """One attempt each: a site that misses it finds out with its next check."""
-        request = Abort(round=self.id, failure=failure).SerializeToString()
 
         async def tell(site: str) -> None:
             with suppress(RoundError):
-                await self._site.channels.call(site, "AbortRound", request, Receipt, _ABORT_SECONDS)
+                await self._site.peers.abort_round(site, Abort(self.id, failure), _ABORT_SECONDS)
 
         invited = list(self._in_flight)
         await asyncio.gather(*map(tell, invited if self._starts else [self.spec.starter]))
 
-    async def _record(self, work: asyncio.Future[bytes], failure: Failure) -> None:
+    async def _record(self, work: asyncio.Future[Outcome], failure: Failure) -> None:
         await asyncio.gather(work, return_exceptions=True)
         try:
             await in_thread(partial(self.worker.record_failure, failure))
         except PeerdError as error:
             log.error("failure not recorded", extra={"round": round_name(self.id), "cause": str(error)})
-
-
-def _request_of(round_id: int, message: Message) -> _Request:
-    def chunks() -> Iterator[bytes]:
-        return (chunk.SerializeToString() for chunk in chunks_of(message.payload, round_id, message.step))
-
-    if len(message.payload) > CHUNK_BYTES:
-        return chunks
-    whole = next(chunks())
-    return lambda: whole

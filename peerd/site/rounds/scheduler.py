@@ -5,19 +5,20 @@ import secrets
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from peerd.errors import InputError, LimitError, PeerdError
-from peerd.site import limits as caps
+from peerd.errors import Code, InputError, LimitError, PeerdError
+from peerd.records.question import Question
+from peerd.records.rounds import Failure, Invitation, RoundState, round_name
+from peerd.records.status import RunningRound
+from peerd.site import limits
 from peerd.site.context import SiteContext
 from peerd.site.rounds.admission import RoundSpec
 from peerd.site.rounds.driver import Driver, OnProgress
 from peerd.site.runtime.logs import log
 from peerd.site.runtime.memory import release_memory
 from peerd.site.runtime.threads import in_thread
-from peerd.wire.codec import WIRE_VERSION, dataset_of, protocol_of, round_name
-from peerd.wire.v1.common_pb2 import Description, Failure, Question
-from peerd.wire.v1.peer_pb2 import Invitation, Pulse
+from peerd.wire.codec import WIRE_VERSION, invitation_bytes
 
 _ENDED_KEPT = 256
 _WIND_DOWN_SECONDS = 3
@@ -30,8 +31,8 @@ class Ended:
     sites: Sequence[str]
     failure: Failure | None
 
-    def pulse(self) -> Pulse:
-        return Pulse(failure=self.failure)
+    def state(self) -> RoundState:
+        return RoundState(self.failure)
 
 
 class Scheduler:
@@ -41,50 +42,61 @@ class Scheduler:
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._ended: OrderedDict[int, Ended] = OrderedDict()
         self._queued: list[int] = []
-        self._turns = asyncio.Semaphore(caps.MAX_ROUNDS_STARTED)
-        self._news = asyncio.Event()
+        self._slots = asyncio.Semaphore(limits.MAX_ROUNDS_STARTED)
+        self._launched = asyncio.Event()
         self._closing = False
 
     @asynccontextmanager
     async def starting(self, question: Question, analyst: str, on_progress: OnProgress) -> AsyncIterator[Driver]:
-        """Waits for a turn, then starts the round. Leaving before it is over cancels it everywhere."""
+        """Waits for a free slot, then starts the round. Leaving before it is over cancels it everywhere."""
         self._check_without(question)
-        if len(self._queued) >= caps.MAX_ROUNDS_QUEUED:
-            raise LimitError(f"{len(self._queued)} rounds are queued at {self._site.name}, its limit. Try again later.")
+        if len(self._queued) >= limits.MAX_ROUNDS_QUEUED:
+            raise LimitError(
+                f"{len(self._queued)} rounds are queued at {self._site.name}, its limit. Try again later.",
+                code=Code.BUSY,
+            )
         round_id = 1 + secrets.randbelow(2**32 - 1)
         self._queued.append(round_id)
         try:
-            await self._turns.acquire()
+            await self._slots.acquire()
         finally:
             self._queued.remove(round_id)
         try:
             invitation = Invitation(round=round_id, wire_version=WIRE_VERSION, question=question, analyst=analyst)
             spec = RoundSpec.of(invitation, self._site.name, self._site.config.membership())
-            invitation.members_digest = spec.digest
-            driver = self._launch(spec, on_progress)
+            driver = self._launch(
+                replace(spec, invitation=replace(invitation, members_digest=spec.digest)), on_progress
+            )
             try:
                 yield driver
             finally:
-                driver.fail(Failure(site=self._site.name, cause="whoever asked for it there has cancelled it"))
+                driver.fail(
+                    Failure(
+                        site=self._site.name, cause="whoever asked for it there has cancelled it", code=Code.CANCELLED
+                    )
+                )
         finally:
-            self._turns.release()
+            self._slots.release()
 
     def join(self, invitation: Invitation, starter: str) -> Driver | Ended:
-        """Raises to refuse at the door, before the round is recorded."""
+        """Raises to refuse the round before it is recorded."""
         if invitation.wire_version != WIRE_VERSION:
             raise PeerdError(
                 f"it speaks wire version {WIRE_VERSION}, and {starter} speaks {invitation.wire_version}. "
-                "Run the same release of peerd at every site."
+                "Run the same release of peerd at every site.",
+                code=Code.VERSION_DIFFERS,
             )
         if known := self.find(invitation.round, starter):
             return known
         spec = RoundSpec.of(invitation, starter, self._site.config.membership())
         both_in = {starter, self._site.name} <= set(spec.sites)
-        if not invitation.round or not both_in or invitation.ByteSize() > caps.MAX_QUESTION_BYTES:
-            raise PeerdError(f"{starter} sent it a malformed invitation")
+        if not invitation.round or not both_in or invitation_bytes(invitation) > limits.MAX_QUESTION_BYTES:
+            raise PeerdError(f"{starter} sent it a malformed invitation", code=Code.BAD_MESSAGE)
         joined = sum(driver.spec.starter == starter and not driver.over.is_set() for driver in self._running.values())
-        if joined >= caps.MAX_ROUNDS_JOINED_PER_STARTER:
-            raise LimitError(f"it runs {joined} rounds for {starter} already, its limit. Try again later.")
+        if joined >= limits.MAX_ROUNDS_JOINED_PER_STARTER:
+            raise LimitError(
+                f"it runs {joined} rounds for {starter} already, its limit. Try again later.", code=Code.BUSY
+            )
         return self._launch(spec)
 
     def find(self, round_id: int, caller: str) -> Driver | Ended | None:
@@ -101,16 +113,16 @@ class Scheduler:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not (found := self.find(round_id, caller)):
-                    await self._news.wait()
+                    await self._launched.wait()
         return found
 
-    def running(self, seen_by: str) -> list[Description.Running]:
+    def running(self, seen_by: str) -> list[RunningRound]:
         queued = self._queued if seen_by == self._site.name else []
         return [
-            Description.Running(round=driver.id, starter=driver.spec.starter, level=driver.level)
+            RunningRound(round=driver.id, starter=driver.spec.starter, level=driver.level)
             for driver in list(self._running.values())
             if seen_by in driver.spec.sites and not driver.over.is_set()
-        ] + [Description.Running(round=round_id, starter=seen_by, queued=True) for round_id in list(queued)]
+        ] + [RunningRound(round=round_id, starter=seen_by, queued=True) for round_id in list(queued)]
 
     async def wound_down(self, *round_ids: int) -> None:
         """Gives failed rounds a moment to reach the other sites and the audit log."""
@@ -120,7 +132,13 @@ class Scheduler:
     async def close(self) -> None:
         self._closing = True
         for driver in self._running.values():
-            driver.fail(Failure(site=self._site.name, cause="its daemon was stopped. Mine again when it is back."))
+            driver.fail(
+                Failure(
+                    site=self._site.name,
+                    cause="its daemon was stopped. Mine again when it is back.",
+                    code=Code.INTERRUPTED,
+                )
+            )
         await self.wound_down(*self._tasks)
 
     def _check_without(self, question: Question) -> None:
@@ -136,22 +154,24 @@ class Scheduler:
     def _launch(self, spec: RoundSpec, on_progress: OnProgress | None = None) -> Driver:
         round_id = spec.invitation.round
         if self._closing:
-            raise PeerdError(f"the daemon of {self._site.name} is stopping. Mine again when it is back.")
+            raise PeerdError(
+                f"the daemon of {self._site.name} is stopping. Mine again when it is back.", code=Code.INTERRUPTED
+            )
         if round_id in self._running or round_id in self._ended:
             raise PeerdError("another round has the same id. Mine again.")
         driver = self._running[round_id] = Driver(self._site, spec, on_progress)
-        self._tasks[round_id] = asyncio.create_task(self._see_through(driver))
-        self._news.set()
-        self._news.clear()
+        self._tasks[round_id] = asyncio.create_task(self._run(driver))
+        self._launched.set()
+        self._launched.clear()
         return driver
 
-    async def _see_through(self, driver: Driver) -> None:
+    async def _run(self, driver: Driver) -> None:
         invitation = driver.spec.invitation
         about = {
             "round": round_name(driver.id),
             "starter": driver.spec.starter,
-            "dataset": dataset_of(invitation.question),
-            "protocol": protocol_of(invitation.question),
+            "dataset": invitation.question.dataset,
+            "protocol": invitation.question.protocol,
         }
         log.info("round started", extra={**about, "analyst": invitation.analyst or None})
         try:
@@ -161,14 +181,14 @@ class Scheduler:
             if len(self._ended) > _ENDED_KEPT:
                 self._ended.popitem(last=False)
             del self._running[driver.id], self._tasks[driver.id]
-        self._account(driver, about)
+        self._log_end(driver, about)
         if driver.failure:
             # By then the calls that followed the round have let go of it too.
             asyncio.get_running_loop().call_later(1, release_memory)
-        if self._site.database.is_untidy():
-            await in_thread(self._site.database.tidy)
+        if self._site.database.log_is_long():
+            await in_thread(self._site.database.checkpoint)
 
-    def _account(self, driver: Driver, about: dict[str, str]) -> None:
+    def _log_end(self, driver: Driver, about: dict[str, str]) -> None:
         record, metrics = driver.worker.record, self._site.metrics
         outcome = "failed" if driver.failure else "done"
         metrics.add("rounds", outcome)
@@ -179,7 +199,14 @@ class Scheduler:
         figures = {"seconds": round(record.seconds, 3), "bytes_sent": sum(sent.size for sent in record.sent)}
         if driver.failure:
             log.warning(
-                "round failed", extra={**about, **figures, "at": driver.failure.site, "cause": driver.failure.cause}
+                "round failed",
+                extra={
+                    **about,
+                    **figures,
+                    "at": driver.failure.site,
+                    "cause": driver.failure.cause,
+                    "code": driver.failure.code,
+                },
             )
         else:
             log.info("round done", extra={**about, **figures})

@@ -5,20 +5,18 @@ import time
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 
-from peerd.errors import PeerdError
+from peerd.errors import Code, PeerdError
 from peerd.kernels.parallel import checkpoint, stopped_by
-from peerd.packing.outcomes import pack_outcome, traffic_of
 from peerd.protocols.core.messages import Message, Progress, Send
 from peerd.protocols.core.outcome import Outcome
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
+from peerd.records.rounds import Failure, RoundRecord, Sent, State, Traffic
 from peerd.site.context import SiteContext
 from peerd.site.rounds.admission import RoundSpec, admit_round
 from peerd.site.store import rounds
 from peerd.site.store.database import now
-from peerd.wire.codec import message_bytes
-from peerd.wire.v1.common_pb2 import Failure
-from peerd.wire.v1.control_pb2 import RoundRecord
+from peerd.wire.codec import invitation_bytes, message_bytes
 
 
 class Worker:
@@ -40,7 +38,7 @@ class Worker:
         self._post = post
         self._inbox: SimpleQueue[tuple[int, Message] | None] = SimpleQueue()
         self._stop = threading.Event()
-        self._sent: dict[tuple[str, str], RoundRecord.Sent] = {}
+        self._sent: dict[tuple[str, str], Sent] = {}
         self._owns_id = False
         self._began = time.monotonic()
 
@@ -51,29 +49,33 @@ class Worker:
         self._stop.set()
         self._inbox.put(None)
 
-    def run(self) -> bytes:
-        """Returns the packed outcome, once it is on disk."""
+    def run(self) -> Outcome:
+        """Returns once the outcome is on disk."""
         with stopped_by(self._stop):
-            outcome = pack_outcome(self._mine(self._sit_down()))
+            outcome = self._mine(self._join())
+            packed = rounds.pack(outcome)
             checkpoint()
-        self._site.database.check_room(len(outcome))
-        self._end(RoundRecord.DONE, outcome)
+        self._site.database.check_room(len(packed))
+        self._end(State.DONE, packed)
         return outcome
 
     def record_failure(self, failure: Failure) -> None:
         """After `run` has ended."""
         self._inbox = SimpleQueue()
-        self.record.failure.CopyFrom(failure)
+        self.record.failure = failure
         if self._owns_id:
-            self._end(RoundRecord.FAILED)
+            self._end(State.FAILED)
 
-    def _sit_down(self) -> Participant:
+    def _join(self) -> Participant:
         with self._site.database.reading() as connection:
             if rounds.is_known(connection, self.record.round):
-                raise PeerdError("it has restarted, or has had a round with this id before. Mine again.")
+                raise PeerdError(
+                    "it has restarted, or has had a round with this id before. Mine again.", code=Code.INTERRUPTED
+                )
             self._owns_id = True
             participant = admit_round(self._site, self._spec, connection, self._accept)
         self.record.snapshot = participant.snapshot
+        self.record.sent = list(self._sent.values())
         # The audit log has the round before any message of it leaves.
         with self._site.database.writing(durable=False) as connection:
             rounds.write(connection, self.record)
@@ -82,11 +84,11 @@ class Worker:
     def _accept(self) -> None:
         if self._spec.starter == self._site.name:
             others = [name for name in self._spec.sites if name != self._site.name]
-            self._tally(others, "StartRound", self._spec.invitation.ByteSize(), 0)
+            self._tally(others, "StartRound", invitation_bytes(self._spec.invitation), 0)
         self._post(None)
 
     def _mine(self, participant: Participant) -> Outcome:
-        running = Round(participant, message_bytes, self._spec.invitation.ByteSize())
+        running = Round(participant, message_bytes, invitation_bytes(self._spec.invitation))
         while True:
             checkpoint()
             for step in running.advance():
@@ -97,7 +99,7 @@ class Worker:
                     self._tally(to, step.message.kind.value, message_bytes(step.message), step.counts)
             if running.outcome is not None:
                 if participant.me == participant.starter:
-                    self.record.traffic.CopyFrom(traffic_of(running.outcome))
+                    self.record.traffic = Traffic.of(running.outcome.sites)
                 return running.outcome
             self.waiting_for = [participant.sites[site] for site in running.waiting_for]
             arrived = self._inbox.get()
@@ -107,15 +109,14 @@ class Worker:
 
     def _tally(self, to: Sequence[str], rpc: str, size: int, counts: int) -> None:
         for name in to:
-            if (name, rpc) not in self._sent:
-                self._sent[name, rpc] = self.record.sent.add(to=name, rpc=rpc)
-            sent = self._sent[name, rpc]
+            sent = self._sent.setdefault((name, rpc), Sent(name, rpc))
             sent.messages += 1
             sent.size += size
             sent.counts += counts
 
-    def _end(self, state: RoundRecord.State.ValueType, outcome: bytes = b"") -> None:
+    def _end(self, state: State, outcome: bytes = b"") -> None:
         self.record.state = state
+        self.record.sent = list(self._sent.values())
         self.record.seconds = time.monotonic() - self._began
         with self._site.database.writing() as connection:
             rounds.write(connection, self.record, outcome)

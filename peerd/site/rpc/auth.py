@@ -7,13 +7,14 @@ from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
-from peerd.errors import BadMessageError, InputError, LimitError, PeerdError
+from peerd.errors import Code, PeerdError
+from peerd.packing.messages import to_message
 from peerd.site.context import SiteContext
+from peerd.site.rpc.errors import abort_with
 from peerd.site.runtime.logs import log
-from peerd.wire.failures import printable
 from peerd.wire.v1.common_pb2 import Chunk
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -41,10 +42,11 @@ class Call:
         return chunk
 
 
-Behaviour = Callable[[Call, Any], Awaitable[Any]]
-Routes = Mapping[str, tuple[Behaviour, Collection[Role]]]
+Handler = Callable[[Call, Any], Awaitable[Any]]
+"""Takes the request as protobuf, and returns the reply as protobuf or as one of `peerd.records`."""
+Routes = Mapping[str, tuple[Handler, Collection[Role]]]
 
-_HANDLERS: dict[tuple[bool, bool], Callable[..., Any]] = {
+_GRPC_HANDLERS: dict[tuple[bool, bool], Callable[..., Any]] = {
     (False, False): grpc.unary_unary_rpc_method_handler,
     (False, True): grpc.unary_stream_rpc_method_handler,
     (True, False): grpc.stream_unary_rpc_method_handler,
@@ -52,12 +54,14 @@ _HANDLERS: dict[tuple[bool, bool], Callable[..., Any]] = {
 
 
 def add_service(server: grpc.aio.Server, site: SiteContext, service: ServiceDescriptor, routes: Routes) -> None:
-    handlers = {name: _handler(site, service.methods_by_name[name], *route) for name, route in routes.items()}
+    handlers = {name: _guarded(site, service.methods_by_name[name], *route) for name, route in routes.items()}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
 
 
-def _handler(site: SiteContext, method: MethodDescriptor, behaviour: Behaviour, roles: Collection[Role]) -> Any:
-    async def admit(context: Context) -> Call:
+def _guarded(site: SiteContext, method: MethodDescriptor, handler: Handler, roles: Collection[Role]) -> Any:
+    reply_kind = GetMessageClass(method.output_type)
+
+    async def authorize(context: Context) -> Call:
         # The handshake alone would also let in a certificate that a member has signed, and knows nothing of roles.
         membership = site.config.membership()
         card = membership.by_certificate.get(next(iter(context.auth_context().get("x509_pem_cert", ())), b""))
@@ -66,24 +70,23 @@ def _handler(site: SiteContext, method: MethodDescriptor, behaviour: Behaviour, 
             site.metrics.add("denied_calls", method.name)
             log.warning("call denied", extra={"rpc": method.name, "caller": card and card.name, "from": context.peer()})
             why = f"does not let {card.name} call {method.name}" if card else "does not trust this key"
-            await context.abort(grpc.StatusCode.PERMISSION_DENIED, f"{site.name} {why}")
-        return Call(card.name, role, context, lambda: admit(context))
+            if card and card.expired:
+                why = f"finds that the certificate of {card.name} {card.invalidity()}"
+            await abort_with(context, PeerdError(f"{site.name} {why}", code=Code.NOT_TRUSTED))
+        return Call(card.name, role, context, lambda: authorize(context))
 
     async def handle(request: Any, context: Context) -> Any:
-        call = await admit(context)
+        call = await authorize(context)
         try:
-            return await behaviour(call, request)
-        except (PeerdError, DecodeError, OSError) as error:
-            await context.abort(_code_of(error), printable(str(error)))
+            return await handler(call, request)
+        except PeerdError as error:
+            await abort_with(context, error)
+        except (DecodeError, OSError) as error:
+            await abort_with(context, PeerdError(error, code=None if isinstance(error, OSError) else Code.BAD_MESSAGE))
 
-    return _HANDLERS[method.client_streaming, method.server_streaming](
-        handle,
-        request_deserializer=GetMessageClass(method.input_type).FromString,
-        response_serializer=GetMessageClass(method.output_type).SerializeToString,
+    def serialize(reply: object) -> bytes:
+        return (reply if isinstance(reply, Message) else to_message(reply, reply_kind)).SerializeToString()
+
+    return _GRPC_HANDLERS[method.client_streaming, method.server_streaming](
+        handle, request_deserializer=GetMessageClass(method.input_type).FromString, response_serializer=serialize
     )
-
-
-def _code_of(error: Exception) -> grpc.StatusCode:
-    if isinstance(error, InputError | BadMessageError | DecodeError):
-        return grpc.StatusCode.INVALID_ARGUMENT
-    return grpc.StatusCode.RESOURCE_EXHAUSTED if isinstance(error, LimitError) else grpc.StatusCode.FAILED_PRECONDITION

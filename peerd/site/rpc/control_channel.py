@@ -8,31 +8,26 @@ from contextlib import contextmanager
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from peerd.errors import InputError, LimitError, PeerdError
+from peerd.errors import Code, InputError, PeerdError
 from peerd.site.config.home import Home
 from peerd.site.config.lock import served_at
 from peerd.site.identity import tls
 from peerd.site.identity.cards import Card
+from peerd.site.rpc.errors import diagnose, error_from
 
 # A daemon started just before the command may still be importing.
 STARTING_SECONDS = 2
 _ANSWER_SECONDS = 10
 _RETRY_SECONDS = 0.05
-_TOLD = {
-    grpc.StatusCode.INVALID_ARGUMENT: InputError,
-    grpc.StatusCode.RESOURCE_EXHAUSTED: LimitError,
-    grpc.StatusCode.FAILED_PRECONDITION: PeerdError,
-    grpc.StatusCode.PERMISSION_DENIED: PeerdError,
-}
 
 
 @contextmanager
 def control_channel(home: Home, wait_seconds: float = STARTING_SECONDS) -> Iterator[grpc.Channel]:
     """The daemon has answered a health check. Leaving cancels what still runs; failed calls become our errors."""
-    own = home.card()
-    if own.expired:
-        raise PeerdError(f"the certificate in {home.folder} expired on {own.expires:%Y-%m-%d}. Run `peerd rekey`.")
-    key, give_up = home.key(), time.monotonic() + wait_seconds
+    own, key = home.identity()
+    if invalidity := own.invalidity():
+        raise PeerdError(f"the certificate in {home.folder} {invalidity}.", code=Code.NOT_TRUSTED)
+    give_up = time.monotonic() + wait_seconds
     while True:
         dialled = _dialled(home, own)
         try:
@@ -46,21 +41,23 @@ def control_channel(home: Home, wait_seconds: float = STARTING_SECONDS) -> Itera
         try:
             yield channel
         except grpc.RpcError as error:
-            raise _error_of(error, dialled) from None
+            raise error_from(error, dialled) from None
 
 
 def _answering(home: Home, own: Card, key: bytes, dialled: Card) -> grpc.Channel:
     if not dialled.address:
         start = shlex.join(["peerd", "serve", "--home", str(home.folder)])
-        raise PeerdError(f"the daemon of {own.name} is not running in {home.folder}. Start it with `{start}`.")
+        raise PeerdError(
+            f"the daemon of {own.name} is not running in {home.folder}. Start it with `{start}`.", code=Code.UNREACHABLE
+        )
     credentials = tls.channel_credentials(own, key, dialled)
     channel = grpc.secure_channel(dialled.address.target, credentials, tls.CHANNEL_OPTIONS)
     try:
         health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=_ANSWER_SECONDS)
     except grpc.RpcError as error:
         channel.close()
-        silence = tls.silence(error.code(), error.details(), dialled, own)
-        raise PeerdError(f"the daemon of {dialled.name} {silence}.") from None
+        cause, code = diagnose(error.code(), error.details(), dialled, own)
+        raise PeerdError(f"the daemon of {dialled.name} {cause}.", code=code) from None
     return channel
 
 
@@ -72,11 +69,3 @@ def _dialled(home: Home, own: Card) -> Card:
     for card in home.trusted().values():
         return card
     raise InputError(f"{home.folder} trusts no site to ask. Run `peerd trust` with that site's card.")
-
-
-def _error_of(error: grpc.RpcError, dialled: Card) -> PeerdError:
-    if error.code() in _TOLD:
-        return _TOLD[error.code()](error.details())
-    if error.code() == grpc.StatusCode.UNKNOWN:
-        return PeerdError(f"the daemon of {dialled.name} met an unexpected error. Its log has the details.")
-    return PeerdError(f"the daemon of {dialled.name} stopped or went silent before it had answered. See its log.")

@@ -8,17 +8,22 @@ from peerd.errors import PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
 from peerd.packing.batches import pack_batches
-from peerd.packing.outcomes import unpack_outcome, with_traffic
+from peerd.packing.messages import from_message, parse, serialize, to_message
+from peerd.packing.outcomes import unpack_outcome
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
+from peerd.records.datasets import DatasetRecord, Dropped, DropRequest, IngestPlan, Source, Vocabulary
+from peerd.records.question import DEFAULT_DATASET, Question
+from peerd.records.rounds import Failure, ResultHead, RoundRecord, Traffic, round_name
+from peerd.records.status import MeshStatus
 from peerd.site.config.home import Home
 from peerd.site.rpc.control_channel import control_channel
 from peerd.wire.chunks import Joiner, chunks_of
-from peerd.wire.codec import DEFAULT_DATASET, dataset_of, question_of, round_name
-from peerd.wire.failures import error_of, printable
+from peerd.wire.v1 import common_pb2
 from peerd.wire.v1 import control_pb2 as control
 from peerd.wire.v1.common_pb2 import Chunk
 from peerd.wire.v1.control_pb2_grpc import ControlStub
+from peerd.wording import printable
 
 OnProgress = Callable[[Progress], None]
 
@@ -28,7 +33,7 @@ class Answered:
     outcome: Outcome
     seconds: float
     labels: Mapping[str, str]
-    passed_over: control.RoundRecord | None
+    passed_over: RoundRecord | None
     """When the latest result was asked for: a later round, which has none."""
 
 
@@ -46,7 +51,9 @@ class Client:
         without: Sequence[str] = (),
     ) -> Answered:
         with self._control() as stub:
-            return _follow(stub.Mine(question_of(query, dataset, without)), on_progress)
+            return _follow(
+                stub.Mine(to_message(Question.of(query, dataset, without), common_pb2.Question)), on_progress
+            )
 
     def result(self, round_id: int = 0) -> Answered:
         """0 stands for the latest round that has one."""
@@ -60,40 +67,40 @@ class Client:
         *,
         replace: bool = False,
         again: bool = False,
-    ) -> control.DatasetRecord:
+    ) -> DatasetRecord:
         """Stores all of the named sources or none."""
-        planned = [control.IngestPlan.Source(name=printable(name), baskets=len(baskets)) for name, baskets in sources]
-        plan = control.IngestPlan(dataset=dataset, sources=planned, replace=replace, again=again)
+        planned = [Source(printable(name), len(baskets)) for name, baskets in sources]
+        plan = IngestPlan(dataset=dataset, sources=planned, replace=replace, again=again)
 
         def stream() -> Iterator[Chunk]:
-            yield from chunks_of(plan.SerializeToString())
+            yield from chunks_of(serialize(plan, control.IngestPlan))
             for _, baskets in sources:
-                yield from chunks_of(control.Vocabulary(names=baskets.names, labels=baskets.labels).SerializeToString())
+                yield from chunks_of(serialize(Vocabulary(baskets.names, baskets.labels), control.Vocabulary))
                 for batch in pack_batches(baskets):
                     yield from chunks_of(batch)
 
         with self._control() as stub:
-            return stub.Ingest(stream())
+            return from_message(stub.Ingest(stream()), DatasetRecord)
 
-    def status(self) -> control.MeshStatus:
+    def status(self) -> MeshStatus:
         with self._control() as stub:
-            return stub.Status(control.StatusRequest())
+            return from_message(stub.Status(control.StatusRequest()), MeshStatus)
 
-    def rounds(self) -> list[control.RoundRecord]:
+    def rounds(self) -> list[RoundRecord]:
         with self._control() as stub:
-            return list(stub.ListRounds(control.ListRequest()))
+            return [from_message(record, RoundRecord) for record in stub.ListRounds(control.ListRequest())]
 
-    def audit(self) -> list[control.RoundRecord]:
+    def audit(self) -> list[RoundRecord]:
         with self._control() as stub:
-            return list(stub.Audit(control.ListRequest()))
+            return [from_message(record, RoundRecord) for record in stub.Audit(control.ListRequest())]
 
-    def datasets(self) -> list[control.DatasetRecord]:
+    def datasets(self) -> list[DatasetRecord]:
         with self._control() as stub:
-            return list(stub.ListDatasets(control.ListRequest()))
+            return [from_message(record, DatasetRecord) for record in stub.ListDatasets(control.ListRequest())]
 
-    def drop(self, request: control.DropRequest) -> control.Dropped:
+    def drop(self, request: DropRequest) -> Dropped:
         with self._control() as stub:
-            return stub.Drop(request)
+            return from_message(stub.Drop(to_message(request, control.DropRequest)), Dropped)
 
     @contextmanager
     def _control(self) -> Iterator[ControlStub]:
@@ -106,21 +113,20 @@ def _follow(events: Iterable[control.RoundEvent], on_progress: OnProgress | None
     strings = []
     for event in events:
         if event.HasField("failure"):
-            raise error_of(event.failure)
+            raise from_message(event.failure, Failure).error()
         if event.HasField("level") and on_progress:
             on_progress(Progress(event.level.level, event.level.candidates, event.level.frequent))
         if event.HasField("chunk") and (string := joiner.add(event.chunk)) is not None:
             strings.append(string)
     if len(strings) != 2:
         raise PeerdError("the daemon's answer was cut short. `peerd results` fetches it again.")
-    answer = control.Answer.FromString(strings[0])
-    record = answer.record
+    head, outcome = parse(strings[0], control.Answer, ResultHead), unpack_outcome(strings[1], control.OutcomeHead)
+    record = head.record
     outcome = replace(
-        with_traffic(unpack_outcome(strings[1]), record.traffic),
+        outcome,
+        sites=(record.traffic or Traffic()).fill_in(outcome.sites),
         round_id=round_name(record.round),
-        dataset=dataset_of(record.question),
-        left_out=tuple(record.question.without),
+        dataset=record.question.dataset,
+        left_out=record.question.without,
     )
-    return Answered(
-        outcome, record.seconds, dict(answer.labels), answer.passed_over if answer.passed_over.round else None
-    )
+    return Answered(outcome, record.seconds, head.labels, head.passed_over)

@@ -2,20 +2,27 @@
 
 import asyncio
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from sqlite3 import Connection
 
-from peerd import limits
-from peerd.errors import PeerdError, RoundError
-from peerd.packing.outcomes import head_of
+from peerd.errors import Code, PeerdError, RoundError
+from peerd.limits import MAX_MESSAGE_BYTES
+from peerd.packing.messages import serialize, to_message
+from peerd.packing.outcomes import pack_outcome
 from peerd.protocols.core.messages import Progress
+from peerd.protocols.core.outcome import Outcome
 from peerd.protocols.registry import protocol_for
-from peerd.site import limits as caps
+from peerd.records.datasets import DatasetRecord, Dropped, DropRequest, IngestPlan, Vocabulary
+from peerd.records.question import Question
+from peerd.records.rounds import ResultHead, RoundId
+from peerd.records.status import MeshStatus
+from peerd.site import limits
 from peerd.site.context import SiteContext
 from peerd.site.identity.addresses import check_name
 from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.rpc.auth import Call, Role, Routes
-from peerd.site.rpc.status import survey
+from peerd.site.rpc.status import advice_without, mesh_status
 from peerd.site.runtime.logs import log
 from peerd.site.runtime.memory import release_memory
 from peerd.site.runtime.threads import in_thread
@@ -23,19 +30,9 @@ from peerd.site.store import datasets, rounds
 from peerd.site.store.drop import drop
 from peerd.site.store.ingest import Ingest
 from peerd.wire.chunks import Joiner, chunks_of
-from peerd.wire.codec import dataset_of, query_of
-from peerd.wire.v1.common_pb2 import Question, Traffic
-from peerd.wire.v1.control_pb2 import (
-    Answer,
-    DatasetRecord,
-    Dropped,
-    DropRequest,
-    IngestPlan,
-    MeshStatus,
-    ResultRequest,
-    RoundEvent,
-)
-from peerd.wire.v1.peer_pb2 import RoundId
+from peerd.wire.codec import read_request
+from peerd.wire.v1 import common_pb2, control_pb2
+from peerd.wire.v1.control_pb2 import RoundEvent
 
 _OPERATOR = {Role.OPERATOR}
 _ANALYSTS_TOO = {Role.OPERATOR, Role.ANALYST}
@@ -43,6 +40,8 @@ _TRAFFIC_SECONDS = 2
 
 
 class ControlService:
+    descriptor = control_pb2.DESCRIPTOR.services_by_name["Control"]
+
     def __init__(self, site: SiteContext, scheduler: Scheduler) -> None:
         self._site = site
         self._scheduler = scheduler
@@ -59,63 +58,70 @@ class ControlService:
             "Drop": (self.drop, _OPERATOR),
         }
 
-    async def mine(self, call: Call, question: Question) -> None:
-        question.DiscardUnknownFields()
-        protocol_for(query_of(question))
-        check_name(dataset_of(question), "--dataset")
+    async def mine(self, call: Call, request: common_pb2.Question) -> None:
+        question = read_request(request, Question)
+        protocol_for(question.query())
+        check_name(question.dataset, "--dataset")
         levels: asyncio.Queue[Progress | None] = asyncio.Queue()
         analyst = call.caller if call.role is Role.ANALYST else ""
         async with self._scheduler.starting(question, analyst, levels.put_nowait) as driver:
             await call.check_again()
             while level := await levels.get():
                 await call.check_again()
-                await call.context.write(RoundEvent(level=RoundEvent.Level(**vars(level))))
-        outcome, driver.outcome = driver.outcome, b""
-        if driver.failure:
+                await call.context.write(RoundEvent(level=to_message(level, RoundEvent.Level)))
+        outcome, driver.outcome = driver.outcome, None
+        if failure := driver.failure:
+            if failure.code is Code.UNREACHABLE:
+                advice = await advice_without(self._site, self._scheduler, driver.spec, failure.site)
+                failure = replace(failure, advice=advice)
             await self._scheduler.wound_down(driver.id)
-            await call.context.write(RoundEvent(failure=driver.failure))
-        else:
-            await self._hand_out(call, Answer(record=driver.worker.record), outcome)
+            await call.context.write(RoundEvent(failure=to_message(failure, common_pb2.Failure)))
+        elif outcome:
+            await self._send_result(call, ResultHead(driver.worker.record), outcome)
 
-    async def get_result(self, call: Call, request: ResultRequest) -> None:
-        def fetch(connection: Connection) -> tuple[Answer, bytes]:
-            record = rounds.finished(connection, request.round)
-            last = record if request.round else rounds.latest(connection)
-            answer = Answer(record=record, passed_over=None if last == record else last)
-            return answer, rounds.outcome(connection, record.round)
+    async def get_result(self, call: Call, request: control_pb2.ResultRequest) -> None:
+        round_id = read_request(request, RoundId).round
 
-        answer, outcome = await self._site.read(fetch)
-        if (record := answer.record).starter != self._site.name:
+        def fetch(connection: Connection) -> tuple[ResultHead, Outcome]:
+            record = rounds.finished(connection, round_id)
+            last = record if round_id else rounds.latest(connection)
+            head = ResultHead(record, passed_over=replace(last, sent=()) if last and last != record else None)
+            return head, rounds.outcome(connection, record.round)
+
+        head, outcome = await self._site.read(fetch)
+        if (record := head.record).starter != self._site.name:
             # Sent to everyone in the round, these figures would grow with the square of the sites.
             with suppress(RoundError):
-                asked = RoundId(round=record.round).SerializeToString()
-                told = await self._site.channels.call(record.starter, "GetTraffic", asked, Traffic, _TRAFFIC_SECONDS)
-                record.traffic.CopyFrom(told)
-        await self._hand_out(call, answer, outcome)
+                record.traffic = await self._site.peers.traffic(record.starter, record.round, _TRAFFIC_SECONDS)
+        await self._send_result(call, head, outcome)
 
-    async def list_rounds(self, call: Call, _: object, *, with_sent: bool) -> None:
+    async def list_rounds(self, call: Call, request: control_pb2.ListRequest, *, with_sent: bool) -> None:
+        read_request(request, dict)
         for record in await self._site.read(lambda connection: list(rounds.records(connection))):
-            if not with_sent:
-                record.ClearField("sent")
-            await call.context.write(record)
+            await call.context.write(record if with_sent else replace(record, sent=()))
 
-    async def status(self, call: Call, _: object) -> MeshStatus:
-        return await survey(self._site, self._scheduler)
+    async def status(self, call: Call, request: control_pb2.StatusRequest) -> MeshStatus:
+        read_request(request, dict)
+        return await mesh_status(self._site, self._scheduler)
 
     async def ingest(self, call: Call, _: object) -> DatasetRecord:
-        plan = IngestPlan.FromString(await _next_string(call, caps.MAX_BATCH_BYTES))
+        plan = read_request(
+            control_pb2.IngestPlan.FromString(await _next_string(call, limits.MAX_BATCH_BYTES)), IngestPlan
+        )
         about = {"dataset": plan.dataset, "baskets": sum(source.baskets for source in plan.sources)}
         try:
             with closing(await in_thread(partial(Ingest, self._site.database, plan))) as ingest:
                 while not ingest.complete:
-                    limit = caps.MAX_BATCH_BYTES if ingest.wants_batch else limits.MAX_MESSAGE_BYTES
-                    await in_thread(partial(ingest.add, await _next_string(call, limit)))
+                    limit = limits.MAX_BATCH_BYTES if ingest.wants_batch else MAX_MESSAGE_BYTES
+                    await in_thread(partial(_add_to, ingest, await _next_string(call, limit)))
                 stored = await in_thread(ingest.commit)
         except BaseException as error:
             self._site.metrics.add("ingests", "failed")
             log.warning("ingest failed", extra={**about, "cause": str(error) or "the caller went away"})
             if isinstance(error, OSError):
-                raise PeerdError(f"nothing was stored: {error.strerror}. Is the site's disk full?") from None
+                raise PeerdError(
+                    f"nothing was stored: {error.strerror}. Is the site's disk full?", code=Code.DISK_FULL
+                ) from None
             raise
         self._site.metrics.add("ingests", "done")
         log.info("ingested", extra={**about, "replace": plan.replace, "snapshot": stored.snapshot})
@@ -124,17 +130,20 @@ class ControlService:
             await in_thread(self._site.database.try_to_scrub)
         return stored
 
-    async def list_datasets(self, call: Call, _: object) -> None:
+    async def list_datasets(self, call: Call, request: control_pb2.ListRequest) -> None:
+        read_request(request, dict)
+
         def listed(connection: Connection) -> list[DatasetRecord]:
-            records = datasets.summaries(connection)
-            for record in records:
-                record.ingests.extend(datasets.ingests_of(connection, datasets.require(connection, record.name)))
-            return records
+            return [
+                replace(record, ingests=datasets.ingests_of(connection, datasets.require(connection, record.name)))
+                for record in datasets.summaries(connection)
+            ]
 
         for record in await self._site.read(listed):
             await call.context.write(record)
 
-    async def drop(self, call: Call, request: DropRequest) -> Dropped:
+    async def drop(self, call: Call, message: control_pb2.DropRequest) -> Dropped:
+        request = read_request(message, DropRequest)
         try:
             dropped = await in_thread(partial(drop, self._site.database, request))
         finally:
@@ -146,18 +155,26 @@ class ControlService:
             )
         return dropped
 
-    async def _hand_out(self, call: Call, answer: Answer, outcome: bytes) -> None:
-        dataset, names = dataset_of(answer.record.question), head_of(outcome).names
-        answer.labels.update(await self._site.read(lambda connection: datasets.labels_for(connection, dataset, names)))
-        answer.record.ClearField("sent")
-        answer.passed_over.ClearField("sent")
-        for string in (answer.SerializeToString(), outcome):
+    async def _send_result(self, call: Call, head: ResultHead, outcome: Outcome) -> None:
+        def packed(connection: Connection) -> list[bytes]:
+            labels = datasets.labels_for(connection, head.record.question.dataset, outcome.lattice.names)
+            answer = serialize(replace(head, record=replace(head.record, sent=()), labels=labels), control_pb2.Answer)
+            return [answer, pack_outcome(outcome, control_pb2.OutcomeHead)]
+
+        for string in await self._site.read(packed):
             for chunk in chunks_of(string):
                 await call.check_again()
                 await call.context.write(RoundEvent(chunk=chunk))
 
     async def _forget_old_snapshots(self) -> None:
         self._site.counters.keep_only(await self._site.read(datasets.snapshots))
+
+
+def _add_to(ingest: Ingest, packed: bytes) -> None:
+    if ingest.wants_batch:
+        ingest.add_batch(packed)
+    else:
+        ingest.add_vocabulary(read_request(control_pb2.Vocabulary.FromString(packed), Vocabulary))
 
 
 async def _next_string(call: Call, limit: int) -> bytes:

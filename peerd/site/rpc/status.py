@@ -1,94 +1,107 @@
 """What this site says about itself, and what it finds out about the others."""
 
 import asyncio
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from peerd import __version__
 from peerd.errors import InputError, PeerdError, RoundError
+from peerd.protocols.registry import protocol_named
+from peerd.records.status import Description, Member, MeshStatus, OfferedDataset, SiteStatus
 from peerd.site.config.live import Membership
 from peerd.site.context import SiteContext
 from peerd.site.identity.cards import Card
+from peerd.site.rounds.admission import RoundSpec
 from peerd.site.rounds.scheduler import Scheduler
-from peerd.site.runtime.threads import in_thread
 from peerd.site.store import datasets
 from peerd.wire.codec import WIRE_VERSION
-from peerd.wire.failures import printable
-from peerd.wire.v1.common_pb2 import Description, Member
-from peerd.wire.v1.control_pb2 import MeshStatus
+from peerd.wording import printable
 
 _ANSWER_SECONDS = 4
+_ADVICE_SECONDS = 1
 _NEAR_EXPIRY = timedelta(days=30)
 
 
 async def describe(site: SiteContext, scheduler: Scheduler, seen_by: str) -> Description:
-    membership = site.config.membership()
-    description = Description(
-        release=__version__,
-        wire_version=WIRE_VERSION,
-        rounds=scheduler.running(seen_by),
-        members=[Member(name=name, fingerprint=card.fingerprint) for name, card in membership.sites.items()],
-        trouble=membership.mistake,
-    )
+    membership, own = site.config.membership(), seen_by == site.name
+    members = [Member(name, card.fingerprint) for name, card in membership.sites.items()]
+    description = Description(__version__, WIRE_VERSION, (), scheduler.running(seen_by), members, membership.mistake)
     try:
-        description.datasets.extend(await in_thread(lambda: _datasets(site, seen_by == site.name)))
+        policy = site.config.settings().policy
+        held = await site.read(datasets.summaries)
     except InputError:
-        description.trouble = "its settings have mistakes, which `peerd check` lists"
+        return replace(description, trouble="its settings have mistakes, which `peerd check` lists")
     except PeerdError as error:
-        description.trouble = str(error)
-    return description
+        return replace(description, trouble=str(error))
+    offered = [
+        OfferedDataset(one.name, one.baskets, one.snapshot)
+        if own or not policy.hides_sizes
+        else OfferedDataset(one.name)
+        for one in held
+        if own or policy.offers(one.name)
+    ]
+    return replace(description, datasets=offered, allows_without=policy.allow_without)
 
 
-def _datasets(site: SiteContext, own: bool) -> list[Description.Dataset]:
-    policy = site.config.settings().policy
-    with site.database.reading() as connection:
-        held = [dataset for dataset in datasets.summaries(connection) if own or policy.offers(dataset.name)]
-    if policy.hides_sizes and not own:
-        return [Description.Dataset(name=dataset.name) for dataset in held]
-    return [Description.Dataset(name=one.name, baskets=one.baskets, snapshot=one.snapshot) for one in held]
-
-
-async def survey(site: SiteContext, scheduler: Scheduler) -> MeshStatus:
+async def mesh_status(site: SiteContext, scheduler: Scheduler) -> MeshStatus:
     membership = site.config.membership()
+    sites = await _ask(site, scheduler, membership.sites.values(), _ANSWER_SECONDS)
+    differences = [
+        line for one in sites if one.description for line in _differences(membership, one.name, one.description)
+    ]
+    return MeshStatus(site.name, sites, list(map(printable, [*_certificate_warnings(membership), *differences])))
 
-    async def ask(card: Card) -> MeshStatus.Site:
-        entry = MeshStatus.Site(name=card.name, address=str(card.address), expires=int(card.expires.timestamp() * 1e6))
+
+async def advice_without(site: SiteContext, scheduler: Scheduler, spec: RoundSpec, lost: str) -> str:
+    """For a round that could not reach `lost`. It offers --without only if the other sites would all join."""
+    rest = [card for name, card in site.config.membership().sites.items() if name in spec.sites and name != lost]
+    if lost != site.name and len(rest) >= protocol_named(spec.invitation.question.protocol).fewest_sites:
+        answers = await _ask(site, scheduler, rest, _ADVICE_SECONDS)
+        if all(one.description and one.description.allows_without for one in answers):
+            return f"Mine again when it is back, or with --without {shlex.quote(lost)}."
+    return "Mine again when it is back."
+
+
+async def _ask(site: SiteContext, scheduler: Scheduler, cards: Iterable[Card], timeout: float) -> list[SiteStatus]:
+    async def ask(card: Card) -> SiteStatus:
+        entry = SiteStatus(card.name, str(card.address), int(card.expires.timestamp() * 1e6))
         try:
-            if card is membership.own:
-                entry.description.CopyFrom(await describe(site, scheduler, site.name))
-            else:
-                reply = await site.channels.call(card.name, "Describe", b"", Description, _ANSWER_SECONDS)
-                entry.description.CopyFrom(reply)
+            asked = (
+                describe(site, scheduler, site.name)
+                if card.name == site.name
+                else site.peers.describe(card.name, timeout)
+            )
+            return replace(entry, description=await asked)
         except RoundError as error:
-            entry.silence = error.cause
-        return entry
+            return replace(entry, silence=error.cause)
 
-    sites = await asyncio.gather(*map(ask, membership.sites.values()))
-    disagreements = [line for one in sites if not one.silence for line in _disagreements(membership, one)]
-    return MeshStatus(name=site.name, sites=sites, warnings=map(printable, [*_expiries(membership), *disagreements]))
+    return await asyncio.gather(*map(ask, cards))
 
 
-def _expiries(membership: Membership) -> Iterator[str]:
+def _certificate_warnings(membership: Membership) -> Iterator[str]:
     for card in membership.by_certificate.values():
-        if card.expires - datetime.now(UTC) < _NEAR_EXPIRY:
-            ends = "expired" if card.expired else "expires"
+        if invalidity := card.invalidity():
+            yield f"the certificate of {card.name} {invalidity}."
+        elif card.expires - datetime.now(UTC) < _NEAR_EXPIRY:
             yield (
-                f"the certificate of {card.name} {ends} on {card.expires:%Y-%m-%d}. "
+                f"the certificate of {card.name} expires on {card.expires:%Y-%m-%d}. "
                 "Its owner runs `peerd rekey`, and the others `peerd trust --replace` with the new card."
             )
 
 
-def _disagreements(membership: Membership, other: MeshStatus.Site) -> Iterator[str]:
-    here, said = membership.own.name, other.description
+def _differences(membership: Membership, other: str, said: Description) -> Iterator[str]:
+    here = membership.own.name
     if said.trouble:
-        yield f"{other.name} cannot mine: {said.trouble}"
+        yield f"{other} cannot mine: {said.trouble}"
     if said.wire_version != WIRE_VERSION:
-        yield f"{other.name} speaks wire version {said.wire_version} and {here} {WIRE_VERSION}, so no round can run"
+        yield f"{other} speaks wire version {said.wire_version} and {here} {WIRE_VERSION}, so no round can run"
     theirs = {member.name: member.fingerprint for member in said.members}
     for name in sorted(theirs.keys() | membership.sites.keys()):
         if name not in membership.sites:
-            yield f"{other.name} trusts {name} and {here} does not"
+            yield f"{other} trusts {name} and {here} does not"
         elif name not in theirs:
-            yield f"{here} trusts {name} and {other.name} does not"
+            yield f"{here} trusts {name} and {other} does not"
         elif theirs[name] != membership.sites[name].fingerprint:
-            yield f"{here} and {other.name} hold different keys for {name}"
+            yield f"{here} and {other} hold different keys for {name}"

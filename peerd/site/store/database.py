@@ -9,54 +9,21 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from peerd.errors import InputError, PeerdError
-from peerd.site.config.files import PRIVATE
+from peerd.errors import Code, InputError, PeerdError
+from peerd.site.config.files import create_private
 from peerd.site.runtime.logs import log
+from peerd.site.store.migrations import APPLICATION_ID, MIGRATIONS
 
-FORMAT_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"peer")
 _LOCK_WAIT_SECONDS = 60
 _LONG_LOG_BYTES = 8 << 20
 _SPARE_BYTES = 2 << 20
 # SQLite's complaint about a damaged schema quotes it, which may no longer be UTF-8.
 _SQLITE_ERRORS = (sqlite3.Error, UnicodeDecodeError)
 
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE datasets (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, snapshot INTEGER NOT NULL, baskets INTEGER NOT NULL
-);
-CREATE TABLE ingests (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, dataset INTEGER NOT NULL REFERENCES datasets ON DELETE CASCADE,
-    source TEXT NOT NULL, stored INTEGER NOT NULL, baskets INTEGER NOT NULL,
-    timeless INTEGER NOT NULL, earliest INTEGER, latest INTEGER,
-    baskets_given INTEGER NOT NULL, items_print INTEGER NOT NULL, times_print INTEGER
-);
-CREATE INDEX ingests_by_dataset ON ingests (dataset);
--- An ingest's labels, its names, and from position 0 on its batches, all compressed.
-CREATE TABLE parts (
-    ingest INTEGER NOT NULL REFERENCES ingests ON DELETE CASCADE, position INTEGER NOT NULL,
-    checksum INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (ingest, position)
-);
-CREATE TABLE rounds (
-    number INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE, started INTEGER NOT NULL, state INTEGER NOT NULL,
-    checksum INTEGER NOT NULL, record BLOB NOT NULL
-);
-CREATE TABLE results (
-    round INTEGER NOT NULL REFERENCES rounds (id) ON DELETE CASCADE, position INTEGER NOT NULL,
-    checksum INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (round, position)
-);
--- The sketches of the baskets that rounds have read, for policy.least_change.
-CREATE TABLE sketches (checksum INTEGER NOT NULL, data BLOB NOT NULL);
--- Has a row from a drop until the file has been rewritten.
-CREATE TABLE unscrubbed (since INTEGER NOT NULL);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
-
 
 class DamageError(PeerdError):
+    code = Code.STORE_DAMAGED
+
     def __init__(self, what: str) -> None:
         super().__init__(f"the store is damaged ({what}). `peerd check` shows where; restore a backup, or drop that.")
         self.what = what
@@ -82,7 +49,10 @@ def explained(error: Exception) -> PeerdError:
     if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")):
         return DamageError(str(error))
     if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-        return PeerdError(f"the store cannot be written or read ({error}). Is the disk full? Nothing stored is lost.")
+        return PeerdError(
+            f"the store cannot be written or read ({error}). Is the disk full? Nothing stored is lost.",
+            code=Code.DISK_FULL,
+        )
     return PeerdError(f"the store cannot be used ({error})")
 
 
@@ -92,23 +62,42 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._writer = threading.RLock()
-        if not path.exists():
-            path.touch(PRIVATE)
+        create_private(path)
         try:
             # While one connection stays open, the others' closing does not fold the write-ahead log into the file.
             self._keeper = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
             self._keeper.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
-            if not self._keeper.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                self._keeper.executescript(_SCHEMA)
-            marks = [
-                self._keeper.execute(f"PRAGMA {mark}").fetchone()[0] for mark in ("application_id", "user_version")
-            ]
+            application, self.format, tables = self._keeper.execute(
+                "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+            ).fetchone()
         except _SQLITE_ERRORS as error:
-            raise PeerdError(f"{path}: {explained(error)}") from None
-        if marks[0] != _APPLICATION_ID:
-            raise PeerdError(f"{path} is not a store of peerd's, or is damaged. Restore a backup.")
-        if marks[1] != FORMAT_VERSION:
-            raise PeerdError(f"{path} has format {marks[1]}, and this peerd reads {FORMAT_VERSION}. Upgrade peerd.")
+            raise PeerdError(f"{path}: {explained(error)}", code=explained(error).code) from None
+        if (application, self.format > 0) != ((APPLICATION_ID, True) if tables else (0, False)):
+            raise PeerdError(
+                f"{path} is not a store of peerd's, or is damaged. Restore a backup.", code=Code.STORE_DAMAGED
+            )
+        if self.format > len(MIGRATIONS):
+            raise PeerdError(
+                f"{path} has format {self.format}, and this peerd reads up to {len(MIGRATIONS)}. Upgrade peerd.",
+                code=Code.VERSION_DIFFERS,
+            )
+
+    def migrate(self) -> None:
+        """Brings the store to the present format, a transaction for each step. Only for whoever holds the folder."""
+        for migration in MIGRATIONS[self.format :]:
+            try:
+                with self.writing() as connection:
+                    migration(connection)
+                    connection.execute(f"PRAGMA user_version = {self.format + 1}")
+            except PeerdError as error:
+                cause = f"{self.path} stays at format {self.format}, as it cannot be migrated: {error}"
+                raise PeerdError(cause, code=error.code) from None
+            finally:
+                # After a failure this gives the space back.
+                self.checkpoint()
+            if self.format:
+                log.info("store migrated", extra={"format": self.format + 1})
+            self.format += 1
 
     def close(self) -> None:
         self._keeper.close()
@@ -153,10 +142,11 @@ class Database:
         if free < (needed := size + max(size - unused, 0) + _SPARE_BYTES):
             raise PeerdError(
                 f"the store's disk is full: this needs {needed / 1e6:,.1f} MB and {free / 1e6:,.1f} MB are free. "
-                "Nothing stored is lost. Make room, or use `peerd drop`."
+                "Nothing stored is lost. Make room, or use `peerd drop`.",
+                code=Code.DISK_FULL,
             )
 
-    def keep_drafts_beside_it(self) -> None:
+    def keep_temporary_files_beside_it(self) -> None:
         """A rewrite copies all baskets, which must not land in the system's temporary folder. Once per process."""
         folder = str(self.path.parent.absolute()).replace("'", "''")
         try:
@@ -164,11 +154,11 @@ class Database:
         except UnicodeEncodeError:
             raise InputError(f"SQLite needs a path in UTF-8, and {self.path.parent} is not. Rename it.") from None
 
-    def is_untidy(self) -> bool:
+    def log_is_long(self) -> bool:
         ahead = Path(f"{self.path}-wal")
         return ahead.exists() and ahead.stat().st_size > _LONG_LOG_BYTES
 
-    def tidy(self) -> None:
+    def checkpoint(self) -> None:
         """Folds the write-ahead log into the file, unless a reader or a full disk is in the way."""
         with suppress(PeerdError), self._writer, self.connection(wait_seconds=0) as connection:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")

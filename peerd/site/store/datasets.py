@@ -7,12 +7,14 @@ from typing import cast
 
 import numpy as np
 
-from peerd.errors import PeerdError
+from peerd.errors import Code, PeerdError
 from peerd.kernels.parallel import checkpoint, map_tasks
 from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.packing.batches import rows_of, unpack_batch
+from peerd.packing.messages import parse, serialize
+from peerd.records.datasets import DatasetRecord, IngestRecord, Vocabulary
 from peerd.site.store.database import DamageError, checksum, verified
-from peerd.wire.v1.control_pb2 import DatasetRecord, Vocabulary
+from peerd.site.store.v1 import store_pb2
 
 _LABELS, _NAMES = -2, -1
 _SIZE_BYTES = 8
@@ -42,7 +44,9 @@ def _decompress(packed: bytes) -> bytes:
 
 def pack_vocabulary(names: Sequence[str], labels: Mapping[str, str]) -> list[bytes]:
     """An ingest's first two parts."""
-    return [compress(part.SerializeToString()) for part in (Vocabulary(labels=labels), Vocabulary(names=names))]
+    return [
+        compress(serialize(part, store_pb2.Vocabulary)) for part in (Vocabulary(labels=labels), Vocabulary(names=names))
+    ]
 
 
 def write_parts(connection: Connection, ingest: int, parts: Iterable[bytes]) -> None:
@@ -68,7 +72,9 @@ def find(connection: Connection, name: str) -> Snapshot | None:
 def require(connection: Connection, name: str) -> Snapshot:
     if snapshot := find(connection, name):
         return snapshot
-    raise PeerdError(f"it has no data set {name!r}. Run `peerd ingest` there, or name another with --dataset.")
+    raise PeerdError(
+        f"it has no data set {name!r}. Run `peerd ingest` there, or name another with --dataset.", code=Code.NO_DATASET
+    )
 
 
 def snapshots(connection: Connection) -> list[Snapshot]:
@@ -76,23 +82,21 @@ def snapshots(connection: Connection) -> list[Snapshot]:
 
 
 def summaries(connection: Connection) -> list[DatasetRecord]:
-    rows = connection.execute("SELECT name, snapshot, baskets FROM datasets ORDER BY name")
-    try:
-        return [DatasetRecord(name=name, snapshot=snapshot, baskets=baskets) for name, snapshot, baskets in rows]
-    except (TypeError, ValueError):
-        raise DamageError("the list of data sets is garbled") from None
+    rows = connection.execute("SELECT name, snapshot, baskets FROM datasets ORDER BY name").fetchall()
+    if any(tuple(map(type, row)) != (str, int, int) or min(row[1:]) < 0 for row in rows):
+        raise DamageError("the list of data sets is garbled")
+    return [DatasetRecord(*row) for row in rows]
 
 
-def ingests_of(connection: Connection, snapshot: Snapshot) -> list[DatasetRecord.Ingest]:
+def ingests_of(connection: Connection, snapshot: Snapshot) -> list[IngestRecord]:
     rows = connection.execute(
-        "SELECT id AS number, source, baskets, stored, earliest, latest FROM ingests WHERE dataset = ? ORDER BY id",
+        "SELECT id, source, baskets, stored, earliest, latest FROM ingests WHERE dataset = ? ORDER BY id",
         (snapshot.dataset,),
-    )
-    fields = [column[0] for column in rows.description]
-    try:
-        return [DatasetRecord.Ingest(**dict(zip(fields, row, strict=True))) for row in rows]
-    except (TypeError, ValueError):
-        raise DamageError("the list of ingests is garbled") from None
+    ).fetchall()
+    sound = [(int, str, int, int, time, time) for time in (int, type(None))]
+    if any(tuple(map(type, row)) not in sound or row[2] < 0 for row in rows):
+        raise DamageError("the list of ingests is garbled")
+    return [IngestRecord(*row) for row in rows]
 
 
 def load(connection: Connection, snapshot: Snapshot) -> Baskets:
@@ -103,7 +107,7 @@ def load(connection: Connection, snapshot: Snapshot) -> Baskets:
     return Baskets.concatenate(parts)
 
 
-def load_ingest(connection: Connection, ingest: DatasetRecord.Ingest) -> Baskets:
+def load_ingest(connection: Connection, ingest: IngestRecord) -> Baskets:
     checkpoint()
     names = list(_vocabulary(connection, ingest.number, _NAMES).names)
     rows = connection.execute(
@@ -141,4 +145,4 @@ def _vocabulary(connection: Connection, ingest: int, position: int) -> Vocabular
     row = connection.execute("SELECT data, checksum FROM parts WHERE ingest = ? AND position = ?", (ingest, position))
     data, expected = row.fetchone() or (None, None)
     what = f"the vocabulary of ingest {ingest}"
-    return Vocabulary.FromString(_decompress(verified(data, expected, what, ingest, position)))
+    return parse(_decompress(verified(data, expected, what, ingest, position)), store_pb2.Vocabulary, Vocabulary)

@@ -9,20 +9,24 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.mining.window import Window
 from peerd.packing.batches import pack_batches
+from peerd.records.datasets import Dropped, DropRequest, IngestRecord
+from peerd.records.rounds import State, round_name
 from peerd.site.store import datasets
 from peerd.site.store.database import Database, note_drop
-from peerd.wire.codec import round_name
-from peerd.wire.v1.control_pb2 import DatasetRecord, Dropped, DropRequest, RoundRecord
+from peerd.site.store.rounds import STATE_NUMBERS
 
 
 def drop(database: Database, request: DropRequest) -> Dropped:
     with database.writing() as connection:
         connection.execute("SAVEPOINT untouched")
-        what = request.WhichOneof("what")
-        if what in ("round", "rounds_before"):
+        if request.round is not None or request.rounds_before is not None:
             dropped = Dropped(rounds=_drop_rounds(connection, request))
         else:
-            dropped = Dropped(baskets=_drop_baskets(connection, request) if what else 0)
+            dropped = Dropped(
+                baskets=_drop_baskets(connection, request)
+                if request != DropRequest(request.dataset, dry_run=request.dry_run)
+                else 0
+            )
         note_drop(connection)
         if request.dry_run:
             connection.execute("ROLLBACK TO untouched")
@@ -37,8 +41,8 @@ def drop(database: Database, request: DropRequest) -> Dropped:
 
 
 def _drop_rounds(connection: Connection, request: DropRequest) -> int:
-    over = f"DELETE FROM rounds WHERE state != {RoundRecord.RUNNING} AND"
-    if not request.HasField("round"):
+    over = f"DELETE FROM rounds WHERE state != {STATE_NUMBERS[State.RUNNING]} AND"
+    if request.round is None:
         return connection.execute(f"{over} started < ?", (request.rounds_before,)).rowcount
     if not connection.execute(f"{over} id = ?", (request.round,)).rowcount:
         raise InputError(f"no round {round_name(request.round)} has ended here. `peerd rounds` lists them.")
@@ -49,10 +53,10 @@ def _drop_baskets(connection: Connection, request: DropRequest) -> int:
     snapshot = datasets.find(connection, request.dataset)
     if not snapshot:
         raise InputError(f"there is no data set {request.dataset!r}. `peerd datasets` lists them.")
-    if request.HasField("whole_dataset"):
+    if request.whole_dataset:
         return _drop_dataset(connection, snapshot)
     ingests = datasets.ingests_of(connection, snapshot)
-    if request.HasField("ingest"):
+    if request.ingest is not None:
         chosen = [ingest for ingest in ingests if ingest.number == request.ingest]
         if not chosen:
             raise InputError(f"{request.dataset!r} has no ingest {request.ingest}. `peerd datasets` lists them.")
@@ -64,8 +68,10 @@ def _drop_baskets(connection: Connection, request: DropRequest) -> int:
                 f"ingest {row[0]} has baskets without a time, which may be older or not. Nothing was dropped. "
                 "Drop that ingest first, and ingest it again with --time-column."
             )
-        before = request.baskets_before
-        gone = sum(_drop_old(connection, old, before) for old in ingests if old.baskets and old.earliest < before)
+        before = request.baskets_before or 0
+        gone = sum(
+            _drop_old(connection, old, before) for old in ingests if old.earliest is not None and old.earliest < before
+        )
     if not datasets.ingests_of(connection, snapshot):
         # Only a data set that was ingested empty counts as empty. This one must fail a round, not shrink its answer.
         _drop_dataset(connection, snapshot)
@@ -79,13 +85,13 @@ def _drop_dataset(connection: Connection, snapshot: datasets.Snapshot) -> int:
     return snapshot.baskets
 
 
-def _drop_ingest(connection: Connection, ingest: DatasetRecord.Ingest) -> int:
+def _drop_ingest(connection: Connection, ingest: IngestRecord) -> int:
     connection.execute("DELETE FROM ingests WHERE id = ?", (ingest.number,))
     return ingest.baskets
 
 
-def _drop_old(connection: Connection, ingest: DatasetRecord.Ingest, before: int) -> int:
-    if ingest.latest < before:
+def _drop_old(connection: Connection, ingest: IngestRecord, before: int) -> int:
+    if ingest.latest is not None and ingest.latest < before:
         return _drop_ingest(connection, ingest)
     kept = _without_unused_names(Window(before).select(datasets.load_ingest(connection, ingest)))
     labels = datasets.labels_of(connection, ingest.number)

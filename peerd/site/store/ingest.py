@@ -14,11 +14,11 @@ from peerd.kernels.arrays import I64, U64
 from peerd.kernels.fingerprints import hash_baskets
 from peerd.mining.baskets import NO_TIME
 from peerd.packing.batches import rows_of, unpack_batch
+from peerd.records.datasets import DatasetRecord, IngestPlan, Vocabulary
 from peerd.site.identity.addresses import check_name
 from peerd.site.store import datasets
 from peerd.site.store.database import Database, note_drop, now
 from peerd.site.store.fingerprints import hash_names
-from peerd.wire.v1.control_pb2 import DatasetRecord, IngestPlan, Vocabulary
 
 _IN_MEMORY_BYTES = 128 << 20
 # Fewer baskets than this could begin two files by chance.
@@ -62,13 +62,6 @@ class Ingest:
     def complete(self) -> bool:
         return len(self._sources) == len(self._plan.sources) and not self.wants_batch
 
-    def add(self, packed: bytes) -> None:
-        """Takes the next byte string of the stream."""
-        if self.wants_batch:
-            self._add_batch(self._sources[-1], packed)
-        else:
-            self._add_vocabulary(Vocabulary.FromString(packed))
-
     def commit(self) -> DatasetRecord:
         name = self._plan.dataset
         self._database.check_room(self._spool.tell())
@@ -87,7 +80,7 @@ class Ingest:
                 after = datasets.require(connection, name)
         finally:
             # After a failure this gives the space back.
-            self._database.tidy()
+            self._database.checkpoint()
         return DatasetRecord(name=name, snapshot=after.number, baskets=after.baskets)
 
     def _check_size(self, connection: Connection) -> None:
@@ -95,7 +88,7 @@ class Ingest:
         if self._total + (held.baskets if held else 0) > limits.MAX_BASKETS:
             raise LimitError(f"a data set holds at most {limits.MAX_BASKETS:,} baskets. Use another, or drop old ones.")
 
-    def _add_vocabulary(self, vocabulary: Vocabulary) -> None:
+    def add_vocabulary(self, vocabulary: Vocabulary) -> None:
         names = list(vocabulary.names)
         longest = max(map(len, map(str.encode, names)), default=0)
         if longest > limits.MAX_ITEM_BYTES:
@@ -107,8 +100,8 @@ class Ingest:
         for part in datasets.pack_vocabulary(names, vocabulary.labels):
             self._sources[-1].part_sizes.append(self._spool.write(part))
 
-    def _add_batch(self, source: _Source, packed: bytes) -> None:
-        batch = unpack_batch(packed)
+    def add_batch(self, packed: bytes) -> None:
+        source, batch = self._sources[-1], unpack_batch(packed)
         if source.baskets + len(batch) > source.due:
             raise BadMessageError("a source has more baskets than the plan says")
         rows = rows_of([batch])

@@ -3,14 +3,21 @@
 from collections.abc import Iterator
 from sqlite3 import Connection
 
-from peerd.errors import PeerdError
+from peerd.errors import Code, PeerdError
+from peerd.packing.messages import parse, serialize
+from peerd.packing.outcomes import pack_outcome, unpack_outcome
+from peerd.protocols.core.outcome import Outcome
+from peerd.records.rounds import Failure, RoundRecord, State, round_name
 from peerd.site.store.database import DamageError, checksum, verified
-from peerd.wire.codec import round_name
-from peerd.wire.failures import error_of
-from peerd.wire.v1.common_pb2 import Failure
-from peerd.wire.v1.control_pb2 import RoundRecord
+from peerd.site.store.v1 import store_pb2
+
+STATE_NUMBERS = {state: store_pb2.RoundRecord.State.Value(state.name) for state in State}
 
 _PIECE_BYTES = 16 << 20
+
+
+def pack(outcome: Outcome) -> bytes:
+    return pack_outcome(outcome, store_pb2.OutcomeHead)
 
 
 def is_known(connection: Connection, round_id: int) -> bool:
@@ -19,11 +26,11 @@ def is_known(connection: Connection, round_id: int) -> bool:
 
 def write(connection: Connection, record: RoundRecord, outcome: bytes = b"") -> None:
     """Adds the round, or takes the place of what was written of it before."""
-    packed = record.SerializeToString()
+    packed = serialize(record, store_pb2.RoundRecord)
     connection.execute(
         "INSERT INTO rounds VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE "
         "SET state = excluded.state, checksum = excluded.checksum, record = excluded.record",
-        (record.round, record.started, record.state, checksum(packed, record.round), packed),
+        (record.round, record.started, STATE_NUMBERS[record.state], checksum(packed, record.round), packed),
     )
     connection.execute("DELETE FROM results WHERE round = ?", (record.round,))
     for position, start in enumerate(range(0, len(outcome), _PIECE_BYTES)):
@@ -38,7 +45,9 @@ def records(connection: Connection, condition: str = "1", *values: int) -> Itera
     for round_id, packed, expected in rows.fetchall():
         if not isinstance(round_id, int):
             raise DamageError("the list of rounds is garbled")
-        yield RoundRecord.FromString(verified(packed, expected, f"round {round_name(round_id)}", round_id))
+        yield parse(
+            verified(packed, expected, f"round {round_name(round_id)}", round_id), store_pb2.RoundRecord, RoundRecord
+        )
 
 
 def find(connection: Connection, round_id: int) -> RoundRecord | None:
@@ -51,29 +60,32 @@ def latest(connection: Connection, condition: str = "1") -> RoundRecord | None:
 
 def finished(connection: Connection, round_id: int) -> RoundRecord:
     """The round, if it has a result. 0 stands for the latest that has."""
-    record = find(connection, round_id) if round_id else latest(connection, f"state = {RoundRecord.DONE}")
+    record = find(connection, round_id) if round_id else latest(connection, f"state = {STATE_NUMBERS[State.DONE]}")
     if record is None and round_id:
         raise PeerdError(f"this site has no round {round_name(round_id)}. `peerd rounds` lists those it has.")
     if record is None:
         raise PeerdError("this site has no result yet. Run `peerd mine` first.")
-    if record.state == RoundRecord.FAILED:
-        raise PeerdError(f"round {round_name(round_id)} has no result: {error_of(record.failure)}")
-    if record.state == RoundRecord.RUNNING:
+    if record.failure:
+        raise PeerdError(
+            f"round {round_name(round_id)} has no result: {record.failure.error()}", code=record.failure.code
+        )
+    if record.state is State.RUNNING:
         raise PeerdError(f"round {round_name(round_id)} is still running")
     return record
 
 
-def outcome(connection: Connection, round_id: int) -> bytes:
+def outcome(connection: Connection, round_id: int) -> Outcome:
     rows = connection.execute("SELECT data, checksum FROM results WHERE round = ? ORDER BY position", (round_id,))
     pieces = rows.fetchall() or [(None, None)]
     size = sum(len(data) for data, _ in pieces if isinstance(data, bytes))
     what = f"the result of round {round_name(round_id)}"
-    return b"".join(verified(data, expected, what, round_id, at, size) for at, (data, expected) in enumerate(pieces))
+    packed = b"".join(verified(data, expected, what, round_id, at, size) for at, (data, expected) in enumerate(pieces))
+    return unpack_outcome(packed, store_pb2.OutcomeHead)
 
 
 def fail_unfinished(connection: Connection, site: str) -> None:
     """For a daemon that starts: no round outlives the process that ran it."""
-    for record in records(connection, "state = ?", RoundRecord.RUNNING):
-        record.state = RoundRecord.FAILED
-        record.failure.CopyFrom(Failure(site=site, cause="its daemon died in mid-round, so what it sent is not listed"))
+    for record in records(connection, "state = ?", STATE_NUMBERS[State.RUNNING]):
+        record.state = State.FAILED
+        record.failure = Failure(site, "its daemon died in mid-round, so what it sent is not listed", Code.INTERRUPTED)
         write(connection, record)

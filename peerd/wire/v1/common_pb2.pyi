@@ -141,43 +141,77 @@ class Failure(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    class _Kind:
+    class _Code:
         ValueType = _typing.NewType("ValueType", _builtins.int)
         V: _TypeAlias = ValueType  # noqa: Y015
 
-    class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Failure._Kind.ValueType], _builtins.type):
+    class _CodeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Failure._Code.ValueType], _builtins.type):
         DESCRIPTOR: _descriptor.EnumDescriptor
-        OTHER: Failure._Kind.ValueType  # 0
-        BAD_INPUT: Failure._Kind.ValueType  # 1
-        """The question does not fit the baskets, such as a span of time where they have no times."""
-        PAST_LIMIT: Failure._Kind.ValueType  # 2
+        FAILED: Failure._Code.ValueType  # 0
+        BAD_INPUT: Failure._Code.ValueType  # 1
+        PAST_LIMIT: Failure._Code.ValueType  # 2
+        CANCELLED: Failure._Code.ValueType  # 3
+        BAD_MESSAGE: Failure._Code.ValueType  # 4
+        UNREACHABLE: Failure._Code.ValueType  # 5
+        INTERRUPTED: Failure._Code.ValueType  # 6
+        STUCK: Failure._Code.ValueType  # 7
+        BUSY: Failure._Code.ValueType  # 8
+        NOT_TRUSTED: Failure._Code.ValueType  # 9
+        MEMBERS_DIFFER: Failure._Code.ValueType  # 10
+        VERSION_DIFFERS: Failure._Code.ValueType  # 11
+        NO_DATASET: Failure._Code.ValueType  # 12
+        POLICY: Failure._Code.ValueType  # 13
+        THRESHOLD_TOO_LOW: Failure._Code.ValueType  # 14
+        STORE_DAMAGED: Failure._Code.ValueType  # 15
+        DISK_FULL: Failure._Code.ValueType  # 16
 
-    class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
-    OTHER: Failure.Kind.ValueType  # 0
-    BAD_INPUT: Failure.Kind.ValueType  # 1
-    """The question does not fit the baskets, such as a span of time where they have no times."""
-    PAST_LIMIT: Failure.Kind.ValueType  # 2
+    class Code(_Code, metaclass=_CodeEnumTypeWrapper):
+        """docs/python.md says what each means. Read one that you do not know as FAILED."""
+
+    FAILED: Failure.Code.ValueType  # 0
+    BAD_INPUT: Failure.Code.ValueType  # 1
+    PAST_LIMIT: Failure.Code.ValueType  # 2
+    CANCELLED: Failure.Code.ValueType  # 3
+    BAD_MESSAGE: Failure.Code.ValueType  # 4
+    UNREACHABLE: Failure.Code.ValueType  # 5
+    INTERRUPTED: Failure.Code.ValueType  # 6
+    STUCK: Failure.Code.ValueType  # 7
+    BUSY: Failure.Code.ValueType  # 8
+    NOT_TRUSTED: Failure.Code.ValueType  # 9
+    MEMBERS_DIFFER: Failure.Code.ValueType  # 10
+    VERSION_DIFFERS: Failure.Code.ValueType  # 11
+    NO_DATASET: Failure.Code.ValueType  # 12
+    POLICY: Failure.Code.ValueType  # 13
+    THRESHOLD_TOO_LOW: Failure.Code.ValueType  # 14
+    STORE_DAMAGED: Failure.Code.ValueType  # 15
+    DISK_FULL: Failure.Code.ValueType  # 16
 
     SITE_FIELD_NUMBER: _builtins.int
     CAUSE_FIELD_NUMBER: _builtins.int
-    KIND_FIELD_NUMBER: _builtins.int
+    CODE_FIELD_NUMBER: _builtins.int
+    ADVICE_FIELD_NUMBER: _builtins.int
     site: _builtins.str
     """The site at fault, which need not be the one that says so."""
     cause: _builtins.str
     """For people: the cause and the way out."""
-    kind: Global___Failure.Kind.ValueType
+    code: Global___Failure.Code.ValueType
+    advice: _builtins.str
+    """From Control.Mine only: a way out that depends on the other sites' policies."""
     def __init__(
         self,
         *,
         site: _builtins.str = ...,
         cause: _builtins.str = ...,
-        kind: Global___Failure.Kind.ValueType = ...,
+        code: Global___Failure.Code.ValueType = ...,
+        advice: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_advice", b"_advice", "advice", b"advice"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "kind", b"kind", "site", b"site"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_advice", b"_advice", "advice", b"advice", "cause", b"cause", "code", b"code", "site", b"site"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__advice: _TypeAlias = _typing.Literal["advice"]  # noqa: Y015
+    _WhichOneofArgType__advice: _TypeAlias = _typing.Literal["_advice", b"_advice"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__advice) -> _WhichOneofReturnType__advice | None: ...
 
 Global___Failure: _TypeAlias = Failure  # noqa: Y015
 
@@ -308,11 +342,14 @@ class Description(_message.Message):
     ROUNDS_FIELD_NUMBER: _builtins.int
     MEMBERS_FIELD_NUMBER: _builtins.int
     TROUBLE_FIELD_NUMBER: _builtins.int
+    ALLOWS_WITHOUT_FIELD_NUMBER: _builtins.int
     release: _builtins.str
     """The release of peerd, such as "0.1.0"."""
     wire_version: _builtins.int
     trouble: _builtins.str
     """What keeps it from mining, such as a damaged store; empty when nothing does."""
+    allows_without: _builtins.bool
+    """Whether its policy lets it join a round that leaves a member out."""
     @_builtins.property
     def datasets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Description.Dataset]:
         """To another member: only those that the site's policy offers."""
@@ -334,10 +371,11 @@ class Description(_message.Message):
         rounds: _abc.Iterable[Global___Description.Running] | None = ...,
         members: _abc.Iterable[Global___Member] | None = ...,
         trouble: _builtins.str = ...,
+        allows_without: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["datasets", b"datasets", "members", b"members", "release", b"release", "rounds", b"rounds", "trouble", b"trouble", "wire_version", b"wire_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allows_without", b"allows_without", "datasets", b"datasets", "members", b"members", "release", b"release", "rounds", b"rounds", "trouble", b"trouble", "wire_version", b"wire_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,7 +5,8 @@ What a site's own operator and its analysts ask of it. The operator calls with t
 everything. An analyst may call Mine, GetResult and ListRounds. Other members may call nothing here.
 
 A failure is a status whose text is meant for people: INVALID_ARGUMENT for bad input, RESOURCE_EXHAUSTED past a
-limit, FAILED_PRECONDITION otherwise. Times are microseconds since 1970 UTC.
+limit, FAILED_PRECONDITION otherwise. Its trailing metadata `peerd-code` has the Failure.Code, in lower case. A request
+with a field that the daemon does not know is refused. Times are microseconds since 1970 UTC.
 
 Bulk numbers travel as "arrays": a byte string that is a series of arrays of unsigned little-endian integers. Each
 is one byte for the width of its integers (1, 2, 4 or 8), eight bytes for how many there are, and then the integers.

@@ -6,8 +6,9 @@ What sites say to each other. Only the sites on a daemon's list of members may c
 Any site starts a round by calling StartRound on every other site of the round. Once all have accepted, the sites
 exchange the protocol's messages, and the starter ends the round with ConfirmResult.
 
-Every call is idempotent: repeat it after UNAVAILABLE, DEADLINE_EXCEEDED, CANCELLED or NOT_FOUND. The last means
-that the receiver knows no such round with the caller in it, perhaps because its StartRound is still on the way.
+Every call is idempotent: repeat it after UNAVAILABLE, DEADLINE_EXCEEDED, CANCELLED, RESOURCE_EXHAUSTED or NOT_FOUND.
+The last means that the receiver knows no such round with the caller in it, perhaps because its StartRound is still
+on the way.
 """
 
 from collections import abc as _abc
@@ -129,7 +130,7 @@ class RoundId(_message.Message):
 Global___RoundId: _TypeAlias = RoundId  # noqa: Y015
 
 @_typing.final
-class Pulse(_message.Message):
+class RoundState(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     FAILURE_FIELD_NUMBER: _builtins.int
@@ -161,7 +162,7 @@ class Pulse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Pulse: _TypeAlias = Pulse  # noqa: Y015
+Global___RoundState: _TypeAlias = RoundState  # noqa: Y015
 
 @_typing.final
 class DescribeRequest(_message.Message):

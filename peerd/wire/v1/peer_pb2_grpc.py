@@ -48,7 +48,7 @@ class PeerStub(object):
         self.CheckRound = channel.unary_unary(
                 '/peerd.wire.v1.Peer/CheckRound',
                 request_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.SerializeToString,
-                response_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.Pulse.FromString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundState.FromString,
                 _registered_method=True)
         self.Describe = channel.unary_unary(
                 '/peerd.wire.v1.Peer/Describe',
@@ -252,7 +252,7 @@ def add_PeerServicer_to_server(servicer, server):
             'CheckRound': grpc.unary_unary_rpc_method_handler(
                     servicer.CheckRound,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.FromString,
-                    response_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.Pulse.SerializeToString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundState.SerializeToString,
             ),
             'Describe': grpc.unary_unary_rpc_method_handler(
                     servicer.Describe,
@@ -400,7 +400,7 @@ class Peer(object):
             target,
             '/peerd.wire.v1.Peer/CheckRound',
             peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.SerializeToString,
-            peerd_dot_wire_dot_v1_dot_peer__pb2.Pulse.FromString,
+            peerd_dot_wire_dot_v1_dot_peer__pb2.RoundState.FromString,
             options,
             channel_credentials,
             insecure,

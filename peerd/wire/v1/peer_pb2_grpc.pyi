@@ -6,8 +6,9 @@ What sites say to each other. Only the sites on a daemon's list of members may c
 Any site starts a round by calling StartRound on every other site of the round. Once all have accepted, the sites
 exchange the protocol's messages, and the starter ends the round with ConfirmResult.
 
-Every call is idempotent: repeat it after UNAVAILABLE, DEADLINE_EXCEEDED, CANCELLED or NOT_FOUND. The last means
-that the receiver knows no such round with the caller in it, perhaps because its StartRound is still on the way.
+Every call is idempotent: repeat it after UNAVAILABLE, DEADLINE_EXCEEDED, CANCELLED, RESOURCE_EXHAUSTED or NOT_FOUND.
+The last means that the receiver knows no such round with the caller in it, perhaps because its StartRound is still
+on the way.
 """
 
 from collections import abc as _abc
@@ -43,7 +44,7 @@ class PeerStub:
     """Asks a site to take part. The caller is the round's starter."""
     AbortRound: _grpc.UnaryUnaryMultiCallable[_peer_pb2.Abort, _peer_pb2.Receipt]
     """Ends a round in failure. The starter tells every site; any other site tells the starter."""
-    CheckRound: _grpc.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _peer_pb2.Pulse]
+    CheckRound: _grpc.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _peer_pb2.RoundState]
     """Asks whether a site still runs a round. Sites call it once a second, and never in a round's first second."""
     Describe: _grpc.UnaryUnaryMultiCallable[_peer_pb2.DescribeRequest, _common_pb2.Description]
     """For `peerd status`."""
@@ -84,7 +85,7 @@ class PeerAsyncStub(PeerStub):
     """Asks a site to take part. The caller is the round's starter."""
     AbortRound: _aio.UnaryUnaryMultiCallable[_peer_pb2.Abort, _peer_pb2.Receipt]  # type: ignore[assignment]
     """Ends a round in failure. The starter tells every site; any other site tells the starter."""
-    CheckRound: _aio.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _peer_pb2.Pulse]  # type: ignore[assignment]
+    CheckRound: _aio.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _peer_pb2.RoundState]  # type: ignore[assignment]
     """Asks whether a site still runs a round. Sites call it once a second, and never in a round's first second."""
     Describe: _aio.UnaryUnaryMultiCallable[_peer_pb2.DescribeRequest, _common_pb2.Description]  # type: ignore[assignment]
     """For `peerd status`."""
@@ -140,7 +141,7 @@ class PeerServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _peer_pb2.RoundId,
         context: _ServicerContext,
-    ) -> _typing.Union[_peer_pb2.Pulse, _abc.Awaitable[_peer_pb2.Pulse]]:
+    ) -> _typing.Union[_peer_pb2.RoundState, _abc.Awaitable[_peer_pb2.RoundState]]:
         """Asks whether a site still runs a round. Sites call it once a second, and never in a round's first second."""
 
     @_abc_1.abstractmethod

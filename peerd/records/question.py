@@ -1,0 +1,71 @@
+"""What a round is asked."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from fractions import Fraction
+from typing import Any, Self
+
+from peerd.errors import InputError
+from peerd.mining.query import Query
+from peerd.mining.thresholds import Threshold, read_positive
+
+DEFAULT_DATASET = "default"
+
+_THRESHOLD = re.compile(r"([0-9]{1,200})(?:/([0-9]{1,200}))?")
+_LONGEST_ITEMSET = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Question:
+    """A query as it travels and is stored. It may be invalid, since the audit log keeps refused rounds too."""
+
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The fields of `Query` that differ from their defaults. The threshold is text: "1/100" or "25"."""
+    dataset: str = DEFAULT_DATASET
+    without: Sequence[str] = ()
+
+    @staticmethod
+    def of(query: Query, dataset: str = DEFAULT_DATASET, without: Sequence[str] = ()) -> "Question":
+        options = {one.name: value for one in fields(query) if (value := getattr(query, one.name)) != one.default}
+        minimum = query.threshold.minimum
+        options["threshold"] = (
+            "{}/{}".format(*minimum.as_integer_ratio()) if isinstance(minimum, Fraction) else str(minimum)
+        )
+        if query.max_len:
+            options["max_len"] = min(query.max_len, _LONGEST_ITEMSET)
+        return Question(options, dataset, tuple(sorted(set(without))))
+
+    def query(self) -> Query:
+        """Raises if it is invalid."""
+        return Query(**{**self.options, "threshold": _read_threshold(self.options.get("threshold", ""))})
+
+    def every_option(self) -> dict[str, Any]:
+        """With the defaults, valid or not."""
+        return {one.name: self.options.get(one.name, one.default) for one in fields(Query)} | {
+            "threshold": self.options.get("threshold", "")
+        }
+
+    @property
+    def protocol(self) -> str:
+        return str(self.options.get("protocol", Query.protocol))
+
+    def to_fields(self) -> dict[str, Any]:
+        dataset = None if self.dataset == DEFAULT_DATASET else self.dataset
+        return {**self.options, "dataset": dataset, "without": self.without}
+
+    @classmethod
+    def from_fields(cls, values: Mapping[str, Any]) -> Self:
+        options = dict(values)
+        return cls(options, options.pop("dataset", DEFAULT_DATASET), options.pop("without", ()))
+
+
+def _read_threshold(text: str) -> Threshold:
+    parts = _THRESHOLD.fullmatch(text)
+    if not parts:
+        raise InputError("the question has no valid threshold")
+    if parts[2] is None:
+        return Threshold(read_positive(int(parts[1]), "--min-count"))
+    if not 0 < int(parts[1]) <= int(parts[2]):
+        raise InputError(f"--min-support must be above 0 and at most 1, not {text}")
+    return Threshold(Fraction(text))
