@@ -40,6 +40,14 @@ class PeerdError(Exception):
         super().__init__(*arguments)
         self.code = code or self.code
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Unpickles without calling the constructor, whose parameters differ among the subclasses."""
+        return _restore, (type(self), self.args), vars(self)
+
+
+def _restore(kind: type[PeerdError], arguments: tuple[object, ...]) -> PeerdError:
+    return kind.__new__(kind, *arguments)
+
 
 class InputError(PeerdError, ValueError):
     """Bad options or bad input."""

@@ -1,6 +1,9 @@
 """Who may do what, and what becomes of a call that breaks the rules."""
 
 import shutil
+import threading
+import time
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import brute
@@ -29,8 +32,9 @@ from peerd.records.question import Question
 from peerd.site.config.home import Home
 from peerd.site.identity import keys
 from peerd.site.identity.cards import Card, members_digest
-from peerd.site.limits import MAX_ROUNDS_JOINED_PER_STARTER
+from peerd.site.limits import MAX_OPEN_MESSAGES_PER_MEMBER, MAX_ROUNDS_JOINED_PER_STARTER
 from peerd.site.rpc.control_client import Client
+from peerd.wire.chunks import CHUNK_BYTES
 from peerd.wire.codec import DIGEST_BYTES, WIRE_VERSION
 from peerd.wire.v1 import common_pb2, control_pb2, peer_pb2
 from peerd.wire.v1.common_pb2 import Chunk, Failure
@@ -178,6 +182,56 @@ def test_an_oversized_message_fails_its_round_at_the_first_chunk(mesh):
         PeerStub(channel).PollReply(iter([Chunk(round=round_id, data=b"x", remaining=MAX_MESSAGE_BYTES)]))
     with pytest.raises(RoundError, match=r"at site c: .*past the limit"):
         answer.result()
+
+
+def test_a_members_unfinished_messages_are_bounded_before_they_are_read(mesh):
+    answer, round_id = held_round(mesh)
+    done, read = threading.Event(), Counter()
+
+    def unfinished(step):
+        """Claims the largest size, and sends 80 MB of it."""
+        for number in range(1, 81):
+            left = MAX_MESSAGE_BYTES - number * CHUNK_BYTES
+            yield Chunk(round=round_id, step=step, data=bytes(CHUNK_BYTES), remaining=left)
+            read[step] = number
+        done.wait()
+
+    def stalled(step):
+        yield Chunk(round=round_id, step=step, data=b"x", remaining=5)
+        done.wait()
+
+    with channel_as(mesh["c"].home, mesh["a"]) as channel:
+        send = PeerStub(channel).PollReply.future
+        calls = [send(unfinished(step)) for step in range(100, 104)]
+        try:
+            wait_until(lambda: 80 in read.values())
+            time.sleep(2)
+            assert sorted(read.values())[-2] < 40
+            calls += [send(stalled(step)) for step in range(200, 200 + MAX_OPEN_MESSAGES_PER_MEMBER)]
+            wait_until(lambda: sum(call.done() for call in calls) >= 4)
+            assert {call.code() for call in calls if call.done()} == {grpc.StatusCode.RESOURCE_EXHAUSTED}
+        finally:
+            done.set()
+    rig(mesh["b"], "")
+    assert found(answer.result()) == RIGHT
+
+
+def test_a_request_with_a_field_of_a_later_release_is_refused(mesh):
+    later = b"\xf8\x07\x01"
+    question = invitation(mesh, 77).question.SerializeToString()
+    before = mesh["a"].client.rounds()
+    with channel_as(mesh["a"].home, mesh["a"]) as channel:
+        for method in CONTROL.methods:
+            request = (question if method.name == "Mine" else b"") + later
+            if method.client_streaming:
+                request = Chunk(data=request).SerializeToString()
+            with pytest.raises(grpc.RpcError, match="does not know all of the request's options"):
+                channel.unary_unary(f"/{CONTROL.full_name}/{method.name}")(request)
+    with channel_as(mesh["c"].home, mesh["a"]) as channel:
+        asked = invitation(mesh, 77)
+        asked.question.MergeFromString(later)
+        assert PeerStub(channel).StartRound(asked).failure.code == Failure.VERSION_DIFFERS
+    assert mesh["a"].client.rounds() == before
 
 
 def test_other_wire_versions_and_bad_invitations_are_refused(mesh):

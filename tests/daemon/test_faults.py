@@ -12,7 +12,7 @@ from real_mesh import PEERD, found, in_background, query, shops, wait_until
 from relay import Relay
 from rigged_daemon import is_held, rig
 
-from peerd.errors import LimitError, PeerdError, RoundError
+from peerd.errors import Code, LimitError, PeerdError, RoundError
 from peerd.site import limits
 
 SHOPS = shops("abc")
@@ -74,6 +74,22 @@ def test_a_killed_site_fails_the_round_everywhere(mesh):
         mine(mesh["b"])
     mesh.start()
     assert "died in mid-round" in mesh["c"].last_round().failure.cause
+
+
+def test_without_is_advised_only_where_it_would_work(mesh):
+    def advice(**options):
+        with pytest.raises(RoundError, match="at site c") as failure:
+            mesh["a"].mine(36, **options)
+        assert failure.value.code is Code.UNREACHABLE
+        return failure.value.advice
+
+    mesh.change_settings({"patience_seconds": 2})
+    mesh["c"].kill()
+    assert advice().endswith("or with --without c.")
+    assert advice(protocol="private") == "Mine again when it is back."
+    mesh["b"].home.change_settings({"policy.allow_without": False})
+    assert advice() == "Mine again when it is back."
+    mesh["b"].home.change_settings({"policy.allow_without": True})
 
 
 def test_the_starters_death_fails_the_round_at_the_others(mesh):

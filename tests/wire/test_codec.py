@@ -1,3 +1,4 @@
+import pickle
 from contextlib import suppress
 from fractions import Fraction
 
@@ -21,6 +22,8 @@ from peerd.protocols.core.messages import Kind, Message
 from peerd.protocols.registry import PROTOCOLS
 from peerd.records.question import Question
 from peerd.records.rounds import Failure, RoundRecord, read_round, round_name
+from peerd.site.policy import RefusalError
+from peerd.site.store.database import DamageError
 from peerd.site.store.v1 import store_pb2
 from peerd.wire.chunks import CHUNK_BYTES, Joiner, chunks_of
 from peerd.wire.codec import message_bytes
@@ -151,6 +154,14 @@ def test_an_outcome_survives_and_one_that_points_outside_itself_is_refused():
 def test_a_failure_keeps_its_kind_and_names_the_site(error):
     back = Failure.of(error, "here").error()
     assert (type(back), back.code, str(back)) == (type(error), error.code, "the round failed at site here: no")
+
+
+@pytest.mark.parametrize(
+    "error", [DamageError("a page"), RefusalError("refuses", "Ask less", "a=b"), RoundError("a", "b", advice="c")]
+)
+def test_an_error_with_a_constructor_of_its_own_can_be_pickled(error):
+    back = pickle.loads(pickle.dumps(error))
+    assert (type(back), str(back), back.code) == (type(error), str(error), error.code)
 
 
 def test_another_sites_words_cannot_steer_a_terminal():

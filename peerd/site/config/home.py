@@ -173,6 +173,9 @@ class Home:
         return card
 
     def _finish_rekey(self) -> None:
+        # A draft holds a private key too.
+        for draft in self.folder.glob(f".{self._next_key_path.name}.*.part"):
+            draft.unlink()
         if not self._next_key_path.exists():
             return
         if self.card_path.exists() and keys.belong_together(
