@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from peerd.errors import LimitError, RoundError
+from peerd.errors import Code, LimitError, RoundError
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.results.result import Result
@@ -18,7 +18,6 @@ from peerd.wording import counted
 # Itemsets can multiply a thousandfold when the threshold halves, so past this many it falls in small steps.
 _MANY_ITEMSETS = 5_000
 _MAX_ITEMSETS = 2_000_000
-_POLICY_FLOOR = "policy.least_threshold"
 
 
 def find_threshold(
@@ -39,7 +38,7 @@ def find_threshold(
             tried = run_query(replace(query if ceiling else singles, threshold=Threshold(count)))
             rules = RuleSearch(tried.kept(), tried.items, rule_query).best(top, "count")
         except (LimitError, RoundError) as error:
-            if count >= answered or (isinstance(error, RoundError) and _POLICY_FLOOR not in error.cause):
+            if count >= answered or (isinstance(error, RoundError) and error.code != Code.THRESHOLD_TOO_LOW):
                 raise
             failed = count
             obstacle = f"the policy of {error.site} forbids" if isinstance(error, RoundError) else "the limits forbid"

@@ -10,6 +10,8 @@ from real_mesh import RealMesh, shops
 
 import peerd
 from peerd import limits
+from peerd.api.local_mining import pooled
+from peerd.api.request import Request
 
 SHOPS = shops(["north", "south"])
 EVERYTHING = SHOPS["north"] + SHOPS["south"]
@@ -225,3 +227,20 @@ def test_a_table_stops_short_of_a_full_disk(output, monkeypatch):
     assert status == 1
     assert "o.csv would fill its disk" in said
     assert not list(Path().glob("*o.*"))
+
+
+def test_top_tells_a_policy_minimum_by_its_code():
+    from_files = pooled({"all": brute.as_baskets(EVERYTHING)})
+
+    def refusing(cause, code):
+        def run_query(query, reporter):
+            if query.threshold.overall(len(EVERYTHING)) < 50:
+                raise peerd.RoundError("north", cause, code)
+            return from_files(query, reporter)
+
+        return Request.of_call({"top": 5000}).run(run_query, peerd.Reporter())
+
+    with pytest.warns(UserWarning, match="the policy of north forbids a lower one"):
+        assert refusing("no", peerd.Code.THRESHOLD_TOO_LOW).stats["min_count"] == 50
+    with pytest.raises(peerd.RoundError):
+        refusing("policy.least_threshold is not a number", peerd.Code.FAILED)
