@@ -4,20 +4,28 @@ import multiprocessing
 import os
 import platform
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
 
 KERNELS = Path("kernels")
 CHECKED = bool(os.environ.get("PEERD_CHECKED_BUILD"))
-X86 = platform.machine().lower() in ("x86_64", "amd64")
+# A cross build names its target in this variable, as in linux-aarch64.
+X86 = os.environ.get("_PYTHON_HOST_PLATFORM", platform.machine()).lower().endswith(("x86_64", "amd64"))
 
 # pyarrow and NumPy need POPCNT already, so the portable tier may use it too.
-BASE_FLAGS = ["-O3", "-g0", "-std=c++17", "-Wno-sign-compare", *(["-mpopcnt"] if X86 else [])]
+# On ARM a compiler fuses multiplications with additions by default, which changes the last digit of a measure.
+BASE_FLAGS = ["-O3", "-g0", "-std=c++17", "-Wno-sign-compare", "-mpopcnt" if X86 else "-ffp-contract=off"]
 if platform.system() == "Darwin":
     # libc++ formats floats from macOS 13.3 on. One architecture only, since the tiers' flags are x86's.
     BASE_FLAGS += ["-mmacosx-version-min=13.3"]
     os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
+if platform.system() == "Linux":
+    # Cython runs in parallel only by forking, which is not the default from Python 3.14 on.
+    multiprocessing.set_start_method("fork", force=True)
 AVX2_FLAGS = ["-mavx2", "-mbmi", "-mbmi2"]
 AVX512_FLAGS = [*AVX2_FLAGS, *(f"-mavx512{part}" for part in ("f", "bw", "vl", "vbmi2", "vpopcntdq"))]
 # gcc 12 warns about its own AVX-512 headers.
@@ -76,4 +84,40 @@ def compiled_modules() -> list[Extension]:
     )
 
 
-setup(ext_modules=compiled_modules(), options={"build_ext": {"parallel": os.cpu_count()}})
+class BuildKernels(build_ext):
+    def run(self) -> None:
+        self.remove_stale_modules()
+        super().run()
+
+    def build_extensions(self) -> None:
+        self.check_compiler()
+        super().build_extensions()
+
+    def remove_stale_modules(self) -> None:
+        """The module of a renamed kernel would still import, and would go into a wheel."""
+        suffixes = ["", *(f"_{tier}" for tier in TIER_FLAGS)]
+        current = {"_cython", *(source.stem + suffix for source in KERNELS.glob("*.pyx") for suffix in suffixes)}
+        for top in ".", self.build_lib:
+            for module in Path(top, "peerd/kernels").glob("*.so"):
+                if module.name.partition(".")[0] not in current:
+                    module.unlink()
+
+    def check_compiler(self) -> None:
+        """Formatting a float with to_chars is the newest thing that the kernels ask of C++."""
+        with TemporaryDirectory() as folder:
+            probe = Path(folder, "probe.cpp")
+            probe.write_text("#include <charconv>\nvoid probe(char* out) { std::to_chars(out, out + 9, 0.5); }\n")
+            try:
+                self.compiler.compile([str(probe)], folder, extra_postargs=[*BASE_FLAGS, "-Wfatal-errors"])
+            except CompileError:
+                raise CompileError(
+                    "peerd needs GCC 11 or later, or a Clang with as new a C++ library. "
+                    "Install one and name it, as in CC=gcc-11 CXX=g++-11."
+                ) from None
+
+
+setup(
+    ext_modules=compiled_modules(),
+    cmdclass={"build_ext": BuildKernels},
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

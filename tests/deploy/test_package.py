@@ -1,5 +1,6 @@
 """peerd works where a user installs it: outside the checkout, with only the dependencies that it declares."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -39,3 +40,28 @@ def test_peerd_mines_when_installed_from(origin, source, wheels, programs, tmp_p
 def test_the_wheel_has_every_file_of_the_package(source, wheels):
     listed = run(sys.executable, "-m", "zipfile", "--list", next(wheels.glob("peerd-*.whl"))).stdout.split()
     assert set(run("git", "ls-files", "peerd", cwd=source).stdout.split()) <= set(listed)
+
+
+def build_one_kernel(folder, **env):
+    command = sys.executable, "setup.py", "build_ext", "--inplace", "--build-lib=build/lib"
+    return run(*command, cwd=folder, env={"PEERD_KERNELS": "cpu", **env}, check=False)
+
+
+def test_a_build_removes_the_modules_of_kernels_that_are_gone(source, tmp_path):
+    shutil.copytree(source, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".git", "wheels"))
+    folders = tmp_path / "peerd/kernels", tmp_path / "build/lib/peerd/kernels"
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in "renamed", "renamed_avx2", "search":
+            (folder / f"{name}.abi3.so").touch()
+    assert build_one_kernel(tmp_path).returncode == 0
+    for folder in folders:
+        assert {module.name.partition(".")[0] for module in folder.glob("*.so")} == {"_cython", "cpu", "search"}
+
+
+def test_a_build_names_the_compiler_that_it_needs(source, tmp_path):
+    shutil.copytree(source, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".git", "wheels"))
+    # Stands in for the C++ library of GCC 10, which formats only integers.
+    (tmp_path / "charconv").write_text("namespace std { void to_chars(char*, char*, double) = delete; }\n")
+    done = build_one_kernel(tmp_path, CPLUS_INCLUDE_PATH=tmp_path)
+    assert done.returncode and "GCC 11 or later" in done.stderr.splitlines()[-1]
