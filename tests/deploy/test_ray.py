@@ -74,6 +74,8 @@ def cluster():
         for setting, value in ("period_ms", 500), ("timeout_ms", 2500):
             patch.setenv(f"RAY_health_check_{setting}", str(value))
         cluster.start(HEAD, "--head", "--include-dashboard=false", f"--temp-dir={cluster.folder / 'ray'}")
+        # As on a real cluster. Older Rays note the node's address in this folder, where the driver reads it.
+        cluster.nodes[WORKER].run("mount", "-t", "tmpfs", "none", cluster.folder / "ray")
         cluster.start(WORKER, f"--address={ADDRESS}")
         yield cluster
 
@@ -116,7 +118,9 @@ def test_a_file_that_a_node_lacks_is_named(cluster):
     assert done.returncode == 2 and "on the Ray node at 192.0.2." in done.stderr and "absent.parquet" in done.stderr
 
 
-@pytest.mark.parametrize(("address", "env"), [(f"{HEAD}:1", {}), (ADDRESS, {"RAY_AUTH_TOKEN": "mistyped"})])
+@pytest.mark.parametrize(
+    ("address", "env"), [(f"{HEAD}:1", {}), (ADDRESS, {"RAY_AUTH_TOKEN": "mistyped"})], ids=["port", "ray_token"]
+)
 def test_a_cluster_that_cannot_be_joined_is_a_short_message(cluster, address, env):
     done = cluster.mine(*cluster.files, address=address, env={**os.environ, **env})
     assert done.returncode == 1 and "cannot join a Ray cluster" in done.stderr

@@ -87,6 +87,8 @@ class Browser:
     def problems(self):
         """Errors, blocked content, and anything fetched besides the page."""
         fetched = [each["request"]["url"] for each in self.seen("Network.requestWillBeSent")][1:]
+        # Plotly 6.0 probes for WebP with an inline image.
+        fetched = [url for url in fetched if not url.startswith("data:")]
         return [*self.seen("Runtime.exceptionThrown"), *self.seen("Log.entryAdded"), *fetched]
 
     def close(self):
