@@ -1,11 +1,13 @@
-# Every target makes what it needs in .venv. It takes Python 3.11 or later and a C++17 compiler.
+# Every target makes what it needs in .venv. It takes Python 3.11 or later and GCC 11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of Python processes, which should not each compile peerd anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo build test lint bench fuzz docker-demo clean
+PLATFORM_TESTS := test-newest test-lowest test-checked test-aarch64
+
+.PHONY: demo build test $(PLATFORM_TESTS) lint bench fuzz docker-demo clean
 
 demo: build
 	@examples/demo.sh
@@ -14,6 +16,9 @@ build: .venv/.built
 
 test: build .venv/.group-test
 	$(BIN)/pytest $(PYTEST_FLAGS)
+
+$(PLATFORM_TESTS): test-%: .venv/.group-platforms
+	tests/platforms.sh $* $(PYTEST_FLAGS)
 
 lint: build .venv/.group-test .venv/.group-lint
 	$(BIN)/ruff check
@@ -42,7 +47,8 @@ clean:
 	$(BIN)/pip install --quiet --upgrade 'pip>=25.1'
 	@touch $@
 
-.venv/.built: .venv/.pip pyproject.toml setup.py $(wildcard kernels/*)
+# The folder is listed too, since renaming or deleting a kernel makes no file newer.
+.venv/.built: .venv/.pip pyproject.toml setup.py kernels $(wildcard kernels/*)
 	@echo "Compiling the kernels, which takes a few minutes the first time."
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
