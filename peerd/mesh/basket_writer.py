@@ -11,7 +11,7 @@ from peerd.kernels import layouts
 from peerd.kernels.arrays import I64
 from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.mining.rows import Rows
-from peerd.readers.values.texts import Texts
+from peerd.mining.texts import Texts
 
 _ITEMS_PER_BLOCK = 1 << 20
 # Whitespace, and characters that the reader might take for a separator or the start of a comment.

@@ -11,8 +11,8 @@ from peerd.files import whole_file
 from peerd.mesh.basket_writer import write_dat, write_parquet
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
+from peerd.mining.texts import Texts
 from peerd.readers.quest import Quest
-from peerd.readers.values.texts import Texts
 from peerd.wording import counted
 
 

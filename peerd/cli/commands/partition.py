@@ -17,9 +17,9 @@ from peerd.mesh.partition import SPLITS, site_names, site_positions
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.skew import Spread, spread, spread_of_counts
+from peerd.mining.texts import Texts
 from peerd.mining.thresholds import Threshold
 from peerd.readers.options import ReadOptions
-from peerd.readers.values.texts import Texts
 from peerd.wording import counted
 
 _PART = re.compile(r"site-\d+\.(dat|parquet)")

@@ -10,6 +10,7 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.mining.naming import clean
+from peerd.mining.texts import Texts, decoded
 from peerd.readers.options import ReadOptions
 from peerd.readers.streams import InputStream, as_utf8
 from peerd.readers.summary import OnProgress, Reading
@@ -20,7 +21,6 @@ from peerd.readers.text.lines import WHITESPACE, Chunk, LineReader, SampleRow
 from peerd.readers.text.separators import find_separator
 from peerd.readers.text.titles import TITLE_LINES, check_title, without_comments
 from peerd.readers.values.quantities import is_boolean
-from peerd.readers.values.texts import Texts, decoded
 from peerd.wording import counted
 
 _SAMPLE_ROWS = 100

@@ -12,6 +12,7 @@ from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
 from peerd.mining.naming import clean, name_of
 from peerd.mining.rows import Rows
+from peerd.mining.texts import decoded
 from peerd.readers.dispatch import open_source
 from peerd.readers.formats.delimited import open_lines
 from peerd.readers.items.names import clean_names, renamed
@@ -22,7 +23,6 @@ from peerd.readers.summary import Reading
 from peerd.readers.table.batches import Table
 from peerd.readers.table.columns import load_columns
 from peerd.readers.table.header import column_key, find_column
-from peerd.readers.values.texts import decoded
 from peerd.wording import counted, listed, shown
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.naming import clean
+from peerd.mining.texts import Texts
 from peerd.readers.summary import OnProgress
-from peerd.readers.values.texts import Texts
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,11 @@ from peerd.kernels import layouts, parse
 from peerd.kernels.arrays import U8, U32, Flags
 from peerd.mining.naming import clean
 from peerd.mining.rows import Rows, offsets_of
+from peerd.mining.texts import Texts
 from peerd.readers.formats.matrices import positive_columns
 from peerd.readers.table.batches import Batch, Table, TextBatch
 from peerd.readers.table.header import unknown_layout
 from peerd.readers.values.quantities import Quantity, quantities_of_cells, quantities_of_typed
-from peerd.readers.values.texts import Texts
 from peerd.wording import shown
 
 

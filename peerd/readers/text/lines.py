@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.parallel import checkpoint, map_tasks, thread_count
-from peerd.readers.values.texts import ENCODING_ADVICE
+from peerd.mining.texts import ENCODING_ADVICE
 
 Result = TypeVar("Result")
 

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from peerd.errors import InputError
 from peerd.kernels.arrays import I64, Flags
 from peerd.mining.baskets import NO_TIME
+from peerd.mining.texts import Texts
 from peerd.readers.table.columns import LoadedColumns
 from peerd.readers.values.arrow import arrow_numbers, arrow_texts, cells_of, numpy_flags, numpy_numbers
 from peerd.readers.values.quantities import NULL_MARKERS
-from peerd.readers.values.texts import Texts
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
