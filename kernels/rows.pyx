@@ -1,7 +1,7 @@
 # peerd: tiered
 """Loops over rows of numbers held as offsets and values."""
 
-from libc.stdint cimport UINT32_MAX, int64_t, uint32_t
+from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memmove
 from libcpp.algorithm cimport sort
 
@@ -14,16 +14,22 @@ cdef enum:
     BLOCK = 16
 
 
-def gather(const uint32_t[::1] values, const int64_t[::1] starts, const int64_t[::1] offsets):
-    gathered = np.empty(offsets[starts.shape[0]], np.uint32)
-    cdef uint32_t[::1] out = gathered
+ctypedef fused element:
+    uint8_t
+    uint32_t
+    int64_t
+
+
+def gather(const element[::1] values, const int64_t[::1] starts, const int64_t[::1] offsets):
+    gathered = np.empty(offsets[starts.shape[0]], np.asarray(values).dtype)
+    cdef element[::1] out = gathered
     cdef Py_ssize_t row
     cdef int64_t length
     with nogil:
         for row in range(starts.shape[0]):
             length = offsets[row + 1] - offsets[row]
             if length:
-                memcpy(&out[offsets[row]], &values[starts[row]], length * sizeof(uint32_t))
+                memcpy(&out[offsets[row]], &values[starts[row]], length * sizeof(element))
     return gathered
 
 

@@ -23,6 +23,10 @@ class Code(StrEnum):
     THRESHOLD_TOO_LOW = auto()
     STORE_DAMAGED = auto()
     DISK_FULL = auto()
+    OUT_OF_MEMORY = auto()
+    GRAINS_DIFFER = auto()
+    DATA_BEHIND = auto()
+    REPEATED_BASKETS = auto()
 
     @classmethod
     def _missing_(cls, value: object) -> "Code":

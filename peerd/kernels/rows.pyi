@@ -1,6 +1,10 @@
-from peerd.kernels.arrays import I64, U32
+from typing import TypeVar
 
-def gather(values: U32, starts: I64, offsets: I64) -> U32: ...
+from peerd.kernels.arrays import I64, U8, U32
+
+_Array = TypeVar("_Array", U8, U32, I64)
+
+def gather(values: _Array, starts: I64, offsets: I64) -> _Array: ...
 def tally(values: U32, size: int) -> U32: ...
 def recode(
     offsets: I64, values: U32, codes: U32, shortest: int, start: int, stop: int, new_offsets: I64, new_values: U32

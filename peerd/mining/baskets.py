@@ -2,14 +2,20 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from peerd.kernels import rows as kernel
 from peerd.kernels.arrays import I64, U32
+from peerd.mining.cells import Cells
 from peerd.mining.rows import Rows
+from peerd.mining.texts import Texts
 
 NO_TIME = np.iinfo(np.int64).min
+ID_SEPARATOR = "\x1f"
+AMOUNT_SCALE = 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +30,35 @@ class Baskets:
     labels: Mapping[str, str] = field(default_factory=dict)
     """What to show in place of a name. Labels play no part in mining."""
 
+    ids: Texts | None = None
+    """A composite id has its parts joined by ID_SEPARATOR. An empty one is no id."""
+    customers: Cells | None = None
+    columns: Mapping[str, Cells] = field(default_factory=dict)
+    """The kept columns, by name: a cell for each basket, as text."""
+    amounts: I64 | None = None
+    """From the value column: for each of `rows.values`, that item's value in its basket, in 1 / AMOUNT_SCALE."""
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, positions: I64) -> "Baskets":
-        times = None if self.times is None else self.times[positions]
-        return replace(self, rows=self.rows.take(positions), times=times)
+        rows, amounts = self.rows.take(positions), self.amounts
+        if amounts is not None:
+            amounts = kernel.gather(amounts, self.rows.offsets[:-1][positions], rows.offsets)
+        return self._part(positions, rows, self.ids and self.ids.take(positions), amounts)
 
     def slice(self, start: int, stop: int) -> "Baskets":
-        times = None if self.times is None else self.times[start:stop]
-        return replace(self, rows=self.rows.slice(start, stop), times=times)
+        stop, offsets = min(stop, len(self)), self.rows.offsets
+        amounts = None if self.amounts is None else self.amounts[offsets[start] : offsets[stop]]
+        return self._part(
+            np.s_[start:stop], self.rows.slice(start, stop), self.ids and self.ids.slice(start, stop), amounts
+        )
+
+    def _part(self, chosen: Any, rows: Rows, ids: Texts | None, amounts: I64 | None) -> "Baskets":
+        times = None if self.times is None else self.times[chosen]
+        customers = None if self.customers is None else self.customers[chosen]
+        columns = {name: cells[chosen] for name, cells in self.columns.items()}
+        return Baskets(rows, self.names, times, self.labels, ids, customers, columns, amounts)
 
     def item_counts(self) -> U32:
         """How many baskets hold each name."""
@@ -52,7 +77,17 @@ class Baskets:
         times = None
         if any(part.times is not None for part in parts):
             times = np.concatenate([np.full(len(p), NO_TIME) if p.times is None else p.times for p in parts])
-        return Baskets(Rows.concatenate(renamed), list(positions), times, pooled_labels(parts))
+        return Baskets(Rows.concatenate(renamed), list(positions), times, pooled_labels(parts), **_shared_fields(parts))
+
+
+def _shared_fields(parts: Sequence[Baskets]) -> dict[str, Any]:
+    """Ids, customers, amounts and each kept column, where every part has them."""
+    fields: dict[str, Any] = {}
+    for name, join in ("ids", Texts.concatenate), ("customers", Cells.concatenate), ("amounts", np.concatenate):
+        values = [getattr(part, name) for part in parts]
+        fields[name] = join(values) if values and all(value is not None for value in values) else None
+    names = [name for part in parts[:1] for name in part.columns if all(name in other.columns for other in parts)]
+    return fields | {"columns": {name: Cells.concatenate([part.columns[name] for part in parts]) for name in names}}
 
 
 def pooled_labels(parts: Sequence[Baskets]) -> Mapping[str, str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from peerd.errors import InputError
+from peerd.mining.selection import Selection
 from peerd.mining.thresholds import Threshold, read_positive
 from peerd.mining.window import Window
 
@@ -34,6 +35,10 @@ class Query:
     @property
     def window(self) -> Window:
         return Window(self.since, self.until)
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.window)
 
     @property
     def last_level(self) -> int | None:

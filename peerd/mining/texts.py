@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerd.errors import InputError
-from peerd.kernels import parse
+from peerd.kernels import parse, rows
 from peerd.kernels.arrays import I64, U8, U32
 from peerd.mining.rows import offsets_of
 from peerd.wording import shown
@@ -52,6 +52,20 @@ class Texts:
             return parse.decode(self.offsets, self.data)
         except UnicodeDecodeError as error:
             raise _not_utf8(error.object) from None
+
+    def take(self, positions: I64) -> "Texts":
+        starts = self.offsets[:-1][positions]
+        offsets = offsets_of(self.offsets[1:][positions] - starts)
+        return Texts(offsets, rows.gather(self.data, starts, offsets))
+
+    def slice(self, start: int, stop: int) -> "Texts":
+        offsets = self.offsets[start : stop + 1]
+        return Texts(offsets - offsets[0], self.data[offsets[0] : offsets[-1]])
+
+    @staticmethod
+    def concatenate(parts: Sequence["Texts"]) -> "Texts":
+        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+        return Texts(offsets_of(lengths), np.concatenate([part.slice(0, len(part)).data for part in parts]))
 
     def encode(self, vocabulary: parse.Vocabulary, chosen: U32 | None = None) -> U32:
         """The vocabulary's code for each string, or for each chosen one. New strings are added to it."""

@@ -29,8 +29,8 @@ from peerd.site.store import datasets
 from peerd.site.store.backup import back_up, damage_in
 from peerd.site.store.database import Database
 from peerd.wire.chunks import chunks_of
-from peerd.wire.v1.control_pb2 import IngestPlan, Vocabulary
 from peerd.wire.v1.control_pb2_grpc import ControlStub
+from peerd.wire.v1.datasets_pb2 import IngestPlan, Vocabulary
 
 LISTS, MORE = shops("ab").values()
 

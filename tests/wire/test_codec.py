@@ -24,7 +24,7 @@ from peerd.records.question import Question
 from peerd.records.rounds import Failure, RoundRecord, read_round, round_name
 from peerd.site.policy import RefusalError
 from peerd.site.store.database import DamageError
-from peerd.site.store.v1 import store_pb2
+from peerd.site.store.v1 import rounds_pb2
 from peerd.wire.chunks import CHUNK_BYTES, Joiner, chunks_of
 from peerd.wire.codec import message_bytes
 from peerd.wire.v1 import common_pb2, control_pb2, peer_pb2
@@ -50,12 +50,12 @@ def test_every_kind_of_message_has_its_rpc():
     assert {method.name for method in methods if method.client_streaming} == {kind.value for kind in Kind}
 
 
-@pytest.mark.parametrize("kind", [common_pb2.Question, store_pb2.Question])
+@pytest.mark.parametrize("kind", [common_pb2.Question, rounds_pb2.Question])
 def test_every_option_of_a_query_has_a_field(kind):
     assert {*kind.DESCRIPTOR.fields_by_name} == {*vars(Query(Threshold(1))), "dataset", "without"}
 
 
-@pytest.mark.parametrize("kind", [control_pb2.RoundRecord, store_pb2.RoundRecord])
+@pytest.mark.parametrize("kind", [control_pb2.RoundRecord, rounds_pb2.RoundRecord])
 @pytest.mark.parametrize("code", Code)
 def test_every_code_travels_and_is_stored(kind, code):
     record = RoundRecord(7, failure=Failure("a", "b", code))
@@ -66,7 +66,7 @@ def test_a_code_of_a_later_release_is_a_plain_failure():
     assert parse(common_pb2.Failure(code=99).SerializeToString(), common_pb2.Failure, Failure).code is Code.FAILED
 
 
-@pytest.mark.parametrize("kind", [common_pb2.Question, store_pb2.Question])
+@pytest.mark.parametrize("kind", [common_pb2.Question, rounds_pb2.Question])
 @given(queries)
 def test_a_query_survives_the_wire_and_the_store(kind, query):
     back = parse(serialize(Question.of(query), kind), kind, Question).query()

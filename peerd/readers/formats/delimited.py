@@ -9,12 +9,13 @@ import numpy as np
 
 from peerd.errors import InputError
 from peerd.kernels import parse
+from peerd.mining.cells import Cells
 from peerd.mining.naming import clean
 from peerd.mining.texts import Texts, decoded
 from peerd.readers.options import ReadOptions
 from peerd.readers.streams import InputStream, as_utf8
 from peerd.readers.summary import OnProgress, Reading
-from peerd.readers.table.batches import Batch, Cells, Table, TextBatch
+from peerd.readers.table.batches import Batch, Table, TextBatch
 from peerd.readers.table.header import Grid, find_header, unknown_layout
 from peerd.readers.text.basket_lines import read_basket_lines
 from peerd.readers.text.lines import WHITESPACE, Chunk, LineReader, SampleRow

@@ -10,9 +10,10 @@ import pyarrow as pa
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64
 from peerd.kernels.parallel import checkpoint
+from peerd.mining.cells import Cells
 from peerd.mining.naming import clean, name_of
 from peerd.mining.texts import Texts
-from peerd.readers.table.batches import Batch, Cells, Table
+from peerd.readers.table.batches import Batch, Table
 from peerd.readers.values.arrow import cells_of, is_list
 
 _CELLS_PER_BATCH = 1 << 22

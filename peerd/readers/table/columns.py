@@ -12,8 +12,9 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64, U32
+from peerd.mining.cells import Cells
 from peerd.mining.texts import Texts
-from peerd.readers.table.batches import Cells, Table
+from peerd.readers.table.batches import Table
 from peerd.readers.table.row_items import RowItems
 from peerd.wording import shown
 

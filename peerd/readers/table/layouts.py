@@ -7,13 +7,14 @@ import numpy as np
 from peerd.kernels import layouts
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.baskets import NO_TIME, Baskets
+from peerd.mining.cells import Cells
 from peerd.mining.naming import clean
 from peerd.mining.rows import DROPPED, Rows
 from peerd.readers.formats.matrices import group_by_row
 from peerd.readers.items.names import clean_names, distinct, recoded, renamed
 from peerd.readers.options import ReadOptions
 from peerd.readers.summary import Reading
-from peerd.readers.table.batches import Cells, Table
+from peerd.readers.table.batches import Table
 from peerd.readers.table.columns import LoadedColumns, load_columns
 from peerd.readers.table.plan import Plan, plan_reading
 from peerd.readers.table.selection import Selection

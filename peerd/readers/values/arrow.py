@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import Flags
+from peerd.mining.cells import Cells
 from peerd.mining.texts import Texts
-from peerd.readers.table.batches import Cells
 
 Array = np.ndarray[Any, Any]
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from peerd.kernels.arrays import U8
+from peerd.mining.cells import Cells
 from peerd.mining.naming import clean
-from peerd.readers.table.batches import Cells
 
 
 class Quantity(IntEnum):

@@ -19,7 +19,7 @@ from peerd.records.status import MeshStatus
 from peerd.site.config.home import Home
 from peerd.site.rpc.control_channel import control_channel
 from peerd.wire.chunks import Joiner, chunks_of
-from peerd.wire.v1 import common_pb2
+from peerd.wire.v1 import common_pb2, datasets_pb2
 from peerd.wire.v1 import control_pb2 as control
 from peerd.wire.v1.common_pb2 import Chunk
 from peerd.wire.v1.control_pb2_grpc import ControlStub
@@ -73,9 +73,9 @@ class Client:
         plan = IngestPlan(dataset=dataset, sources=planned, replace=replace, again=again)
 
         def stream() -> Iterator[Chunk]:
-            yield from chunks_of(serialize(plan, control.IngestPlan))
+            yield from chunks_of(serialize(plan, datasets_pb2.IngestPlan))
             for _, baskets in sources:
-                yield from chunks_of(serialize(Vocabulary(baskets.names, baskets.labels), control.Vocabulary))
+                yield from chunks_of(serialize(Vocabulary(baskets.names, baskets.labels), datasets_pb2.Vocabulary))
                 for batch in pack_batches(baskets):
                     yield from chunks_of(batch)
 
@@ -100,7 +100,7 @@ class Client:
 
     def drop(self, request: DropRequest) -> Dropped:
         with self._control() as stub:
-            return from_message(stub.Drop(to_message(request, control.DropRequest)), Dropped)
+            return from_message(stub.Drop(to_message(request, datasets_pb2.DropRequest)), Dropped)
 
     @contextmanager
     def _control(self) -> Iterator[ControlStub]:

@@ -31,7 +31,7 @@ from peerd.site.store.drop import drop
 from peerd.site.store.ingest import Ingest
 from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.codec import read_request
-from peerd.wire.v1 import common_pb2, control_pb2
+from peerd.wire.v1 import common_pb2, control_pb2, datasets_pb2
 from peerd.wire.v1.control_pb2 import RoundEvent
 
 _OPERATOR = {Role.OPERATOR}
@@ -106,7 +106,7 @@ class ControlService:
 
     async def ingest(self, call: Call, _: object) -> DatasetRecord:
         plan = read_request(
-            control_pb2.IngestPlan.FromString(await _next_string(call, limits.MAX_BATCH_BYTES)), IngestPlan
+            datasets_pb2.IngestPlan.FromString(await _next_string(call, limits.MAX_BATCH_BYTES)), IngestPlan
         )
         about = {"dataset": plan.dataset, "baskets": sum(source.baskets for source in plan.sources)}
         try:
@@ -142,7 +142,7 @@ class ControlService:
         for record in await self._site.read(listed):
             await call.context.write(record)
 
-    async def drop(self, call: Call, message: control_pb2.DropRequest) -> Dropped:
+    async def drop(self, call: Call, message: datasets_pb2.DropRequest) -> Dropped:
         request = read_request(message, DropRequest)
         try:
             dropped = await in_thread(partial(drop, self._site.database, request))
@@ -174,7 +174,7 @@ def _add_to(ingest: Ingest, packed: bytes) -> None:
     if ingest.wants_batch:
         ingest.add_batch(packed)
     else:
-        ingest.add_vocabulary(read_request(control_pb2.Vocabulary.FromString(packed), Vocabulary))
+        ingest.add_vocabulary(read_request(datasets_pb2.Vocabulary.FromString(packed), Vocabulary))
 
 
 async def _next_string(call: Call, limit: int) -> bytes:

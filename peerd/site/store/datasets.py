@@ -14,7 +14,7 @@ from peerd.packing.batches import rows_of, unpack_batch
 from peerd.packing.messages import parse, serialize
 from peerd.records.datasets import DatasetRecord, IngestRecord, Vocabulary
 from peerd.site.store.database import DamageError, checksum, verified
-from peerd.site.store.v1 import store_pb2
+from peerd.site.store.v1 import datasets_pb2
 
 _LABELS, _NAMES = -2, -1
 _SIZE_BYTES = 8
@@ -45,7 +45,8 @@ def _decompress(packed: bytes) -> bytes:
 def pack_vocabulary(names: Sequence[str], labels: Mapping[str, str]) -> list[bytes]:
     """An ingest's first two parts."""
     return [
-        compress(serialize(part, store_pb2.Vocabulary)) for part in (Vocabulary(labels=labels), Vocabulary(names=names))
+        compress(serialize(part, datasets_pb2.Vocabulary))
+        for part in (Vocabulary(labels=labels), Vocabulary(names=names))
     ]
 
 
@@ -145,4 +146,4 @@ def _vocabulary(connection: Connection, ingest: int, position: int) -> Vocabular
     row = connection.execute("SELECT data, checksum FROM parts WHERE ingest = ? AND position = ?", (ingest, position))
     data, expected = row.fetchone() or (None, None)
     what = f"the vocabulary of ingest {ingest}"
-    return parse(_decompress(verified(data, expected, what, ingest, position)), store_pb2.Vocabulary, Vocabulary)
+    return parse(_decompress(verified(data, expected, what, ingest, position)), datasets_pb2.Vocabulary, Vocabulary)

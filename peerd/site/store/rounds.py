@@ -9,15 +9,15 @@ from peerd.packing.outcomes import pack_outcome, unpack_outcome
 from peerd.protocols.core.outcome import Outcome
 from peerd.records.rounds import Failure, RoundRecord, State, round_name
 from peerd.site.store.database import DamageError, checksum, verified
-from peerd.site.store.v1 import store_pb2
+from peerd.site.store.v1 import rounds_pb2
 
-STATE_NUMBERS = {state: store_pb2.RoundRecord.State.Value(state.name) for state in State}
+STATE_NUMBERS = {state: rounds_pb2.RoundRecord.State.Value(state.name) for state in State}
 
 _PIECE_BYTES = 16 << 20
 
 
 def pack(outcome: Outcome) -> bytes:
-    return pack_outcome(outcome, store_pb2.OutcomeHead)
+    return pack_outcome(outcome, rounds_pb2.OutcomeHead)
 
 
 def is_known(connection: Connection, round_id: int) -> bool:
@@ -26,7 +26,7 @@ def is_known(connection: Connection, round_id: int) -> bool:
 
 def write(connection: Connection, record: RoundRecord, outcome: bytes = b"") -> None:
     """Adds the round, or takes the place of what was written of it before."""
-    packed = serialize(record, store_pb2.RoundRecord)
+    packed = serialize(record, rounds_pb2.RoundRecord)
     connection.execute(
         "INSERT INTO rounds VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE "
         "SET state = excluded.state, checksum = excluded.checksum, record = excluded.record",
@@ -46,7 +46,7 @@ def records(connection: Connection, condition: str = "1", *values: int) -> Itera
         if not isinstance(round_id, int):
             raise DamageError("the list of rounds is garbled")
         yield parse(
-            verified(packed, expected, f"round {round_name(round_id)}", round_id), store_pb2.RoundRecord, RoundRecord
+            verified(packed, expected, f"round {round_name(round_id)}", round_id), rounds_pb2.RoundRecord, RoundRecord
         )
 
 
@@ -80,7 +80,7 @@ def outcome(connection: Connection, round_id: int) -> Outcome:
     size = sum(len(data) for data, _ in pieces if isinstance(data, bytes))
     what = f"the result of round {round_name(round_id)}"
     packed = b"".join(verified(data, expected, what, round_id, at, size) for at, (data, expected) in enumerate(pieces))
-    return unpack_outcome(packed, store_pb2.OutcomeHead)
+    return unpack_outcome(packed, rounds_pb2.OutcomeHead)
 
 
 def fail_unfinished(connection: Connection, site: str) -> None:

@@ -164,6 +164,10 @@ class Failure(_message.Message):
         THRESHOLD_TOO_LOW: Failure._Code.ValueType  # 14
         STORE_DAMAGED: Failure._Code.ValueType  # 15
         DISK_FULL: Failure._Code.ValueType  # 16
+        OUT_OF_MEMORY: Failure._Code.ValueType  # 17
+        GRAINS_DIFFER: Failure._Code.ValueType  # 18
+        DATA_BEHIND: Failure._Code.ValueType  # 19
+        REPEATED_BASKETS: Failure._Code.ValueType  # 20
 
     class Code(_Code, metaclass=_CodeEnumTypeWrapper):
         """docs/python.md says what each means. Read one that you do not know as FAILED."""
@@ -185,6 +189,10 @@ class Failure(_message.Message):
     THRESHOLD_TOO_LOW: Failure.Code.ValueType  # 14
     STORE_DAMAGED: Failure.Code.ValueType  # 15
     DISK_FULL: Failure.Code.ValueType  # 16
+    OUT_OF_MEMORY: Failure.Code.ValueType  # 17
+    GRAINS_DIFFER: Failure.Code.ValueType  # 18
+    DATA_BEHIND: Failure.Code.ValueType  # 19
+    REPEATED_BASKETS: Failure.Code.ValueType  # 20
 
     SITE_FIELD_NUMBER: _builtins.int
     CAUSE_FIELD_NUMBER: _builtins.int

@@ -23,63 +23,46 @@ _sym_db = _symbol_database.Default()
 
 
 from peerd.wire.v1 import common_pb2 as peerd_dot_wire_dot_v1_dot_common__pb2
+from peerd.wire.v1 import datasets_pb2 as peerd_dot_wire_dot_v1_dot_datasets__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpeerd/wire/v1/control.proto\x12\rpeerd.wire.v1\x1a\x1apeerd/wire/v1/common.proto\"\x0f\n\rStatusRequest\"\xd5\x01\n\nMeshStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x05sites\x18\x02 \x03(\x0b\x32\x1e.peerd.wire.v1.MeshStatus.Site\x12\x10\n\x08warnings\x18\x03 \x03(\t\x1ax\n\x04Site\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07\x65xpires\x18\x03 \x01(\x12\x12/\n\x0b\x64\x65scription\x18\x04 \x01(\x0b\x32\x1a.peerd.wire.v1.Description\x12\x0f\n\x07silence\x18\x05 \x01(\t\"\x99\x01\n\nIngestPlan\x12\x0f\n\x07\x64\x61taset\x18\x01 \x01(\t\x12\x31\n\x07sources\x18\x02 \x03(\x0b\x32 .peerd.wire.v1.IngestPlan.Source\x12\x0f\n\x07replace\x18\x03 \x01(\x08\x12\r\n\x05\x61gain\x18\x04 \x01(\x08\x1a\'\n\x06Source\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x62\x61skets\x18\x02 \x01(\x04\"\x81\x01\n\nVocabulary\x12\r\n\x05names\x18\x01 \x03(\t\x12\x35\n\x06labels\x18\x02 \x03(\x0b\x32%.peerd.wire.v1.Vocabulary.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x86\x02\n\rDatasetRecord\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08snapshot\x18\x02 \x01(\x04\x12\x0f\n\x07\x62\x61skets\x18\x03 \x01(\x04\x12\x34\n\x07ingests\x18\x04 \x03(\x0b\x32#.peerd.wire.v1.DatasetRecord.Ingest\x1a\x8d\x01\n\x06Ingest\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07\x62\x61skets\x18\x03 \x01(\x04\x12\x0e\n\x06stored\x18\x04 \x01(\x12\x12\x15\n\x08\x65\x61rliest\x18\x05 \x01(\x12H\x00\x88\x01\x01\x12\x13\n\x06latest\x18\x06 \x01(\x12H\x01\x88\x01\x01\x42\x0b\n\t_earliestB\t\n\x07_latest\"\xd7\x01\n\nRoundEvent\x12\x30\n\x05level\x18\x01 \x01(\x0b\x32\x1f.peerd.wire.v1.RoundEvent.LevelH\x00\x12)\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x16.peerd.wire.v1.FailureH\x00\x12%\n\x05\x63hunk\x18\x03 \x01(\x0b\x32\x14.peerd.wire.v1.ChunkH\x00\x1a<\n\x05Level\x12\r\n\x05level\x18\x01 \x01(\r\x12\x12\n\ncandidates\x18\x02 \x01(\x04\x12\x10\n\x08\x66requent\x18\x03 \x01(\x04\x42\x07\n\x05\x65vent\"\xc7\x01\n\x06\x41nswer\x12*\n\x06record\x18\x01 \x01(\x0b\x32\x1a.peerd.wire.v1.RoundRecord\x12\x31\n\x06labels\x18\x02 \x03(\x0b\x32!.peerd.wire.v1.Answer.LabelsEntry\x12/\n\x0bpassed_over\x18\x03 \x01(\x0b\x32\x1a.peerd.wire.v1.RoundRecord\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9d\x03\n\x0bOutcomeHead\x12)\n\x08question\x18\x01 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\r\n\x05names\x18\x02 \x03(\t\x12\x0f\n\x07\x62\x61skets\x18\x03 \x01(\x04\x12\x11\n\tmin_count\x18\x04 \x01(\x04\x12\x0e\n\x06levels\x18\x05 \x01(\r\x12.\n\x05sites\x18\x06 \x03(\x0b\x32\x1f.peerd.wire.v1.OutcomeHead.Site\x12\x13\n\x0bsite_counts\x18\x07 \x01(\x08\x1a\xda\x01\n\x04Site\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x07\x62\x61skets\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\x08snapshot\x18\x03 \x01(\x04H\x01\x88\x01\x01\x12\x17\n\nbytes_sent\x18\x04 \x01(\x04H\x02\x88\x01\x01\x12\x1a\n\rmessages_sent\x18\x05 \x01(\x04H\x03\x88\x01\x01\x12\x18\n\x0b\x63ounts_sent\x18\x06 \x01(\x04H\x04\x88\x01\x01\x42\n\n\x08_basketsB\x0b\n\t_snapshotB\r\n\x0b_bytes_sentB\x10\n\x0e_messages_sentB\x0e\n\x0c_counts_sent\"\x1e\n\rResultRequest\x12\r\n\x05round\x18\x01 \x01(\x07\"\r\n\x0bListRequest\"\xdb\x03\n\x0bRoundRecord\x12\r\n\x05round\x18\x01 \x01(\x07\x12/\n\x05state\x18\x02 \x01(\x0e\x32 .peerd.wire.v1.RoundRecord.State\x12\'\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x16.peerd.wire.v1.Failure\x12\x0f\n\x07starter\x18\x04 \x01(\t\x12\x0f\n\x07\x61nalyst\x18\x05 \x01(\t\x12)\n\x08question\x18\x06 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\r\n\x05sites\x18\x07 \x03(\t\x12\x0f\n\x07started\x18\x08 \x01(\x12\x12\x0f\n\x07seconds\x18\t \x01(\x01\x12\x10\n\x08snapshot\x18\n \x01(\x04\x12-\n\x04sent\x18\x0b \x03(\x0b\x32\x1f.peerd.wire.v1.RoundRecord.Sent\x12\'\n\x07traffic\x18\x0c \x01(\x0b\x32\x16.peerd.wire.v1.Traffic\x1aO\n\x04Sent\x12\n\n\x02to\x18\x01 \x01(\t\x12\x0b\n\x03rpc\x18\x02 \x01(\t\x12\x10\n\x08messages\x18\x03 \x01(\x04\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12\x0e\n\x06\x63ounts\x18\x05 \x01(\x04\"*\n\x05State\x12\x0b\n\x07RUNNING\x10\x00\x12\x08\n\x04\x44ONE\x10\x01\x12\n\n\x06\x46\x41ILED\x10\x02\"\xa6\x01\n\x0b\x44ropRequest\x12\x0f\n\x07\x64\x61taset\x18\x01 \x01(\t\x12\x17\n\rwhole_dataset\x18\x02 \x01(\x08H\x00\x12\x10\n\x06ingest\x18\x03 \x01(\x04H\x00\x12\x18\n\x0e\x62\x61skets_before\x18\x04 \x01(\x12H\x00\x12\x0f\n\x05round\x18\x05 \x01(\x07H\x00\x12\x17\n\rrounds_before\x18\x06 \x01(\x12H\x00\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\x42\x06\n\x04what\"*\n\x07\x44ropped\x12\x0f\n\x07\x62\x61skets\x18\x01 \x01(\x04\x12\x0e\n\x06rounds\x18\x02 \x01(\x04\x32\xa5\x04\n\x07\x43ontrol\x12\x41\n\x06Status\x12\x1c.peerd.wire.v1.StatusRequest\x1a\x19.peerd.wire.v1.MeshStatus\x12>\n\x06Ingest\x12\x14.peerd.wire.v1.Chunk\x1a\x1c.peerd.wire.v1.DatasetRecord(\x01\x12<\n\x04Mine\x12\x17.peerd.wire.v1.Question\x1a\x19.peerd.wire.v1.RoundEvent0\x01\x12\x46\n\tGetResult\x12\x1c.peerd.wire.v1.ResultRequest\x1a\x19.peerd.wire.v1.RoundEvent0\x01\x12\x46\n\nListRounds\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1a.peerd.wire.v1.RoundRecord0\x01\x12\x41\n\x05\x41udit\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1a.peerd.wire.v1.RoundRecord0\x01\x12J\n\x0cListDatasets\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1c.peerd.wire.v1.DatasetRecord0\x01\x12:\n\x04\x44rop\x12\x1a.peerd.wire.v1.DropRequest\x1a\x16.peerd.wire.v1.Droppedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpeerd/wire/v1/control.proto\x12\rpeerd.wire.v1\x1a\x1apeerd/wire/v1/common.proto\x1a\x1cpeerd/wire/v1/datasets.proto\"\x0f\n\rStatusRequest\"\xd5\x01\n\nMeshStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x05sites\x18\x02 \x03(\x0b\x32\x1e.peerd.wire.v1.MeshStatus.Site\x12\x10\n\x08warnings\x18\x03 \x03(\t\x1ax\n\x04Site\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07\x65xpires\x18\x03 \x01(\x12\x12/\n\x0b\x64\x65scription\x18\x04 \x01(\x0b\x32\x1a.peerd.wire.v1.Description\x12\x0f\n\x07silence\x18\x05 \x01(\t\"\xd7\x01\n\nRoundEvent\x12\x30\n\x05level\x18\x01 \x01(\x0b\x32\x1f.peerd.wire.v1.RoundEvent.LevelH\x00\x12)\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x16.peerd.wire.v1.FailureH\x00\x12%\n\x05\x63hunk\x18\x03 \x01(\x0b\x32\x14.peerd.wire.v1.ChunkH\x00\x1a<\n\x05Level\x12\r\n\x05level\x18\x01 \x01(\r\x12\x12\n\ncandidates\x18\x02 \x01(\x04\x12\x10\n\x08\x66requent\x18\x03 \x01(\x04\x42\x07\n\x05\x65vent\"\xc7\x01\n\x06\x41nswer\x12*\n\x06record\x18\x01 \x01(\x0b\x32\x1a.peerd.wire.v1.RoundRecord\x12\x31\n\x06labels\x18\x02 \x03(\x0b\x32!.peerd.wire.v1.Answer.LabelsEntry\x12/\n\x0bpassed_over\x18\x03 \x01(\x0b\x32\x1a.peerd.wire.v1.RoundRecord\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9d\x03\n\x0bOutcomeHead\x12)\n\x08question\x18\x01 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\r\n\x05names\x18\x02 \x03(\t\x12\x0f\n\x07\x62\x61skets\x18\x03 \x01(\x04\x12\x11\n\tmin_count\x18\x04 \x01(\x04\x12\x0e\n\x06levels\x18\x05 \x01(\r\x12.\n\x05sites\x18\x06 \x03(\x0b\x32\x1f.peerd.wire.v1.OutcomeHead.Site\x12\x13\n\x0bsite_counts\x18\x07 \x01(\x08\x1a\xda\x01\n\x04Site\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x07\x62\x61skets\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\x08snapshot\x18\x03 \x01(\x04H\x01\x88\x01\x01\x12\x17\n\nbytes_sent\x18\x04 \x01(\x04H\x02\x88\x01\x01\x12\x1a\n\rmessages_sent\x18\x05 \x01(\x04H\x03\x88\x01\x01\x12\x18\n\x0b\x63ounts_sent\x18\x06 \x01(\x04H\x04\x88\x01\x01\x42\n\n\x08_basketsB\x0b\n\t_snapshotB\r\n\x0b_bytes_sentB\x10\n\x0e_messages_sentB\x0e\n\x0c_counts_sent\"\x1e\n\rResultRequest\x12\r\n\x05round\x18\x01 \x01(\x07\"\r\n\x0bListRequest\"\xdb\x03\n\x0bRoundRecord\x12\r\n\x05round\x18\x01 \x01(\x07\x12/\n\x05state\x18\x02 \x01(\x0e\x32 .peerd.wire.v1.RoundRecord.State\x12\'\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x16.peerd.wire.v1.Failure\x12\x0f\n\x07starter\x18\x04 \x01(\t\x12\x0f\n\x07\x61nalyst\x18\x05 \x01(\t\x12)\n\x08question\x18\x06 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\r\n\x05sites\x18\x07 \x03(\t\x12\x0f\n\x07started\x18\x08 \x01(\x12\x12\x0f\n\x07seconds\x18\t \x01(\x01\x12\x10\n\x08snapshot\x18\n \x01(\x04\x12-\n\x04sent\x18\x0b \x03(\x0b\x32\x1f.peerd.wire.v1.RoundRecord.Sent\x12\'\n\x07traffic\x18\x0c \x01(\x0b\x32\x16.peerd.wire.v1.Traffic\x1aO\n\x04Sent\x12\n\n\x02to\x18\x01 \x01(\t\x12\x0b\n\x03rpc\x18\x02 \x01(\t\x12\x10\n\x08messages\x18\x03 \x01(\x04\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12\x0e\n\x06\x63ounts\x18\x05 \x01(\x04\"*\n\x05State\x12\x0b\n\x07RUNNING\x10\x00\x12\x08\n\x04\x44ONE\x10\x01\x12\n\n\x06\x46\x41ILED\x10\x02\x32\xa5\x04\n\x07\x43ontrol\x12\x41\n\x06Status\x12\x1c.peerd.wire.v1.StatusRequest\x1a\x19.peerd.wire.v1.MeshStatus\x12>\n\x06Ingest\x12\x14.peerd.wire.v1.Chunk\x1a\x1c.peerd.wire.v1.DatasetRecord(\x01\x12<\n\x04Mine\x12\x17.peerd.wire.v1.Question\x1a\x19.peerd.wire.v1.RoundEvent0\x01\x12\x46\n\tGetResult\x12\x1c.peerd.wire.v1.ResultRequest\x1a\x19.peerd.wire.v1.RoundEvent0\x01\x12\x46\n\nListRounds\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1a.peerd.wire.v1.RoundRecord0\x01\x12\x41\n\x05\x41udit\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1a.peerd.wire.v1.RoundRecord0\x01\x12J\n\x0cListDatasets\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1c.peerd.wire.v1.DatasetRecord0\x01\x12:\n\x04\x44rop\x12\x1a.peerd.wire.v1.DropRequest\x1a\x16.peerd.wire.v1.Droppedb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'peerd.wire.v1.control_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_VOCABULARY_LABELSENTRY']._loaded_options = None
-  _globals['_VOCABULARY_LABELSENTRY']._serialized_options = b'8\001'
   _globals['_ANSWER_LABELSENTRY']._loaded_options = None
   _globals['_ANSWER_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_STATUSREQUEST']._serialized_start=74
-  _globals['_STATUSREQUEST']._serialized_end=89
-  _globals['_MESHSTATUS']._serialized_start=92
-  _globals['_MESHSTATUS']._serialized_end=305
-  _globals['_MESHSTATUS_SITE']._serialized_start=185
-  _globals['_MESHSTATUS_SITE']._serialized_end=305
-  _globals['_INGESTPLAN']._serialized_start=308
-  _globals['_INGESTPLAN']._serialized_end=461
-  _globals['_INGESTPLAN_SOURCE']._serialized_start=422
-  _globals['_INGESTPLAN_SOURCE']._serialized_end=461
-  _globals['_VOCABULARY']._serialized_start=464
-  _globals['_VOCABULARY']._serialized_end=593
-  _globals['_VOCABULARY_LABELSENTRY']._serialized_start=548
-  _globals['_VOCABULARY_LABELSENTRY']._serialized_end=593
-  _globals['_DATASETRECORD']._serialized_start=596
-  _globals['_DATASETRECORD']._serialized_end=858
-  _globals['_DATASETRECORD_INGEST']._serialized_start=717
-  _globals['_DATASETRECORD_INGEST']._serialized_end=858
-  _globals['_ROUNDEVENT']._serialized_start=861
-  _globals['_ROUNDEVENT']._serialized_end=1076
-  _globals['_ROUNDEVENT_LEVEL']._serialized_start=1007
-  _globals['_ROUNDEVENT_LEVEL']._serialized_end=1067
-  _globals['_ANSWER']._serialized_start=1079
-  _globals['_ANSWER']._serialized_end=1278
-  _globals['_ANSWER_LABELSENTRY']._serialized_start=548
-  _globals['_ANSWER_LABELSENTRY']._serialized_end=593
-  _globals['_OUTCOMEHEAD']._serialized_start=1281
-  _globals['_OUTCOMEHEAD']._serialized_end=1694
-  _globals['_OUTCOMEHEAD_SITE']._serialized_start=1476
-  _globals['_OUTCOMEHEAD_SITE']._serialized_end=1694
-  _globals['_RESULTREQUEST']._serialized_start=1696
-  _globals['_RESULTREQUEST']._serialized_end=1726
-  _globals['_LISTREQUEST']._serialized_start=1728
-  _globals['_LISTREQUEST']._serialized_end=1741
-  _globals['_ROUNDRECORD']._serialized_start=1744
-  _globals['_ROUNDRECORD']._serialized_end=2219
-  _globals['_ROUNDRECORD_SENT']._serialized_start=2096
-  _globals['_ROUNDRECORD_SENT']._serialized_end=2175
-  _globals['_ROUNDRECORD_STATE']._serialized_start=2177
-  _globals['_ROUNDRECORD_STATE']._serialized_end=2219
-  _globals['_DROPREQUEST']._serialized_start=2222
-  _globals['_DROPREQUEST']._serialized_end=2388
-  _globals['_DROPPED']._serialized_start=2390
-  _globals['_DROPPED']._serialized_end=2432
-  _globals['_CONTROL']._serialized_start=2435
-  _globals['_CONTROL']._serialized_end=2984
+  _globals['_STATUSREQUEST']._serialized_start=104
+  _globals['_STATUSREQUEST']._serialized_end=119
+  _globals['_MESHSTATUS']._serialized_start=122
+  _globals['_MESHSTATUS']._serialized_end=335
+  _globals['_MESHSTATUS_SITE']._serialized_start=215
+  _globals['_MESHSTATUS_SITE']._serialized_end=335
+  _globals['_ROUNDEVENT']._serialized_start=338
+  _globals['_ROUNDEVENT']._serialized_end=553
+  _globals['_ROUNDEVENT_LEVEL']._serialized_start=484
+  _globals['_ROUNDEVENT_LEVEL']._serialized_end=544
+  _globals['_ANSWER']._serialized_start=556
+  _globals['_ANSWER']._serialized_end=755
+  _globals['_ANSWER_LABELSENTRY']._serialized_start=710
+  _globals['_ANSWER_LABELSENTRY']._serialized_end=755
+  _globals['_OUTCOMEHEAD']._serialized_start=758
+  _globals['_OUTCOMEHEAD']._serialized_end=1171
+  _globals['_OUTCOMEHEAD_SITE']._serialized_start=953
+  _globals['_OUTCOMEHEAD_SITE']._serialized_end=1171
+  _globals['_RESULTREQUEST']._serialized_start=1173
+  _globals['_RESULTREQUEST']._serialized_end=1203
+  _globals['_LISTREQUEST']._serialized_start=1205
+  _globals['_LISTREQUEST']._serialized_end=1218
+  _globals['_ROUNDRECORD']._serialized_start=1221
+  _globals['_ROUNDRECORD']._serialized_end=1696
+  _globals['_ROUNDRECORD_SENT']._serialized_start=1573
+  _globals['_ROUNDRECORD_SENT']._serialized_end=1652
+  _globals['_ROUNDRECORD_STATE']._serialized_start=1654
+  _globals['_ROUNDRECORD_STATE']._serialized_end=1696
+  _globals['_CONTROL']._serialized_start=1699
+  _globals['_CONTROL']._serialized_end=2248
 # @@protoc_insertion_point(module_scope)

@@ -5,6 +5,7 @@ import warnings
 
 from peerd.wire.v1 import common_pb2 as peerd_dot_wire_dot_v1_dot_common__pb2
 from peerd.wire.v1 import control_pb2 as peerd_dot_wire_dot_v1_dot_control__pb2
+from peerd.wire.v1 import datasets_pb2 as peerd_dot_wire_dot_v1_dot_datasets__pb2
 
 GRPC_GENERATED_VERSION = '1.76.0'
 GRPC_VERSION = grpc.__version__
@@ -43,7 +44,7 @@ class ControlStub(object):
         self.Ingest = channel.stream_unary(
                 '/peerd.wire.v1.Control/Ingest',
                 request_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
-                response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.DatasetRecord.FromString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.FromString,
                 _registered_method=True)
         self.Mine = channel.unary_stream(
                 '/peerd.wire.v1.Control/Mine',
@@ -68,12 +69,12 @@ class ControlStub(object):
         self.ListDatasets = channel.unary_stream(
                 '/peerd.wire.v1.Control/ListDatasets',
                 request_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.SerializeToString,
-                response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.DatasetRecord.FromString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.FromString,
                 _registered_method=True)
         self.Drop = channel.unary_unary(
                 '/peerd.wire.v1.Control/Drop',
-                request_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.DropRequest.SerializeToString,
-                response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.Dropped.FromString,
+                request_serializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DropRequest.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.Dropped.FromString,
                 _registered_method=True)
 
 
@@ -149,7 +150,7 @@ def add_ControlServicer_to_server(servicer, server):
             'Ingest': grpc.stream_unary_rpc_method_handler(
                     servicer.Ingest,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.FromString,
-                    response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.DatasetRecord.SerializeToString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.SerializeToString,
             ),
             'Mine': grpc.unary_stream_rpc_method_handler(
                     servicer.Mine,
@@ -174,12 +175,12 @@ def add_ControlServicer_to_server(servicer, server):
             'ListDatasets': grpc.unary_stream_rpc_method_handler(
                     servicer.ListDatasets,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.FromString,
-                    response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.DatasetRecord.SerializeToString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.SerializeToString,
             ),
             'Drop': grpc.unary_unary_rpc_method_handler(
                     servicer.Drop,
-                    request_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.DropRequest.FromString,
-                    response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.Dropped.SerializeToString,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DropRequest.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.Dropped.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -235,7 +236,7 @@ class Control(object):
             target,
             '/peerd.wire.v1.Control/Ingest',
             peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
-            peerd_dot_wire_dot_v1_dot_control__pb2.DatasetRecord.FromString,
+            peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.FromString,
             options,
             channel_credentials,
             insecure,
@@ -370,7 +371,7 @@ class Control(object):
             target,
             '/peerd.wire.v1.Control/ListDatasets',
             peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.SerializeToString,
-            peerd_dot_wire_dot_v1_dot_control__pb2.DatasetRecord.FromString,
+            peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.FromString,
             options,
             channel_credentials,
             insecure,
@@ -396,8 +397,8 @@ class Control(object):
             request,
             target,
             '/peerd.wire.v1.Control/Drop',
-            peerd_dot_wire_dot_v1_dot_control__pb2.DropRequest.SerializeToString,
-            peerd_dot_wire_dot_v1_dot_control__pb2.Dropped.FromString,
+            peerd_dot_wire_dot_v1_dot_datasets__pb2.DropRequest.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_datasets__pb2.Dropped.FromString,
             options,
             channel_credentials,
             insecure,

@@ -16,6 +16,7 @@ from collections import abc as _abc
 from grpc import aio as _aio
 from peerd.wire.v1 import common_pb2 as _common_pb2
 from peerd.wire.v1 import control_pb2 as _control_pb2
+from peerd.wire.v1 import datasets_pb2 as _datasets_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -43,7 +44,7 @@ class ControlStub:
     def __new__(cls, channel: _aio.Channel) -> ControlAsyncStub: ...
     Status: _grpc.UnaryUnaryMultiCallable[_control_pb2.StatusRequest, _control_pb2.MeshStatus]
     """Describes this site and asks every member to describe itself."""
-    Ingest: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _control_pb2.DatasetRecord]
+    Ingest: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _datasets_pb2.DatasetRecord]
     """Stores baskets, all or none. The stream is a series of byte strings: an IngestPlan, then for each of its sources
     a Vocabulary followed by batches, until they hold as many baskets as the plan says. A batch is arrays: each
     basket's length; all their items, as positions in the vocabulary, none twice in a basket; and optionally each
@@ -57,8 +58,8 @@ class ControlStub:
     """The rounds that this site was asked into, oldest first."""
     Audit: _grpc.UnaryStreamMultiCallable[_control_pb2.ListRequest, _control_pb2.RoundRecord]
     """The same, with what this site sent to whom."""
-    ListDatasets: _grpc.UnaryStreamMultiCallable[_control_pb2.ListRequest, _control_pb2.DatasetRecord]
-    Drop: _grpc.UnaryUnaryMultiCallable[_control_pb2.DropRequest, _control_pb2.Dropped]
+    ListDatasets: _grpc.UnaryStreamMultiCallable[_control_pb2.ListRequest, _datasets_pb2.DatasetRecord]
+    Drop: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.DropRequest, _datasets_pb2.Dropped]
     """Deletes baskets or rounds, then rewrites the store's file without them."""
 
 @_typing.type_check_only
@@ -66,7 +67,7 @@ class ControlAsyncStub(ControlStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Status: _aio.UnaryUnaryMultiCallable[_control_pb2.StatusRequest, _control_pb2.MeshStatus]  # type: ignore[assignment]
     """Describes this site and asks every member to describe itself."""
-    Ingest: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _control_pb2.DatasetRecord]  # type: ignore[assignment]
+    Ingest: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _datasets_pb2.DatasetRecord]  # type: ignore[assignment]
     """Stores baskets, all or none. The stream is a series of byte strings: an IngestPlan, then for each of its sources
     a Vocabulary followed by batches, until they hold as many baskets as the plan says. A batch is arrays: each
     basket's length; all their items, as positions in the vocabulary, none twice in a basket; and optionally each
@@ -80,8 +81,8 @@ class ControlAsyncStub(ControlStub):
     """The rounds that this site was asked into, oldest first."""
     Audit: _aio.UnaryStreamMultiCallable[_control_pb2.ListRequest, _control_pb2.RoundRecord]  # type: ignore[assignment]
     """The same, with what this site sent to whom."""
-    ListDatasets: _aio.UnaryStreamMultiCallable[_control_pb2.ListRequest, _control_pb2.DatasetRecord]  # type: ignore[assignment]
-    Drop: _aio.UnaryUnaryMultiCallable[_control_pb2.DropRequest, _control_pb2.Dropped]  # type: ignore[assignment]
+    ListDatasets: _aio.UnaryStreamMultiCallable[_control_pb2.ListRequest, _datasets_pb2.DatasetRecord]  # type: ignore[assignment]
+    Drop: _aio.UnaryUnaryMultiCallable[_datasets_pb2.DropRequest, _datasets_pb2.Dropped]  # type: ignore[assignment]
     """Deletes baskets or rounds, then rewrites the store's file without them."""
 
 class ControlServicer(metaclass=_abc_1.ABCMeta):
@@ -98,7 +99,7 @@ class ControlServicer(metaclass=_abc_1.ABCMeta):
         self,
         request_iterator: _MaybeAsyncIterator[_common_pb2.Chunk],
         context: _ServicerContext,
-    ) -> _typing.Union[_control_pb2.DatasetRecord, _abc.Awaitable[_control_pb2.DatasetRecord]]:
+    ) -> _typing.Union[_datasets_pb2.DatasetRecord, _abc.Awaitable[_datasets_pb2.DatasetRecord]]:
         """Stores baskets, all or none. The stream is a series of byte strings: an IngestPlan, then for each of its sources
         a Vocabulary followed by batches, until they hold as many baskets as the plan says. A batch is arrays: each
         basket's length; all their items, as positions in the vocabulary, none twice in a basket; and optionally each
@@ -142,14 +143,14 @@ class ControlServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _control_pb2.ListRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_control_pb2.DatasetRecord], _abc.AsyncIterator[_control_pb2.DatasetRecord]]: ...
+    ) -> _typing.Union[_abc.Iterator[_datasets_pb2.DatasetRecord], _abc.AsyncIterator[_datasets_pb2.DatasetRecord]]: ...
 
     @_abc_1.abstractmethod
     def Drop(
         self,
-        request: _control_pb2.DropRequest,
+        request: _datasets_pb2.DropRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_control_pb2.Dropped, _abc.Awaitable[_control_pb2.Dropped]]:
+    ) -> _typing.Union[_datasets_pb2.Dropped, _abc.Awaitable[_datasets_pb2.Dropped]]:
         """Deletes baskets or rounds, then rewrites the store's file without them."""
 
 def add_ControlServicer_to_server(servicer: ControlServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
