@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from peerd.api.memory import memory_advice
+from peerd.api.memory_advice import memory_advice
 from peerd.api.reporter import Reporter
 from peerd.mining.baskets import Baskets
 from peerd.readers.items.spelling import spelling_warnings

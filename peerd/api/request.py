@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from peerd.api.keywords import parameters_of, take
-from peerd.api.memory import SMALLER_ANSWER, memory_advice
+from peerd.api.memory_advice import SMALLER_ANSWER, memory_advice
 from peerd.api.outputs import Outputs
 from peerd.api.query import QUERY_KEYWORDS, build_query
 from peerd.api.reporter import Reporter

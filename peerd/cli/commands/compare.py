@@ -10,7 +10,7 @@ import click
 from peerd.api.compare import Comparison, compare, per_site
 from peerd.api.compare_chart import check_chart_path, save_chart
 from peerd.api.inputs import read_sites
-from peerd.api.memory import SMALLER_ANSWER, memory_advice
+from peerd.api.memory_advice import SMALLER_ANSWER, memory_advice
 from peerd.api.partitioning import Partitioning
 from peerd.cli.help import HeadedCommand, options_under
 from peerd.cli.input_options import input_options

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
 from peerd.errors import Code, InputError, LimitError, PeerdError
+from peerd.memory import release_memory
 from peerd.records.question import Question
 from peerd.records.rounds import Failure, Invitation, RoundState, round_name
 from peerd.records.status import RunningRound
@@ -16,7 +17,6 @@ from peerd.site.context import SiteContext
 from peerd.site.rounds.admission import RoundSpec
 from peerd.site.rounds.driver import Driver, OnProgress
 from peerd.site.runtime.logs import log
-from peerd.site.runtime.memory import release_memory
 from peerd.site.runtime.threads import in_thread
 from peerd.wire.codec import WIRE_VERSION, invitation_bytes
 

@@ -8,6 +8,7 @@ from sqlite3 import Connection
 
 from peerd.errors import Code, PeerdError, RoundError
 from peerd.limits import MAX_MESSAGE_BYTES
+from peerd.memory import release_memory
 from peerd.packing.messages import serialize, to_message
 from peerd.packing.outcomes import pack_outcome
 from peerd.protocols.core.messages import Progress
@@ -24,7 +25,6 @@ from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.rpc.auth import Call, Role, Routes
 from peerd.site.rpc.status import advice_without, mesh_status
 from peerd.site.runtime.logs import log
-from peerd.site.runtime.memory import release_memory
 from peerd.site.runtime.threads import in_thread
 from peerd.site.store import datasets, rounds
 from peerd.site.store.drop import drop

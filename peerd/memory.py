@@ -1,0 +1,72 @@
+"""Sizes of memory: what users write, what the machine allows, and what this process holds."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from peerd.errors import InputError
+
+# Python, NumPy and gRPC take about 70 MB before any basket is read, and one block of baskets must fit too.
+MIN_BUDGET = 200 * 10**6
+
+_UNITS = {
+    prefix + suffix: base**power
+    for suffix, base in (("ib", 1024), ("b", 1000))
+    for power, prefix in enumerate("kmgt", start=1)
+}
+
+
+def read_size(text: str) -> int:
+    """The bytes in a memory budget such as 2GB or 1.5GiB."""
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,15})?) ?([a-z]+)", text.strip().lower())
+    if not match or match[2] not in _UNITS:
+        raise InputError(f"{text!r} is not a size. Write a number and KB, MB, GB or TB (or KiB, MiB...), such as 2GB.")
+    size = round(float(match[1]) * _UNITS[match[2]])
+    if size < MIN_BUDGET:
+        raise InputError(f"{text} is too little memory. The least that peerd can work in is {show_size(MIN_BUDGET)}.")
+    return size
+
+
+def show_size(size: int) -> str:
+    """As `read_size` reads it, rounded."""
+    return f"{size / 10**6:.0f}MB" if size < 10**9 else f"{round(size / 10**9, 2):g}GB"
+
+
+def default_budget(root: Path = Path("/")) -> int:
+    """Half of what the machine, or the strictest cgroup around this process, allows."""
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(min([machine, *_cgroup_limits(root)]) // 2, MIN_BUDGET)
+
+
+def _cgroup_limits(root: Path) -> Iterator[int]:
+    """In a container the top of the mount is the process's own group, whatever path /proc gives."""
+    for line in _text_of(root / "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, file = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+        path = Path(group.lstrip("/"))
+        for folder in path, *path.parents:
+            limit = _text_of(root / "sys/fs/cgroup" / mount / folder / file).strip()
+            if limit.isdigit():
+                yield int(limit)
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
+def release_memory() -> None:
+    """Gives freed memory back to the system, which an idle daemon would otherwise sit on."""
+    import ctypes
+    import gc
+
+    # A failed round's arrays hang from tracebacks, which only the cycle collector frees.
+    gc.collect()
+    # glibc keeps what each thread has freed until it is told otherwise. Other C libraries lack the call.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
