@@ -6,19 +6,18 @@ from typing import Any
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Share, Threshold
 from peerd.protocols.registry import protocol_for
-from peerd.readers.values.times import read_time
-from peerd.wording import flag
+from peerd.readers.values.times import read_window
 
 QUERY_KEYWORDS = ("min_support", "min_count", *(field.name for field in fields(Query) if field.name != "threshold"))
 
-_TIMES = ("since", "until")
 _FLAGS = tuple(field.name for field in fields(Query) if isinstance(field.default, bool))
 
 
 def build_query(*, min_support: Share | None = None, min_count: int | None = None, **options: Any) -> Query:
     """`options` are the other fields of `Query`. A time may be text, a date or a datetime."""
     threshold = Threshold.read(min_support, min_count)
-    options |= {name: read_time(options[name], flag(name)) for name in _TIMES if options.get(name) is not None}
+    window = read_window(options.get("since"), options.get("until"))
+    options |= {"since": window.since, "until": window.until}
     options |= {name: bool(options[name]) for name in _FLAGS if name in options}
     query = Query(threshold, **options)
     protocol_for(query)

@@ -32,7 +32,7 @@ QUERY_OPTIONS = [
         show_default=True,
         help="How the sites exchange their counts. The answer is the same.",
     ),
-    query_option("--since", metavar="T", help="Only baskets from this time on."),
+    query_option("--since", metavar="T", help="Only baskets from this time on, or 7d, 4w, last-week, last-month."),
     query_option("--until", metavar="T", help="Only baskets before this time."),
     query_option("--by-site", is_flag=True, help="Give each rule's figures at each site. This reveals more."),
 ]

@@ -16,6 +16,11 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip(BLANKS))
 
 
+def column_key(name: str) -> str:
+    """The key by which column names are matched, which ignores case and extra whitespace."""
+    return " ".join(clean(name).casefold().split())
+
+
 def name_of(value: object) -> str:
     """The text that a Python value stands for; empty for a missing one. 7 and 7.0 are both "7"."""
     if isinstance(value, str):

@@ -3,18 +3,24 @@
 from dataclasses import dataclass
 
 from peerd.mining.baskets import Baskets
+from peerd.mining.filters import Condition
+from peerd.mining.roll_up import RollUp
 from peerd.mining.window import ALL_TIME, Window
 
 
 @dataclass(frozen=True)
 class Selection:
     window: Window = ALL_TIME
+    where: Condition | None = None
+    roll_up: RollUp | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The kept columns that `apply` reads."""
-        return ()
+        """The kept columns that `apply` reads, as --where spells them: `filters.kept_column` finds each."""
+        return () if self.where is None else self.where.columns
 
     def apply(self, baskets: Baskets) -> Baskets:
         """Gives the same, in pieces, for any split of the baskets."""
-        return self.window.select(baskets)
+        baskets = self.window.select(baskets)
+        baskets = baskets if self.where is None else self.where.select(baskets)
+        return baskets if self.roll_up is None else self.roll_up.apply(baskets)

@@ -7,7 +7,7 @@ from reading import LONG, reading_of, refusal, saved
 
 from peerd.errors import InputError
 from peerd.mining.baskets import NO_TIME
-from peerd.readers.values.times import read_time
+from peerd.readers.values.times import read_time, read_window
 
 MOMENTS = [datetime(2024, 1, 31, 0, 5), datetime(2024, 2, 1, 12, 30), datetime(1999, 9, 3, 23, 59)]
 
@@ -102,3 +102,23 @@ def test_a_time_given_as_an_option():
         assert read_time(moment, "--since") == midnight
     with pytest.raises(InputError, match="--since"):
         read_time("01/02/2024", "--since")
+
+
+@pytest.mark.parametrize(
+    ("now", "since", "until", "expected"),
+    [
+        ("2024-03-06T23:59Z", "7d", None, ("2024-02-28", None)),
+        ("2024-03-07T00:30+01:00", "4w", "0d", ("2024-02-07", "2024-03-06")),
+        ("2024-03-04T00:00Z", "last-week", None, ("2024-02-26", "2024-03-04")),
+        ("2024-03-03T23:59Z", "last-week", None, ("2024-02-19", "2024-02-26")),
+        ("2024-01-31T12:00Z", "last-month", None, ("2023-12-01", "2024-01-01")),
+        ("2024-03-31T12:00Z", "last-month", "last-week", ("2024-02-01", "2024-03-18")),
+    ],
+)
+def test_relative_times_are_whole_days_in_utc(now, since, until, expected):
+    assert read_window(since, until, datetime.fromisoformat(now)) == read_window(*expected)
+
+
+def test_a_relative_time_before_the_calendar_is_refused():
+    with pytest.raises(InputError, match="7d, 4w, last-week or last-month"):
+        read_time("99999999d", "--since")

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from peerd.errors import InputError
+from peerd.mining.naming import column_key
 from peerd.mining.texts import Texts
 from peerd.readers.formats.lists import baskets_of_lists
 from peerd.readers.items.names import column_name
 from peerd.readers.table.arrow import array_of_objects, arrow_batches, table_of_reader
 from peerd.readers.table.batches import Table
-from peerd.readers.table.header import column_key
 from peerd.readers.values.arrow import arrow_numbers, arrow_texts, is_list
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)

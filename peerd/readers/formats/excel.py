@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from peerd.errors import InputError
-from peerd.mining.naming import clean
+from peerd.mining.naming import clean, column_key
 from peerd.readers.formats.delimited import looks_wide
 from peerd.readers.options import ReadOptions
 from peerd.readers.streams import InputStream, as_file
 from peerd.readers.summary import OnProgress
 from peerd.readers.table.arrow import ArrowBatch, rows_per_batch
 from peerd.readers.table.batches import Batch, Table
-from peerd.readers.table.header import Grid, column_key, count_names, find_header
+from peerd.readers.table.header import Grid, count_names, find_header
 from peerd.readers.values.arrow import arrow_numbers, numpy_texts
 from peerd.wording import counted, listed, shown
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64
-from peerd.mining.naming import clean
+from peerd.mining.naming import clean, column_key
 from peerd.mining.texts import ENCODING_ADVICE, Texts
 from peerd.readers.options import ReadOptions
 from peerd.readers.streams import InputStream, as_file, as_utf8, open_input
@@ -24,7 +24,6 @@ from peerd.readers.summary import OnProgress
 from peerd.readers.table import sql
 from peerd.readers.table.arrow import ArrowBatch
 from peerd.readers.table.batches import Batch, Table
-from peerd.readers.table.header import column_key
 from peerd.readers.text.lines import WHITESPACE, Chunk, LineReader
 from peerd.readers.values.arrow import arrow_numbers, arrow_texts, numpy_numbers, numpy_texts
 from peerd.wording import listed, shown

@@ -10,8 +10,9 @@ from peerd.kernels import pylists
 from peerd.kernels.parallel import spans
 from peerd.mining.baskets import Baskets
 from peerd.mining.naming import name_of
+from peerd.mining.renaming import renamed
 from peerd.mining.rows import Rows
-from peerd.readers.items.names import clean_names, renamed
+from peerd.readers.items.names import clean_names
 from peerd.wording import shown
 
 _ITEMS_PER_THREAD = 50_000

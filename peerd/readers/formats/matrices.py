@@ -10,8 +10,9 @@ from peerd.kernels import layouts
 from peerd.kernels.arrays import U32
 from peerd.kernels.parallel import map_tasks
 from peerd.mining.baskets import Baskets
+from peerd.mining.renaming import renamed
 from peerd.mining.rows import Rows, offsets_of
-from peerd.readers.items.names import clean_names, column_name, renamed
+from peerd.readers.items.names import clean_names, column_name
 from peerd.readers.table.header import unknown_layout
 
 Matrix = np.ndarray[Any, Any]

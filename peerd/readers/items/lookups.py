@@ -1,7 +1,7 @@
 """Renames and labels items from a file of aliases and a product table."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -10,19 +10,20 @@ import numpy as np
 
 from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
-from peerd.mining.naming import clean, name_of
-from peerd.mining.rows import Rows
+from peerd.mining.naming import clean, column_key, name_of
+from peerd.mining.renaming import with_names
+from peerd.mining.roll_up import RollUp
 from peerd.mining.texts import decoded
 from peerd.readers.dispatch import open_source
 from peerd.readers.formats.delimited import open_lines
-from peerd.readers.items.names import clean_names, renamed
+from peerd.readers.items.names import clean_names
 from peerd.readers.options import ReadOptions
 from peerd.readers.sources import describe, is_path
 from peerd.readers.streams import open_input
 from peerd.readers.summary import Reading
 from peerd.readers.table.batches import Table
 from peerd.readers.table.columns import load_columns
-from peerd.readers.table.header import column_key, find_column
+from peerd.readers.table.header import find_column
 from peerd.wording import counted, listed, shown
 
 
@@ -37,6 +38,23 @@ def with_lookups(reading: Reading, options: ReadOptions) -> Reading:
     return reading if options.products is None else _with_products(reading, options)
 
 
+def read_roll_up(options: ReadOptions) -> RollUp:
+    """All of --products with --roll-up, for sites whose items are not known here."""
+    column = str(options.roll_up)
+    with _prefix_errors("--products", options.products):
+        known = _unique([(key, value) for key, value in _product_pairs(options, column) if key and value])
+        if not known:
+            raise InputError(f"no item has a {shown(column)}. Check --product-key and --roll-up.")
+        return RollUp.of(clean(column), dict(zip(known, clean_names(list(known.values())), strict=True)))
+
+
+def read_labels(options: ReadOptions, items: Collection[str] | None = None) -> dict[str, str]:
+    """The labels that --products with --product-label gives these items, or all that it lists."""
+    with _prefix_errors("--products", options.products):
+        pairs = _product_pairs(options, str(options.product_label))
+        return _unique([(key, value) for key, value in pairs if key and value and (items is None or key in items)])
+
+
 @contextmanager
 def _prefix_errors(option: str, source: Any) -> Iterator[None]:
     try:
@@ -46,9 +64,8 @@ def _prefix_errors(option: str, source: Any) -> Iterator[None]:
 
 
 def _with_names(baskets: Baskets, new_names: Mapping[str, str]) -> Baskets:
-    copy = Rows(baskets.rows.offsets.copy(), baskets.rows.values.copy())
-    rows, names = renamed(copy, clean_names([new_names.get(name, name) for name in baskets.names]))
-    return Baskets(rows, names, baskets.times, {n: label for n, label in baskets.labels.items() if n not in new_names})
+    used = [name for name in baskets.names if name in new_names]
+    return with_names(baskets, dict(zip(used, clean_names([new_names[name] for name in used]), strict=True)))
 
 
 def _alias_pairs(source: Any) -> list[tuple[str, str]]:

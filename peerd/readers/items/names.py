@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from peerd.errors import InputError
-from peerd.kernels import layouts
-from peerd.kernels.arrays import U32
 from peerd.limits import MAX_ITEM_BYTES
 from peerd.mining.naming import CONTROLS, clean, name_of
-from peerd.mining.rows import DROPPED, Rows
+from peerd.mining.rows import Rows
 from peerd.wording import shown
 
 
@@ -33,25 +31,6 @@ def clean_names(raw: Sequence[str]) -> list[str]:
                     "Check the separator, the quotes and the item column."
                 )
     return names
-
-
-def distinct(names: Sequence[str]) -> tuple[list[str], U32]:
-    """The distinct names, and each name's index among them. An empty name gets DROPPED."""
-    indices: dict[str, int] = {}
-    codes = [indices.setdefault(name, len(indices)) if name else DROPPED for name in names]
-    return list(indices), np.array(codes, np.uint32)
-
-
-def renamed(rows: Rows, names: Sequence[str]) -> tuple[Rows, list[str]]:
-    """Merges items that share a name, and drops those whose name is empty. This overwrites `rows`."""
-    kept, codes = distinct(names)
-    return recoded(rows, codes, len(kept)), kept
-
-
-def recoded(rows: Rows, codes: U32, size: int) -> Rows:
-    """Replaces each value by its code, and drops duplicates within a row. This overwrites `rows`."""
-    layouts.recode_rows(rows.offsets, rows.values, codes, size)
-    return Rows(rows.offsets, rows.values[: rows.offsets[-1]])
 
 
 def without_empty(rows: Rows) -> Rows:

@@ -3,16 +3,11 @@
 from collections.abc import Sequence
 
 from peerd.errors import InputError
-from peerd.mining.naming import clean
+from peerd.mining.naming import clean, column_key
 from peerd.wording import listed, shown
 
 TITLE_ROWS = 50
 Grid = Sequence[Sequence[str]]
-
-
-def column_key(name: str) -> str:
-    """The key by which column names are matched, which ignores case and extra whitespace."""
-    return " ".join(clean(name).casefold().split())
 
 
 def is_total(text: str) -> bool:

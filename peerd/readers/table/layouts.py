@@ -9,9 +9,10 @@ from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.mining.cells import Cells
 from peerd.mining.naming import clean
+from peerd.mining.renaming import distinct, recoded, renamed
 from peerd.mining.rows import DROPPED, Rows
 from peerd.readers.formats.matrices import group_by_row
-from peerd.readers.items.names import clean_names, distinct, recoded, renamed
+from peerd.readers.items.names import clean_names
 from peerd.readers.options import ReadOptions
 from peerd.readers.summary import Reading
 from peerd.readers.table.batches import Table

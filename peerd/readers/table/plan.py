@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from peerd.errors import InputError
+from peerd.mining.naming import column_key
 from peerd.readers.options import ReadOptions
 from peerd.readers.table.batches import Table
-from peerd.readers.table.header import column_key, find_column, is_total, unknown_layout
+from peerd.readers.table.header import find_column, is_total, unknown_layout
 from peerd.readers.table.row_items import CellItems, ListItems, PairItems, RowItems, WideItems
 from peerd.readers.values.quantities import is_quantity_name
 from peerd.wording import shown

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from peerd.errors import InputError
 from peerd.kernels.arrays import Flags
 from peerd.mining.baskets import NO_TIME
+from peerd.mining.naming import column_key
 from peerd.mining.texts import Texts
 from peerd.readers.table import sql
 from peerd.readers.table.columns import LoadedColumns
-from peerd.readers.table.header import column_key
 from peerd.readers.values.arrow import arrow_numbers, arrow_texts, is_text, numpy_flags, numpy_numbers
 from peerd.readers.values.dates import NotATimeError, read_column
 from peerd.readers.values.quantities import NULL_MARKERS

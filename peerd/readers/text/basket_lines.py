@@ -9,9 +9,10 @@ from peerd.kernels import layouts, parse
 from peerd.kernels.arrays import U32
 from peerd.kernels.parallel import map_tasks, thread_count
 from peerd.mining.baskets import Baskets
+from peerd.mining.renaming import renamed
 from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.texts import Texts
-from peerd.readers.items.names import clean_names, renamed, without_empty
+from peerd.readers.items.names import clean_names, without_empty
 from peerd.readers.summary import Reading
 from peerd.readers.text.lines import WHITESPACE, Chunk, LineReader
 from peerd.wording import shown

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 
 from peerd.errors import InputError
+from peerd.mining.naming import column_key
 from peerd.readers.formats.registry import Format
 from peerd.readers.options import ReadOptions
-from peerd.readers.table.header import column_key
 from peerd.readers.text.lines import WHITESPACE, LineReader, SampleRow
 from peerd.wording import shown
 
