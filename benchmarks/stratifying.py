@@ -30,8 +30,8 @@ class TimedCounter(Counter):
 
     seconds = 0.0
 
-    def ranked(self, names):
-        view = super().ranked(names)
+    def ranked(self, names, min_count=None):
+        view = super().ranked(names, min_count)
 
         def timed(count, itemsets):
             started = time.thread_time()
@@ -39,7 +39,7 @@ class TimedCounter(Counter):
             self.seconds += time.thread_time() - started
             return counts
 
-        view.count, view.count_level = partial(timed, view.count), partial(timed, view.count_level)
+        view.count = partial(timed, view.count)
         return view
 
 

@@ -6,7 +6,7 @@ alone, so a bitmap is short when the data is sparse and full when it is dense.
 """
 
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
@@ -104,18 +104,26 @@ cdef class Occurrences:
                 item -= 1
         sort(taken.begin(), taken.end())
 
-    def all_pairs(self, const int64_t[::1] offsets, uint32_t start, uint32_t stop, uint32_t[::1] out):
-        cdef vector[uint32_t] tallies = vector[uint32_t](self.item_count)
+    def add_pairs(self, const int64_t[::1] offsets, uint32_t start, uint32_t stop, uint32_t[::1] out):
+        """Adds to the counts of these roots' pairs, in time that does not depend on how many are in no basket."""
+        cdef const uint32_t* end
+        cdef const uint32_t* item
+        cdef uint32_t* counts = &out[0]
         cdef uint32_t root
-        cdef int64_t spent = 0, width
+        cdef int64_t spent = 0, at, highest, shift
         with nogil:
             for root in range(start, stop):
-                width = offsets[root + 1] - offsets[root]
-                if width:
-                    self.tally(root, tallies.data(), &spent)
-                    memcpy(&out[offsets[root]], &tallies[root + 1], width * sizeof(uint32_t))
-                    memset(&tallies[root + 1], 0, width * sizeof(uint32_t))
-                    spend(&spent, width)
+                highest, shift = root + offsets[root + 1] - offsets[root], offsets[root] - root - 1
+                if highest == root:
+                    continue
+                for at in range(self.starts[root], self.starts[root + 1]):
+                    item = end = self.basket_end(at)
+                    while item[0] > highest:
+                        item -= 1
+                    while item[0] != root:
+                        counts[shift + item[0]] += 1
+                        item -= 1
+                    spend(&spent, 8 + (end - item))
 
     def pairs_at_least(
         self, const int64_t[::1] offsets, uint32_t start, uint32_t stop, int64_t min_count, size_t limit
@@ -189,7 +197,7 @@ cdef class Occurrences:
         const int64_t[::1] row_starts, const int64_t[::1] partner_starts, const int64_t[::1] bitmap_words,
         uint64_t[::1] kept, const int64_t[::1] places, uint8_t[::1] built, uint32_t[::1] out, int64_t first_position,
     ):
-        """Counts the candidates of these roots into `out`, which holds zeros and begins at `first_position`.
+        """Adds the counts of these roots' candidates to `out`, which begins at `first_position`.
 
         `levels` runs from level 2. A root's rows are `partner_starts` in the first of them and `row_starts` in the
         last. With `kept`, its bitmaps stay there at its place, and `built` says whether they are there already.
@@ -202,7 +210,7 @@ cdef class Occurrences:
             view = level.items
             items.push_back(&view[0])
         cdef size_t words, partners, last = len(levels) - 1
-        cdef vector[uint64_t] word_of = vector[uint64_t](self.item_count), scratch
+        cdef vector[uint64_t] word_of = vector[uint64_t](self.item_count)
         cdef vector[const uint64_t*] bitmap_of = vector[const_words](self.item_count)
         cdef vector[const uint64_t*] prefix = vector[const_words](last + 1)
         cdef vector[uint32_t] path = vector[uint32_t](last + 1, UINT32_MAX)
@@ -214,13 +222,19 @@ cdef class Occurrences:
         cdef int64_t at, root, row, position, depth, spent = 0
         cdef uint32_t node
         cdef bint keeping = kept is not None
+        cdef size_t most = 0
+        for at in range(roots.shape[0]):
+            root = roots[at]
+            partners = 0 if keeping else partner_starts[root + 1] - partner_starts[root]
+            most = max(most, <size_t>bitmap_words[root] * (last + partners))
+        # An array, so that the memory budget is asked for it.
+        cdef uint64_t[::1] scratch = np.empty(most + LINE_WORDS, np.uint64)
+        stack = aligned(&scratch[0])
         with nogil:
             for at in range(roots.shape[0]):
                 root = roots[at]
                 words, partner = bitmap_words[root], items[0] + partner_starts[root]
                 partners = partner_starts[root + 1] - partner_starts[root]
-                scratch.resize(max(scratch.size(), words * (last + (0 if keeping else partners)) + LINE_WORDS))
-                stack = aligned(scratch.data())
                 projected = aligned(&kept[0]) + places[root] if keeping else stack + words * last
                 if not (keeping and built[root]):
                     self.project(root, partner, partners, words, word_of.data(), projected, &spent)
@@ -249,7 +263,7 @@ cdef class Occurrences:
                     bitmap = prefix[last]
                     if bitmap:
                         for position in range(offsets[row], offsets[row + 1]):
-                            out[position - first_position] = count_common(
+                            out[position - first_position] += count_common(
                                 bitmap, bitmap_of[last_items[siblings[position]]], words
                             )
                     spend(&spent, (offsets[row + 1] - offsets[row] + 2) * (4 + words // 8))

@@ -1,5 +1,6 @@
 """Sizes of memory: what users write, what the machine allows, and what this process holds."""
 
+import gc
 import os
 import re
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from peerd.errors import InputError
 # Python, NumPy and gRPC take about 70 MB before any basket is read, and one block of baskets must fit too.
 MIN_BUDGET = 200 * 10**6
 
+_M_ARENA_MAX = -8
 _UNITS = {
     prefix + suffix: base**power
     for suffix, base in (("ib", 1024), ("b", 1000))
@@ -22,7 +24,7 @@ def read_size(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,15})?) ?([a-z]+)", text.strip().lower())
     if not match or match[2] not in _UNITS:
         raise InputError(f"{text!r} is not a size. Write a number and KB, MB, GB or TB (or KiB, MiB...), such as 2GB.")
-    size = round(float(match[1]) * _UNITS[match[2]])
+    size: int = round(float(match[1]) * _UNITS[match[2]])
     if size < MIN_BUDGET:
         raise InputError(f"{text} is too little memory. The least that peerd can work in is {show_size(MIN_BUDGET)}.")
     return size
@@ -60,13 +62,32 @@ def _text_of(path: Path) -> str:
         return ""
 
 
+def resident_bytes() -> int:
+    """0 where there is no /proc."""
+    pages = _text_of(Path("/proc/self/statm")).split()
+    return int(pages[1]) * os.sysconf("SC_PAGE_SIZE") if pages else 0
+
+
 def release_memory() -> None:
     """Gives freed memory back to the system, which an idle daemon would otherwise sit on."""
-    import ctypes
-    import gc
-
     # A failed round's arrays hang from tracebacks, which only the cycle collector frees.
     gc.collect()
-    # glibc keeps what each thread has freed until it is told otherwise. Other C libraries lack the call.
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    trim_heap()
+
+
+def trim_heap() -> None:
+    """glibc keeps what each thread has freed until it is told otherwise."""
+    _call_glibc("malloc_trim", 0)
+
+
+def limit_arenas(budget: int) -> None:
+    """Each of glibc's arenas but the first may keep 64 MB that no trimming frees. Call it before threads start."""
+    _call_glibc("mallopt", _M_ARENA_MAX, min(1 + budget // 10**9, 64))
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    """Other C libraries lack these calls, and do not need them."""
+    import ctypes
+
+    if function := getattr(ctypes.CDLL(None), name, None):
+        function(*arguments)

@@ -65,7 +65,7 @@ def compare(
     protocols = [protocol_named(name).name for name in dict.fromkeys(protocols)]
     if not protocols:
         raise InputError(f"name at least one protocol of {', '.join(PROTOCOLS)}")
-    counters = {name: Counter(baskets, query.window) for name, baskets in sites.items()}
+    counters = {name: Counter(baskets, query.selection) for name, baskets in sites.items()}
     stats: list[dict[str, Any]] = []
     refusals: dict[str, PeerdError] = {}
     answers: dict[bytes, _Fingerprint] = {}

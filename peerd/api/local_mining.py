@@ -49,18 +49,17 @@ def _checking_answer_size(sites: Mapping[str, Baskets], query: Query, reporter: 
 
 def mine_sites(sites: Mapping[str, Baskets], query: Query, reporter: Reporter) -> Result:
     started = time.perf_counter()
-    counters = {name: Counter(baskets, query.window) for name, baskets in sites.items()}
-    sites = {name: counter.baskets for name, counter in counters.items()}
-    total = sum(map(len, sites.values()))
+    selected = {name: query.selection.apply(baskets) for name, baskets in sites.items()}
+    total = sum(map(len, selected.values()))
     if not total:
         raise InputError(f"there are no baskets to mine{' between --since and --until' if query.window else ''}")
     if total > limits.MAX_BASKETS:
         raise LimitError(f"peerd can mine at most {limits.MAX_BASKETS:,} baskets")
-    labels = pooled_labels(list(sites.values()))
+    labels = pooled_labels(list(selected.values()))
 
     # One site has nothing to exchange, so unless a protocol is named it searches its baskets directly.
     if len(sites) == 1 and query.protocol == Query.protocol and not query.by_site:
-        [(name, baskets)] = sites.items()
+        [(name, baskets)] = selected.items()
         miner = BasketMiner(baskets.rows, baskets.names, query.threshold.overall(total))
         figures = SiteFigures(name, total, bytes_sent=0, messages_sent=0, counts_sent=0)
         facts = RoundFacts(query, total, miner.min_count, time.perf_counter() - started, [figures])
@@ -70,11 +69,12 @@ def mine_sites(sites: Mapping[str, Baskets], query: Query, reporter: Reporter) -
     if 1 < len(sites) <= MAX_DAEMONS:
         from peerd.mesh.local import mine_on_daemons
 
-        outcome = mine_on_daemons(sites, query, on_progress)
+        outcome = mine_on_daemons(selected, query, on_progress)
     else:
         from peerd.mesh.simulator import simulate
 
         if len(sites) > MAX_DAEMONS:
             reporter.notice(f"{len(sites):,} sites are too many for a daemon each: they run in this process.")
+        counters = {name: Counter(baskets) for name, baskets in selected.items()}
         outcome = simulate(counters, query, on_progress=on_progress).outcome
     return Result.of_round(replace(outcome, round_id=None, dataset=None), time.perf_counter() - started, labels)

@@ -1,7 +1,7 @@
 """Runs kernels on every core, and stops them.
 
 Kernels release the GIL, so plain threads are enough. A long kernel calls `checkpoint` every few
-milliseconds: the main thread then handles Ctrl-C, and cancelled work ends.
+milliseconds: the main thread then handles Ctrl-C, and work ends that is cancelled or over its memory budget.
 """
 
 import os
@@ -13,6 +13,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 from peerd.errors import CancelledError, InputError
+from peerd.kernels.budget import current_budget
 
 Task = TypeVar("Task")
 Done = TypeVar("Done")
@@ -28,6 +29,8 @@ def checkpoint() -> None:
     for stop in _stops.get():
         if stop.is_set():
             raise CancelledError("the work was cancelled")
+    if budget := current_budget():
+        budget.check()
 
 
 @contextmanager

@@ -119,7 +119,7 @@ class Simulator:
         share = _CommonWork(len(sites) if share_work else 1)
         for me, name in enumerate(self._names):
             held = sites[name]
-            counter = held if isinstance(held, Counter) else Counter(held, query.window)
+            counter = held if isinstance(held, Counter) else Counter(held, query.selection)
             random_bytes = random.Random(f"{seed} {me}").randbytes
             participant = Participant(self._names, me, STARTER, query, counter, random_bytes=random_bytes, share=share)
             calls = network.crashes.get(name, float("inf"))

@@ -59,14 +59,14 @@ def _sum_x_log_x(values: F64 | I64 | U32) -> float:
 
 
 def _counts_by_level(sites: Sequence[Counter], threshold: Threshold, max_len: int | None) -> Iterator[U32]:
-    baskets = sum(len(site.baskets) for site in sites)
+    baskets = sum(site.size for site in sites)
     min_count = threshold.overall(baskets)
-    local_min_counts = [threshold.local(len(site.baskets), baskets) for site in sites]
-    names = sorted(set().union(*(site.baskets.names for site in sites)))
+    local_min_counts = [threshold.local(site.size, baskets) for site in sites]
+    names = sorted(set().union(*(site.names for site in sites)))
     counts = np.array([site.counts_of(names) for site in sites])
     order = ranked(names, counts.sum(axis=0), min_count)
     yield counts[:, order]
-    views = [site.ranked([names[position] for position in order]) for site in sites]
+    views = [site.ranked([names[position] for position in order], min_count) for site in sites]
     candidates, itemsets = Candidates.pairs(counts.sum(axis=0)[order], baskets, max_len), 0
     while len(candidates):
         itemsets += len(candidates.levels[-1])

@@ -18,19 +18,30 @@ class Window:
     def __bool__(self) -> bool:
         return self.since is not None or self.until is not None
 
+    def touches(self, earliest: int | None, latest: int | None) -> bool:
+        """Whether any time from `earliest` to `latest` is inside. Both are None for baskets without times."""
+        if earliest is None or latest is None:
+            return not self
+        return (self.since is None or latest >= self.since) and (self.until is None or earliest < self.until)
+
+    def holds(self, earliest: int | None, latest: int | None) -> bool:
+        return self.touches(earliest, earliest) and self.touches(latest, latest)
+
+    def check_times(self, timeless: int, baskets: int) -> None:
+        if self and timeless:
+            way_out = "Read them with --time-column"
+            if timeless < baskets:
+                way_out = "Fill in their times or leave them out, and read every input with --time-column"
+            raise InputError(
+                f"--since and --until need a time for every basket, but {timeless:,} of {baskets:,} have none. "
+                f"{way_out}."
+            )
+
     def select(self, baskets: Baskets) -> Baskets:
         if not self or not len(baskets):
             return baskets
-        times = baskets.times
-        timeless = len(baskets) if times is None else np.count_nonzero(times == NO_TIME)
-        if times is None or timeless:
-            way_out = "Read them with --time-column"
-            if timeless < len(baskets):
-                way_out = "Fill in their times or leave them out, and read every input with --time-column"
-            raise InputError(
-                f"--since and --until need a time for every basket, but {timeless:,} of {len(baskets):,} have none. "
-                f"{way_out}."
-            )
+        times = np.full(len(baskets), NO_TIME) if baskets.times is None else baskets.times
+        self.check_times(int(np.count_nonzero(times == NO_TIME)), len(baskets))
         inside = np.ones(len(baskets), bool)
         if self.since is not None:
             inside &= times >= self.since

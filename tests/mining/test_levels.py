@@ -13,7 +13,6 @@ from peerd.errors import BadMessageError, CancelledError, LimitError
 from peerd.kernels.parallel import stopped_by, using_threads
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise import candidates as candidates_module
-from peerd.mining.levelwise import counter as counter_module
 from peerd.mining.levelwise import local_counts
 from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.counter import Counter
@@ -76,14 +75,16 @@ def check_every_level(lists, min_count, generators_only):
         rows = [expected[position] for position in positions]
         candidates = candidates.following(positions, found)
         if rows:
-            assert view.count_level(candidates.levels).tolist() == found.tolist()
+            assert (
+                view.count(Candidates.listing(candidates.levels, candidates.baskets)).all().tolist() == found.tolist()
+            )
 
 
 @pytest.mark.parametrize("generators_only", [False, True])
 @pytest.mark.parametrize("caches", [True, False])
 def test_levels_agree_with_brute_force(tier, generators_only, caches, monkeypatch):
     if not caches:
-        monkeypatch.setattr(counter_module, "_MOST_KEPT_COUNTS", 0)
+        monkeypatch.setattr(local_counts, "_MOST_KEPT_COUNTS", 0)
         monkeypatch.setattr(local_counts, "_BITMAP_BYTES", 0)
         monkeypatch.setattr(local_counts, "_BITMAP_BYTES_PER_BASKET_BYTE", 0)
         for per_task in ("_STEPS_PER_TASK", "_PAIRS_PER_TASK", "_COUNTS_PER_TASK"):

@@ -28,7 +28,7 @@ from peerd.mesh.network import Network
 from peerd.mesh.partition import deal
 from peerd.mesh.simulator import simulate
 from peerd.mining.baskets import Baskets
-from peerd.mining.levelwise import counter
+from peerd.mining.levelwise import counter, local_counts
 from peerd.mining.query import Query
 from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.thresholds import Threshold
@@ -79,7 +79,7 @@ def random_round(monkeypatch):
         rng = random.Random(seed)
         monkeypatch.setattr(lean, "mine", partial(mine, heuristics=RandomHeuristics(seed)))
         monkeypatch.setattr(candidate_order, "_MAX_SORTED", rng.choice([0, 10**6]))
-        monkeypatch.setattr(counter, "_MOST_KEPT_COUNTS", rng.choice([0, 10**6]))
+        monkeypatch.setattr(local_counts, "_MOST_KEPT_COUNTS", rng.choice([0, 10**6]))
         sites = random_sites(rng)
         query = random_query(rng, sites, "lean")
         if seed % 2:

@@ -33,16 +33,11 @@ def sites_of(table):
 @pytest.fixture
 def counted(monkeypatch):
     """A function that gives the itemsets of each request to a site's counter since it was last called."""
-    requests, count_candidates, count_level = [], RankedBaskets.count, RankedBaskets.count_level
+    requests, count_candidates = [], RankedBaskets.count
 
     def watched_count(baskets, level):
         requests.append(level.itemsets(np.arange(len(level))).tolist())
         return count_candidates(baskets, level)
-
-    def watched_count_level(baskets, levels):
-        _, pairs = levels
-        requests.append(np.column_stack([pairs.parents, pairs.items]).tolist())
-        return count_level(baskets, levels)
 
     def take(names):
         taken = [{frozenset(names[rank] for rank in row) for row in rows} for rows in requests]
@@ -50,7 +45,6 @@ def counted(monkeypatch):
         return taken
 
     monkeypatch.setattr(RankedBaskets, "count", watched_count)
-    monkeypatch.setattr(RankedBaskets, "count_level", watched_count_level)
     return take
 
 

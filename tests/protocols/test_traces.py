@@ -57,7 +57,7 @@ def packed(monkeypatch):
     def closed_sets(level, pack=darci._closed_sets):
         payload, size = pack(level)
         min_count = level.local_min_count
-        rows, counts = darci.closed_itemsets(level.baskets.rows, len(level.names), min_count, 1000)
+        rows, counts = darci.closed_itemsets(level.baskets.rows(), len(level.names), min_count, 1000)
         itemsets = ["".join(sorted(level.names[rank] for rank in row)) for row in rows.tolist()]
         last[:] = payload, sorted(word for word in with_counts(itemsets, counts) if word.index(":") > 1)
         return payload, size

@@ -1,8 +1,7 @@
 """The candidates of one level. Every site derives the same ones in the same order, so a position names an itemset."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -40,6 +39,8 @@ class Candidates:
     """None for pairs, where they are implicit: a parent's siblings are all the rows after it."""
     parent_subsets: U32
     """What `subsets` gave for the rows of the last level."""
+    _indexes: dict[int, joining.Children] = field(default_factory=dict, repr=False)
+    """By depth. They are costly to build, so all candidates over the same levels share them."""
 
     @staticmethod
     def pairs(
@@ -55,6 +56,17 @@ class Candidates:
         levels = [first] if size else []
         return Candidates(levels, baskets, last_level, generators_only, offsets_of(partners), None, empty_set)
 
+    @staticmethod
+    def listing(levels: Sequence[Level], baskets: int) -> "Candidates":
+        """The rows of the last of two levels or more. They can be counted, but nothing follows them."""
+        *before, last = levels
+        # A row's sibling has its grandparent for a parent, and the same item.
+        known = before[-1]
+        keys = known.parents.astype(np.uint64) << 32 | known.items
+        siblings = np.searchsorted(keys, known.parents[last.parents].astype(np.uint64) << 32 | last.items)
+        offsets = offsets_of(np.bincount(last.parents, minlength=len(known)))
+        return Candidates(before, baskets, len(levels), False, offsets, siblings.astype(np.uint32), _NONE)
+
     def __len__(self) -> int:
         return int(self.offsets[-1])
 
@@ -63,15 +75,30 @@ class Candidates:
         """How many items each candidate has."""
         return len(self.levels) + 1
 
-    def following(self, positions: I64, counts: U32 | I64, subsets: U32 | None = None) -> "Candidates":
-        """The next level, given the frequent candidates in ascending order, and their `subsets` if already at hand."""
+    def only(self, positions: I64) -> "Candidates":
+        """The candidates at these ascending positions, renumbered."""
+        return self._with(np.searchsorted(positions, self.offsets), self.joined(positions)[1])
+
+    def of_parents(self, start: int, stop: int) -> "Candidates":
+        """The candidates of this range of the last level's rows, renumbered."""
+        first, end = self.offsets[start], self.offsets[stop]
+        siblings = None if self.siblings is None else self.siblings[first:end]
+        return self._with(self.offsets.clip(first, end) - first, siblings)
+
+    def following(
+        self, positions: I64, counts: U32 | I64, subsets: U32 | None = None, most: int | None = None
+    ) -> "Candidates":
+        """The next level, given the frequent candidates in ascending order, and their `subsets` if already at hand.
+
+        Raises `LimitError` if it has more than `most` candidates, or than any level may have.
+        """
         finished = replace(self, offsets=np.zeros(1, np.int64), siblings=_NONE)
         if not len(positions):
             return finished
         check_all_kept(len(positions) + sum(map(len, self.levels)), self.length)
         parents, siblings = self.joined(positions) if subsets is None else (subsets[:, -1].copy(), subsets[:, -2])
         level = Level(parents, self.levels[-1].items.take(siblings), counts.astype(np.uint32, copy=False))
-        finished = replace(finished, levels=[*self.levels, level])
+        finished = replace(finished, levels=[*self.levels, level], _indexes={})
         if self.length == self.last_level:
             return finished
         if subsets is None:
@@ -79,7 +106,7 @@ class Candidates:
         joinable = np.ones(len(level), bool)
         if self.generators_only:
             joinable = level.counts < tuned(joining.least_of)(self.levels[-1].counts, subsets)
-        return finished._join(subsets, joinable)
+        return finished._join(subsets, joinable, limits.MAX_CANDIDATES_PER_LEVEL if most is None else most)
 
     def spans(self) -> Iterator[I64]:
         """All positions, a block at a time."""
@@ -119,8 +146,8 @@ class Candidates:
         if not len(self) or itemsets.shape[1] != self.length:
             return np.full(len(itemsets), -1)
         parents = np.zeros(len(itemsets), np.int64)
-        for column, children in enumerate(self._upper_children):
-            children.descend(parents, itemsets[:, column])
+        for column in range(len(self.levels) - 1):
+            self._index(column).descend(parents, itemsets[:, column])
         siblings = parents.copy()
         self._children.descend(parents, itemsets[:, -2])
         self._children.descend(siblings, itemsets[:, -1])
@@ -136,17 +163,20 @@ class Candidates:
             raise BadMessageError(f"it names an itemset that is no candidate of level {self.length}")
         return positions
 
-    def _index(self, depth: int) -> joining.Children:
-        level, parent_count = self.levels[depth], len(self.levels[depth - 1]) if depth else 1
-        return tuned(joining.Children)(level.parents, level.items, parent_count, len(self.levels[0]))
+    def _with(self, offsets: I64, siblings: U32 | None) -> "Candidates":
+        return replace(self, offsets=offsets, siblings=siblings)
 
-    @cached_property
+    def _index(self, depth: int) -> joining.Children:
+        if depth not in self._indexes:
+            level, parent_count = self.levels[depth], len(self.levels[depth - 1]) if depth else 1
+            self._indexes[depth] = tuned(joining.Children)(
+                level.parents, level.items, parent_count, len(self.levels[0])
+            )
+        return self._indexes[depth]
+
+    @property
     def _children(self) -> joining.Children:
         return self._index(len(self.levels) - 1)
-
-    @cached_property
-    def _upper_children(self) -> list[joining.Children]:
-        return [self._index(depth) for depth in range(len(self.levels) - 1)]
 
     def _subsets(self, parents: U32, siblings: U32) -> U32:
         check_kept(len(parents), self.length)
@@ -159,27 +189,22 @@ class Candidates:
             )
         return rows
 
-    def _join(self, subsets: U32, joinable: Flags) -> "Candidates":
+    def _join(self, subsets: U32, joinable: Flags, most: int) -> "Candidates":
         children, flags = self._children, joinable.view(np.uint8)
         masks, offsets = children.top_masks(flags), np.zeros(len(flags) + 1, np.int64)
 
         def join(out: U32 | None) -> int:
             return sum(
                 map_tasks(
-                    lambda rows: children.join(
-                        subsets, flags, masks, *rows, offsets, out, limits.MAX_CANDIDATES_PER_LEVEL
-                    ),
+                    lambda rows: children.join(subsets, flags, masks, *rows, offsets, out, most),
                     spans(len(flags), _ROWS_PER_THREAD, per_thread=2),
                 )
             )
 
         # Counting takes no memory, so a level that is too large is refused before any is taken.
         size = join(None)
-        check_candidates(size, self.length)
+        check_candidates(size, self.length, most)
         np.cumsum(offsets, out=offsets)
         siblings = np.empty(size, np.uint32)
         join(siblings)
-        joined = replace(self, offsets=offsets, siblings=siblings, parent_subsets=subsets)
-        # The index is of the same level, and costly to build.
-        vars(joined)["_children"] = children
-        return joined
+        return replace(self, offsets=offsets, siblings=siblings, parent_subsets=subsets)

@@ -1,99 +1,196 @@
-"""Counts itemsets in one site's baskets."""
+"""Counts itemsets in one site's baskets, whether they fit in memory or not."""
 
-from collections.abc import Sequence
-from functools import cached_property
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
-from peerd.kernels import counting
 from peerd.kernels.arrays import U32
-from peerd.kernels.tiers import tuned
+from peerd.kernels.budget import current_budget
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.candidates import Candidates
-from peerd.mining.levelwise.lattice import Level
-from peerd.mining.levelwise.local_counts import Bitmaps, KeptCounts, LocalCounts, LongerCounts, PairCounts
-from peerd.mining.rows import DROPPED, Rows, check_entries
-from peerd.mining.window import ALL_TIME, Window
+from peerd.mining.levelwise.chunks import Chunk, Part, chunks_of, map_chunks, rows_bytes
+from peerd.mining.levelwise.local_counts import IndexedRows, KeptCounts, LocalCounts
+from peerd.mining.levelwise.passes import Passes
+from peerd.mining.rows import DROPPED, Rows
+from peerd.mining.selection import Selection
 
 __all__ = ["Counter", "LocalCounts", "RankedBaskets"]
 
-# A level with more candidates than this is counted again for each lookup, instead of keeping every count.
-_MOST_KEPT_COUNTS = 4_000_000
+# Ranked baskets take this many times the size of their rows, with their occurrence lists and some bitmaps.
+_INDEXED_FACTOR = 2.2
+
+
+class _Items(NamedTuple):
+    baskets: int
+    names: Sequence[str]
+    counts: U32
 
 
 class Counter:
-    """Builds its structures on first use and keeps them, so a daemon holds one per recent snapshot."""
+    """The selected baskets of one site. Every level-wise run begins here, so this is where a selection is applied."""
 
-    def __init__(self, baskets: Baskets, window: Window = ALL_TIME) -> None:
-        """Every way of mining begins here, so this is where a query's window is applied."""
-        self.baskets = window.select(baskets)
+    def __init__(
+        self, source: Baskets | Sequence[Part], selection: Selection | None = None, earlier: Iterable["Counter"] = ()
+    ) -> None:
+        """Parts are read only when needed. Chunks that `earlier` counters have in common with this one are shared."""
+        selection = selection or Selection()
+        self._found: _Items | None = None
+        if isinstance(source, Baskets):
+            self.chunks = [Chunk.holding(selection.apply(source))]
+            return
+        self.chunks = chunks_of(source, selection)
+        for other in earlier:
+            theirs = {chunk.parts: chunk for chunk in other.chunks}
+            for at, chunk in enumerate(self.chunks):
+                if (same := theirs.get(chunk.parts)) and same.selection == chunk.selection:
+                    self.chunks[at] = same
+            if self.chunks == other.chunks:
+                self._found = self._found or other._found
 
-    @cached_property
+    @property
+    def size(self) -> int:
+        """How many baskets are selected."""
+        return self._items.baskets
+
+    @property
+    def names(self) -> Sequence[str]:
+        """In no fixed order. A name need not occur in any selected basket."""
+        return self._items.names
+
+    @property
     def item_counts(self) -> U32:
-        """How many baskets hold each of `baskets.names`."""
-        return self.baskets.item_counts()
+        """How many baskets hold each of `names`."""
+        return self._items.counts
+
+    def blocks(self) -> Iterator[Baskets]:
+        """The selected baskets, as many at a time as fit in memory."""
+        return (chunk.load() for chunk in self.chunks)
 
     def names_at_least(self, least: int) -> tuple[list[str], U32]:
         """The sorted names that are in at least that many baskets, with their counts."""
-        names = self.baskets.names
+        names = self.names
         held = sorted(np.flatnonzero(self.item_counts >= least).tolist(), key=names.__getitem__)
         return [names[position] for position in held], self.item_counts[held]
 
     def counts_of(self, names: Sequence[str]) -> U32:
         """How many baskets hold each of these distinct names, which this site need not know."""
-        counts, codes = np.zeros(len(names), np.uint32), self._codes(names)
+        counts, codes = np.zeros(len(names), np.uint32), _codes(self.names, _positions(names))
         known = codes != DROPPED
         counts[codes[known]] = self.item_counts[known]
         return counts
 
-    def ranked(self, names: Sequence[str]) -> "RankedBaskets":
-        """The baskets as one round sees them: an item is its position in `names`."""
-        return RankedBaskets(self.baskets.rows, self._codes(names), len(names))
+    def ranked(self, names: Sequence[str], min_count: int | None = None) -> "RankedBaskets":
+        """The baskets as one round sees them: an item is its position in `names`.
 
-    def _codes(self, names: Sequence[str]) -> U32:
-        """Where in `names` each of this site's names is. Indexing this site's names would cost far more."""
-        own, positions = self.baskets.names, {name: position for position, name in enumerate(names)}
-        return np.fromiter(map(positions.get, own, repeat(DROPPED)), np.uint32, len(own))
+        With the round's global `min_count`, baskets that stream are counted for several levels at once.
+        """
+        return RankedBaskets(self, names, min_count)
+
+    @property
+    def _items(self) -> _Items:
+        # Before Python 3.12, a cached_property would make every counter wait for any other's pass.
+        self._found = self._found or _count_items(self.chunks)
+        return self._found
+
+
+def _count_items(chunks: Sequence[Chunk]) -> _Items:
+    if len(chunks) == 1:
+        baskets = chunks[0].load()
+        return _Items(len(baskets), baskets.names, baskets.item_counts())
+    positions: dict[str, int] = {}
+    totals, size, lock = np.zeros(0, np.uint32), 0, threading.Lock()
+
+    def add(chunk: Chunk) -> None:
+        nonlocal totals, size
+        for baskets, names, counts in chunk.item_counts():
+            with lock:
+                codes = _codes(names, positions)
+                for at in np.flatnonzero(codes == DROPPED).tolist():
+                    codes[at] = positions[names[at]] = len(positions)
+                if len(positions) > len(totals):
+                    totals = np.pad(totals, (0, len(positions)))
+                totals[codes] += counts
+                size += baskets
+
+    map_chunks(add, chunks)
+    return _Items(size, list(positions), totals[: len(positions)])
+
+
+def _positions(names: Sequence[str]) -> dict[str, int]:
+    return {name: position for position, name in enumerate(names)}
+
+
+def _codes(names: Sequence[str], positions: dict[str, int]) -> U32:
+    return np.fromiter(map(positions.get, names, repeat(DROPPED)), np.uint32, len(names))
+
+
+class _Ranking:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._positions = _positions(names)
+
+    def __call__(self, chunk: Chunk) -> Rows:
+        """The baskets with two frequent items or more, as ascending ranks."""
+        baskets = chunk.load()
+        return baskets.rows.recoded(_codes(baskets.names, self._positions), shortest=2)
 
 
 class RankedBaskets:
-    """Counts the levels of one round."""
+    """Counts the levels of one round: in memory while the budget allows it, and otherwise in passes over the chunks."""
 
-    def __init__(self, rows: Rows, codes: U32, item_count: int) -> None:
-        self._uncoded, self._codes, self._item_count = rows, codes, item_count
+    def __init__(self, counter: Counter, names: Sequence[str], min_count: int | None) -> None:
+        self._counter, self._names, self._rank = counter, names, _Ranking(names)
+        self._passes = Passes(counter.chunks, self._rank, len(names), min_count)
+        self._indexed: IndexedRows | None = None
+        self._streams = False
 
-    @cached_property
-    def rows(self) -> Rows:
-        """The baskets with two frequent items or more, as ascending ranks."""
-        return self._uncoded.recoded(self._codes, shortest=2)
+    def rows(self) -> Rows | None:
+        """The baskets with two frequent items or more, as ascending ranks. None if they do not fit in memory."""
+        indexed = self._in_memory()
+        return None if indexed is None else indexed.rows
+
+    def pair_occurrences(self) -> int:
+        """The sum of the counts of all pairs."""
+
+        def pairs_in(rows: Rows) -> int:
+            lengths = rows.lengths()
+            return int((lengths * (lengths - 1) // 2).sum())
+
+        if (rows := self.rows()) is not None:
+            return pairs_in(rows)
+        return sum(map_chunks(lambda chunk: pairs_in(self._rank(chunk)), self._counter.chunks))
 
     def count(self, candidates: Candidates) -> LocalCounts:
         if not len(candidates):
             return KeptCounts(np.empty(0, np.uint32))
-        counts: LocalCounts
-        if candidates.siblings is None:
-            counts = PairCounts(self._occurrences, candidates, len(self.rows.values))
-        else:
-            counts = LongerCounts(self._bitmaps, candidates.levels, candidates.offsets, candidates.siblings)
-        return KeptCounts(counts.all()) if len(candidates) <= _MOST_KEPT_COUNTS else counts
+        return (self._in_memory() or self._passes).count(candidates)
 
-    def count_level(self, levels: Sequence[Level]) -> U32:
-        """This site's counts of the rows of the last of two levels or more."""
-        *before, last = levels
-        if len(before) == 1:
-            return PairCounts.of_pairs(self._occurrences, last.parents, last.items)
-        # A row's sibling has its grandparent for a parent, and the same item.
-        known = before[-1]
-        keys = known.parents.astype(np.uint64) << 32 | known.items
-        siblings = np.searchsorted(keys, known.parents[last.parents].astype(np.uint64) << 32 | last.items)
-        return LongerCounts.of_joins(self._bitmaps, before, last.parents, siblings.astype(np.uint32))
+    def count_each(self, levels: Sequence[Candidates]) -> list[U32]:
+        """Every count of several levels, for which baskets that stream are read only once."""
+        if levels and not self._in_memory():
+            return self._passes.count_each(levels)
+        return [self.count(candidates).all() for candidates in levels]
 
-    @cached_property
-    def _occurrences(self) -> counting.Occurrences:
-        check_entries(len(self.rows.values))
-        return tuned(counting.Occurrences)(self.rows.offsets, self.rows.values, self._item_count)
+    def let_go(self) -> None:
+        self._streams, self._indexed = True, None
 
-    @cached_property
-    def _bitmaps(self) -> Bitmaps:
-        return Bitmaps(self._occurrences, self.rows.values.nbytes)
+    def _in_memory(self) -> IndexedRows | None:
+        if self._indexed is None and not self._streams:
+            if self._claim():
+                # Other work may have taken the memory meanwhile.
+                with suppress(MemoryError):
+                    rows = Rows.concatenate(map_chunks(self._rank, self._counter.chunks))
+                    self._indexed = IndexedRows(rows, len(self._names))
+            if self._streams or self._indexed is None:
+                self.let_go()
+        return self._indexed
+
+    def _claim(self) -> bool:
+        if (budget := current_budget()) is None:
+            return True
+        entries = int(self._counter.counts_of(self._names).sum())
+        size = rows_bytes(min(self._counter.size, entries // 2), entries)
+        return budget.ranked.claim(self, int(size * _INDEXED_FACTOR))

@@ -4,9 +4,10 @@ from peerd import limits
 from peerd.errors import LimitError
 
 
-def check_candidates(size: int, length: int) -> None:
-    if size > limits.MAX_CANDIDATES_PER_LEVEL:
-        raise _too_many(f"{limits.MAX_CANDIDATES_PER_LEVEL:,} candidates of {length} items", length)
+def check_candidates(size: int, length: int, most: int | None = None) -> None:
+    most = limits.MAX_CANDIDATES_PER_LEVEL if most is None else most
+    if size > most:
+        raise _too_many(f"{most:,} candidates of {length} items", length)
 
 
 def check_kept(size: int, length: int) -> None:

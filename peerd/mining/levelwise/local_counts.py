@@ -1,4 +1,4 @@
-"""One site's counts of a level's candidates: cached if they are few, and otherwise counted for each lookup."""
+"""A level's counts in baskets that are in memory: cached if they are few, and otherwise counted for each lookup."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -10,12 +10,16 @@ import numpy as np
 from peerd import limits
 from peerd.kernels import counting, joining
 from peerd.kernels.arrays import I64, U32, U64
+from peerd.kernels.budget import current_budget
 from peerd.kernels.parallel import map_tasks, spans
+from peerd.kernels.tiers import tuned
 from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.lattice import Level
 from peerd.mining.levelwise.limits import check_candidates, check_kept
-from peerd.mining.rows import offsets_of
+from peerd.mining.rows import Rows, check_entries, offsets_of
 
+# A level with more candidates than this is counted again for each lookup, instead of keeping every count.
+_MOST_KEPT_COUNTS = 4_000_000
 _STEPS_PER_TASK = 200_000
 _PAIRS_PER_TASK = 2_000
 _COUNTS_PER_TASK = 200_000
@@ -72,12 +76,15 @@ class PairCounts(LocalCounts):
 
     def all(self) -> U32:
         check_candidates(len(self.pairs), 2)
-        counts = np.empty(len(self.pairs), np.uint32)
-        map_tasks(lambda roots: self.occurrences.all_pairs(self.pairs.offsets, *roots, counts), self._root_spans())
+        counts = np.zeros(len(self.pairs), np.uint32)
+        self.add_to(counts)
         return counts
 
+    def add_to(self, counts: U32) -> None:
+        map_tasks(lambda roots: self.occurrences.add_pairs(self.pairs.offsets, *roots, counts), self._root_spans())
+
     def at(self, positions: I64) -> U32:
-        return _in_order(positions, lambda ascending: self.of_pairs(self.occurrences, *self.pairs.joined(ascending)))
+        return in_order(positions, lambda ascending: self.of_pairs(self.occurrences, *self.pairs.joined(ascending)))
 
     def at_least(self, least: int) -> tuple[I64, U32]:
         def among(roots: tuple[int, int]) -> tuple[I64, U32]:
@@ -110,7 +117,9 @@ class Bitmaps:
         self.places: I64 = offsets_of(sizes)
         self.built = np.zeros(len(sizes), np.uint8)
         # One more cache line lets the kernel align them.
-        self.kept = np.empty(self.places[-1] + 8, np.uint64) if self.places[-1] <= self._max_words else None
+        self.kept, words, budget = None, int(self.places[-1]) + 8, current_budget()
+        if words <= self._max_words and (budget is None or 8 * words <= budget.room() // 3):
+            self.kept = np.empty(words, np.uint64)
 
 
 class LongerCounts(LocalCounts):
@@ -131,15 +140,18 @@ class LongerCounts(LocalCounts):
 
     def all(self) -> U32:
         counts = np.zeros(len(self._siblings), np.uint32)
-        map_tasks(lambda roots: self._count(roots, counts, 0), self._tasks(0))
+        self.add_to(counts)
         return counts
+
+    def add_to(self, counts: U32) -> None:
+        map_tasks(lambda roots: self._count(roots, counts, 0), self._tasks(0))
 
     def at(self, positions: I64) -> U32:
         def count(ascending: I64) -> U32:
             parents = joining.parents_at(self._offsets, ascending)
             return self.of_joins(self._bitmaps, self._levels, parents, self._siblings[ascending])
 
-        return _in_order(positions, count)
+        return in_order(positions, count)
 
     def at_least(self, least: int) -> tuple[I64, U32]:
         def among(roots: I64) -> tuple[I64, U32]:
@@ -182,7 +194,37 @@ class LongerCounts(LocalCounts):
         )
 
 
-def _in_order(positions: I64, count: Callable[[I64], U32]) -> U32:
+class IndexedRows:
+    """Baskets of ascending ranks, with their occurrence lists."""
+
+    def __init__(self, rows: Rows, item_count: int) -> None:
+        check_entries(len(rows.values))
+        self.rows = rows
+        self._occurrences = tuned(counting.Occurrences)(rows.offsets, rows.values, item_count)
+        self._bitmaps = Bitmaps(self._occurrences, rows.values.nbytes)
+
+    def count(self, candidates: Candidates) -> LocalCounts:
+        if candidates.length == 2 and candidates.siblings is not None:
+            parents = joining.all_parents(candidates.offsets)
+            return KeptCounts(PairCounts.of_pairs(self._occurrences, parents, candidates.siblings))
+        counts = self._counts(candidates)
+        return KeptCounts(counts.all()) if len(candidates) <= _MOST_KEPT_COUNTS else counts
+
+    def add_counts(self, candidates: Candidates, out: U32) -> None:
+        if not len(candidates) or not len(self.rows):
+            return
+        if candidates.length == 2 and candidates.siblings is not None:
+            out += self.count(candidates).all()
+        else:
+            self._counts(candidates).add_to(out)
+
+    def _counts(self, candidates: Candidates) -> PairCounts | LongerCounts:
+        if candidates.siblings is None:
+            return PairCounts(self._occurrences, candidates, len(self.rows.values))
+        return LongerCounts(self._bitmaps, candidates.levels, candidates.offsets, candidates.siblings)
+
+
+def in_order(positions: I64, count: Callable[[I64], U32]) -> U32:
     order, counts = np.argsort(positions, kind="stable"), np.empty(len(positions), np.uint32)
     counts[order] = count(positions[order])
     return counts

@@ -7,19 +7,16 @@ protocol: see `coding.key_lists` and `lean.key_coding`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from peerd.kernels import joining
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.counter import LocalCounts, RankedBaskets
-from peerd.mining.levelwise.lattice import Lattice, Level, ranked
-from peerd.mining.levelwise.local_counts import KeptCounts
+from peerd.mining.levelwise.lattice import Lattice, ranked
 from peerd.protocols.core.messages import Progress, Steps
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
@@ -106,7 +103,9 @@ class ItemLevel(LocalLevel):
 
         names, pairs, order = participant.common(("decided", 1), rank)
         yield Progress(1, candidate_count or len(keys), len(names))
-        return ItemsetLevel(participant, roster, names, participant.counter.ranked(names), pairs, order)
+        return ItemsetLevel(
+            participant, roster, names, participant.counter.ranked(names, roster.min_count), pairs, order
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +135,7 @@ class ItemsetLevel(LocalLevel):
 
     def all_counts(self) -> U32:
         """This site's count of every candidate. They are not kept, so the caller can free them once sent."""
-        return self._count().all()
+        return self.baskets.count(self.candidates).all()
 
     def pruned(self, survives: Callable[[U32], Flags]) -> "ItemsetLevel":
         """This level with only the candidates that pass a test of their `Candidates.subsets`. Keys are renumbered."""
@@ -160,28 +159,9 @@ class ItemsetLevel(LocalLevel):
 
     @cached_property
     def _local_counts(self) -> LocalCounts:
-        return self._count()
-
-    def _count(self) -> LocalCounts:
-        candidates = self.candidates
-        if self.length > 2 or candidates.siblings is None:
-            return self.baskets.count(candidates)
-        # Pruned pairs are a list, where `count` expects every pair of frequent items.
-        pairs = Level(joining.all_parents(candidates.offsets), candidates.siblings, np.empty(0, np.uint32))
-        return KeptCounts(self.baskets.count_level([*candidates.levels, pairs]))
+        return self.baskets.count(self.candidates)
 
 
 def _survivors(candidates: Candidates, survives: Callable[[U32], Flags]) -> Candidates:
-    siblings, offsets = [], np.zeros_like(candidates.offsets)
-    for block in candidates.spans():
-        subsets = candidates.subsets(block)
-        kept = survives(subsets)
-        # Without its last item but one, a candidate is its sibling.
-        siblings.append(subsets[:, -2][kept])
-        offsets += np.searchsorted(block[kept], candidates.offsets)
-    if offsets[-1] == len(candidates):
-        return candidates
-    # Unlike `replace`, a copy keeps the cached index of the previous level, which is costly to build.
-    survivors = copy(candidates)
-    vars(survivors).update(offsets=offsets, siblings=np.concatenate(siblings))
-    return survivors
+    kept = [block[survives(candidates.subsets(block))] for block in candidates.spans()]
+    return candidates if sum(map(len, kept)) == len(candidates) else candidates.only(np.concatenate(kept))

@@ -23,7 +23,7 @@ class Participant:
     starter: int
     query: Query
     counter: Counter
-    """This site's baskets, already cut to the query's time window."""
+    """This site's baskets, with the query's selection applied."""
     snapshot: int = 0
     """Which state of the site's data set those baskets are."""
     admit: Callable[[int], None] = lambda min_count: None

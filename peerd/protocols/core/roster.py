@@ -43,7 +43,7 @@ class Roster:
 
 
 def exchange_roster(participant: Participant) -> Steps[Roster]:
-    size = len(participant.counter.baskets)
+    size = participant.counter.size
     yield Send([participant.starter], Message(Kind.ROSTER, 0, pack_numbers(size, participant.snapshot)))
     if participant.me == participant.starter:
         entries = participant.read_each((yield Receive(participant.everyone, Kind.ROSTER, 0)), _read_entry)

@@ -4,6 +4,7 @@ import numpy as np
 
 from peerd.errors import BadMessageError
 from peerd.kernels.arrays import U32
+from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.levelwise.lattice import Lattice
 from peerd.protocols.coding.payload import Reader
@@ -16,8 +17,8 @@ def local_counts(counter: Counter, lattice: Lattice) -> list[U32]:
     """One site's counts of the rows of each level."""
     if not lattice.levels:
         return []
-    ranked = counter.ranked(lattice.names)
-    longer = [ranked.count_level(lattice.levels[:length]) for length in range(2, len(lattice.levels) + 1)]
+    levels = [Candidates.listing(lattice.levels[:end], lattice.baskets) for end in range(2, len(lattice.levels) + 1)]
+    longer = counter.ranked(lattice.names).count_each(levels)
     return [counter.counts_of(lattice.names), *longer]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from peerd import limits
-from peerd.errors import LimitError
+from peerd.errors import Code, LimitError, PeerdError
 from peerd.kernels.arrays import I64, U32
 from peerd.mining.closed import closed_itemsets
 from peerd.mining.levelwise.lattice import Lattice
@@ -87,9 +87,15 @@ def _broadcast_closed_sets(level: ItemsetLevel) -> Steps[DerivedSupports]:
 
 def _closed_sets(level: ItemsetLevel) -> tuple[bytes, int]:
     participant, limit = level.participant, limits.MAX_LOCAL_CLOSED_ITEMSETS
-    min_count = level.local_min_count
+    min_count, rows = level.local_min_count, level.baskets.rows()
+    if rows is None:
+        raise PeerdError(
+            "darci needs all the baskets in memory, and they do not fit. Use --protocol lean, which reads them from "
+            "disk, or raise the limit (`peerd set memory=SIZE` at that site, or --memory).",
+            code=Code.OUT_OF_MEMORY,
+        )
     try:
-        itemsets, counts = closed_itemsets(level.baskets.rows, len(level.names), min_count, limit)
+        itemsets, counts = closed_itemsets(rows, len(level.names), min_count, limit)
     except LimitError:
         raise LimitError(
             f"site {participant.sites[participant.me]} has more than {limit:,} closed itemsets at its own threshold "

@@ -26,7 +26,7 @@ HEURISTICS = Heuristics()
 
 def open_round(participant: Participant) -> Steps[Roster]:
     if _reports_items_early(participant):
-        size, coding = len(participant.counter.baskets), NameCoding(participant.starter)
+        size, coding = participant.counter.size, NameCoding(participant.starter)
         min_count = participant.query.threshold.local(size, size)
         participant.admit(min_count)
         yield from send_reports(coding, 1, coding.split(items_at_least(participant, min_count)), min_count)

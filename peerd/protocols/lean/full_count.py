@@ -57,9 +57,10 @@ class FullCount:
         """`own_counts` ends with this site's counts of the last two levels, and gains those of each level decided."""
         participant, step, counted, cells = self.level.participant, self.level.length, own_counts[-2:], []
         others = [site for site in self.aggregators if site != participant.me]
-        for plan in self.plans:
+        own = self.level.baskets.count_each([plan.candidates for plan in self.plans])
+        for plan, counts in zip(self.plans, own, strict=True):
             pivots = plan.forecast.pivots_by(counted[-1], counted[-2])
-            counted.append(self.level.baskets.count(plan.candidates).all())
+            counted.append(counts)
             cells.append(cells_of(counted[-1], pivots))
         for index, aggregator in enumerate(self.aggregators):
             if aggregator != participant.me:

@@ -31,7 +31,7 @@ class MaskedRoster(Roster):
 
 
 def open_round(participant: Participant) -> Steps[MaskedRoster]:
-    threshold, starter, size = participant.query.threshold, participant.starter, len(participant.counter.baskets)
+    threshold, starter, size = participant.query.threshold, participant.starter, participant.counter.size
     if len(participant.sites) < _MIN_SITES:
         raise _too_few_sites("Add a site")
 

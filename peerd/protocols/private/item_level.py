@@ -39,7 +39,7 @@ def frequent_items(sums: MaskedSums, roster: Roster, aggregator: int) -> Steps[t
     """The names in sorted order, and their totals."""
     participant, counter = sums.participant, sums.participant.counter
     held = np.flatnonzero(counter.item_counts)
-    names, counts = [counter.baskets.names[at].encode() for at in held.tolist()], counter.item_counts[held]
+    names, counts = [counter.names[at].encode() for at in held.tolist()], counter.item_counts[held]
     if participant.me == aggregator:
         yield Send(participant.everyone, Message(Kind.SEED, 1, participant.random_bytes(_SALT_BYTES)))
     mass = yield from total_of(sums, aggregator, int(counts.sum()), maximum=MAX_MASS)

@@ -39,8 +39,8 @@ def decide_level(level: ItemsetLevel, sums: MaskedSums, rotation: AggregatorRota
 
 def _sketch_pairs(level: ItemsetLevel, sums: MaskedSums, aggregator: int) -> Steps[_Frequent | None]:
     """Among many items, nearly all pairs are in no basket. Returns None if summing them all costs less anyway."""
-    pairs, lengths = level.candidates, level.baskets.rows.lengths()
-    mass = yield from total_of(sums, aggregator, int((lengths * (lengths - 1) // 2).sum()))
+    pairs = level.candidates
+    mass = yield from total_of(sums, aggregator, level.baskets.pair_occurrences())
     cheaper = mass * _CANDIDATES_PER_OCCURRENCE < len(pairs) or len(pairs) > limits.MAX_CANDIDATES_PER_LEVEL
     # Decided by the total, since a site that stopped at a limit on its own pairs would reveal their number.
     if not cheaper or mass > limits.MAX_ITEMSETS_PER_LEVEL:

@@ -54,22 +54,22 @@ def admit_round(
     accepted()
 
     try:
-        counter = site.counters.of(connection, snapshot, query.window)
+        counter = site.counters.of(connection, snapshot, query.selection)
     except InputError:
         if not protocol.hides_sites:
             raise
         # The usual message gives away the site's size.
         raise InputError("--since and --until need a time for every basket. Ingest with --time-column.") from None
-    sketch = fingerprints.sketch(counter.baskets) if policy.least_change else None
+    sketch = site.counters.sketch(connection, snapshot, query.selection) if policy.least_change else None
     if sketch is not None:
-        if len(counter.baskets) < snapshot.baskets:
-            policy.check_window(len(counter.baskets))
+        if counter.size < snapshot.baskets:
+            policy.check_window(counter.size)
         _check_against_earlier(connection, policy, sketch)
 
     def admit(min_count: int) -> None:
         # A site without baskets has nothing to give away, but under `private` the threshold is everyone's.
-        if len(counter.baskets) or protocol.hides_sites:
-            policy.check_threshold(min_count, None if protocol.hides_sites else len(counter.baskets))
+        if counter.size or protocol.hides_sites:
+            policy.check_threshold(min_count, None if protocol.hides_sites else counter.size)
         if sketch is not None:
             with site.database.writing() as writer:
                 # Again, since another round may have been admitted meanwhile.

@@ -3,15 +3,17 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from sqlite3 import Connection
 
+from peerd.kernels.arrays import I64
 from peerd.mining.levelwise.counter import Counter
-from peerd.mining.window import ALL_TIME, Window
-from peerd.site.store import datasets
+from peerd.mining.selection import Selection
+from peerd.site.store import datasets, fingerprints
 from peerd.site.store.datasets import Snapshot
 
 _KEPT = 4
-_Key = tuple[Snapshot, Window]
+_Key = tuple[Snapshot, Selection]
 
 
 class CounterCache:
@@ -19,9 +21,13 @@ class CounterCache:
         self._lock = threading.Lock()
         self._recent: OrderedDict[_Key, Counter] = OrderedDict()
 
-    def of(self, connection: Connection, snapshot: Snapshot, window: Window) -> Counter:
-        whole = self._kept((snapshot, ALL_TIME), lambda: Counter(datasets.load(connection, snapshot)))
-        return self._kept((snapshot, window), lambda: Counter(whole.baskets, window))
+    def of(self, connection: Connection, snapshot: Snapshot, selection: Selection) -> Counter:
+        whole = self._kept((snapshot, Selection()), lambda: Counter(datasets.load(connection, snapshot)))
+        return self._kept((snapshot, selection), lambda: Counter(next(whole.blocks()), selection))
+
+    def sketch(self, connection: Connection, snapshot: Snapshot, selection: Selection) -> I64:
+        """Of the selected baskets before any roll-up, which would make the same baskets look different."""
+        return fingerprints.sketch(next(self.of(connection, snapshot, replace(selection, roll_up=None)).blocks()))
 
     def keep_only(self, current: Collection[Snapshot]) -> None:
         """A running round holds on to its own."""
