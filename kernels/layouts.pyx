@@ -36,6 +36,74 @@ def recode_rows(int64_t[::1] offsets, uint32_t[::1] values, const uint32_t[::1] 
             offsets[row] = used
 
 
+def sum_amounts(
+    const int64_t[::1] offsets, const uint32_t[::1] values, const uint32_t[::1] codes, size_t size,
+    const int64_t[::1] amounts, int64_t limit,
+):
+    """The amounts of the values that `recode_rows` keeps, those of duplicates added. None if one reaches `limit`."""
+    summed = np.empty(values.shape[0], np.int64)
+    cdef int64_t[::1] sums = summed, places = np.full(size, -1, np.int64)
+    cdef int64_t row, at, first, used = 0, spent = 0
+    cdef uint32_t code
+    cdef bint fits = True
+    with nogil:
+        for row in range(1, offsets.shape[0]):
+            first = used
+            for at in range(offsets[row - 1], offsets[row]):
+                code = UINT32_MAX if values[at] == UINT32_MAX else codes[values[at]]
+                if code != UINT32_MAX and fits:
+                    if places[code] < first:
+                        places[code], sums[used] = used, 0
+                        used += 1
+                    sums[places[code]] += amounts[at]
+                    fits = -limit < sums[places[code]] < limit
+            spend(&spent, 3 * (offsets[row] - offsets[row - 1]) + 5)
+    return summed[:used] if fits else None
+
+
+def renumber(const uint32_t[::1] values, size_t size):
+    """Numbers values under `size` in order of first appearance. Returns the numbers, and each one's first position."""
+    numbered, firsts = np.empty(values.shape[0], np.uint32), np.empty(size, np.int64)
+    cdef uint32_t[::1] numbers = numbered, known = np.full(size, UINT32_MAX, np.uint32)
+    cdef int64_t[::1] positions = firsts
+    cdef Py_ssize_t at, count = 0
+    with nogil:
+        for at in range(values.shape[0]):
+            if known[values[at]] == UINT32_MAX:
+                known[values[at]], positions[count] = count, at
+                count += 1
+            numbers[at] = known[values[at]]
+    return numbered, firsts[:count]
+
+
+def common_codes(const uint32_t[::1] baskets, const uint32_t[::1] codes, uint32_t[::1] common):
+    """Gives each basket the nonzero code of its rows. Returns the first row that has another one, or -1."""
+    cdef Py_ssize_t at, differing = -1
+    with nogil:
+        for at in range(codes.shape[0]):
+            if not common[baskets[at]]:
+                common[baskets[at]] = codes[at]
+            elif codes[at] and codes[at] != common[baskets[at]]:
+                differing = at
+                break
+    return differing
+
+
+def hash_texts(const int64_t[::1] offsets, const uint8_t[::1] data):
+    """The 64-bit FNV-1a hash of each text."""
+    hashed = np.empty(offsets.shape[0] - 1, np.uint64)
+    cdef uint64_t[::1] hashes = hashed
+    cdef uint64_t state
+    cdef int64_t text, at
+    with nogil:
+        for text in range(hashes.shape[0]):
+            state = 0xCBF29CE484222325ULL
+            for at in range(offsets[text], offsets[text + 1]):
+                state = (state ^ data[at]) * 0x100000001B3ULL
+            hashes[text] = state
+    return hashed
+
+
 def encode_pairs(const uint32_t[::1] left, const uint32_t[::1] right):
     """Dictionary-encodes (left, right) pairs. Returns each pair's code, and each code's first position."""
     encoded = np.empty(left.shape[0], np.uint32)

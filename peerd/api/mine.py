@@ -9,8 +9,9 @@ from peerd.api.local_mining import mine_sites, pooled
 from peerd.api.partitioning import Partitioning
 from peerd.api.reporter import Reporter
 from peerd.api.request import Request
+from peerd.errors import InputError
 from peerd.kernels.parallel import using_threads
-from peerd.readers.options import ReadOptions
+from peerd.readers.options import INGEST_FIELDS, ReadOptions
 from peerd.readers.sources import sources_of
 from peerd.results.result import Result
 
@@ -28,6 +29,8 @@ def mine(data: Any, *, reporter: Reporter | None = None, **options: Any) -> Resu
 
     `reporter` gets what the command prints on standard error, such as each input's summary.
     """
+    if stored := [name for name in INGEST_FIELDS if name in options]:
+        raise InputError(f"{stored[0]} is for `peerd ingest`. To select rows of a file, pass where.")
     read_options, partitioning = take(ReadOptions, options), take(Partitioning, options)
     ray = options.pop("ray", None)
     return mine_inputs(data, Request.of_call(options), read_options, partitioning, ray, reporter or Reporter())

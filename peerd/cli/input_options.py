@@ -1,5 +1,6 @@
 """The options that say how to read inputs."""
 
+from dataclasses import replace
 from functools import partial
 
 import click
@@ -10,7 +11,7 @@ from peerd.cli.help import options_under
 from peerd.cli.option_groups import option_group
 from peerd.cli.terminal import Terminal
 from peerd.readers.formats.registry import FILE_FORMATS
-from peerd.readers.options import DATE_ORDERS, LAYOUTS, ReadOptions
+from peerd.readers.options import DATE_ORDERS, DECIMAL_MARKS, LAYOUTS, ReadOptions
 from peerd.readers.summary import Reading
 
 _column = options_under("Input columns and rows")
@@ -60,9 +61,24 @@ _OPTIONS = [
         "--sql", metavar="QUERY", help="The query to run, when the input is a SQLite file or a postgresql:// address."
     ),
 ]
+_stored = options_under("Columns to store")
+_INGEST_OPTIONS = [
+    _stored(
+        "--keep-column", metavar="C", multiple=True, help="Store this attribute of each basket. Repeat it for more."
+    ),
+    _stored("--customer-column", metavar="C", help="The column of customer ids."),
+    _stored("--value-column", metavar="C", help="The column of each row's value, such as its revenue."),
+    _stored("--decimal-mark", type=click.Choice(DECIMAL_MARKS), help="The mark before decimals, if 1,234 is unclear."),
+]
 
 
 input_options = option_group("read_options", partial(take, ReadOptions), *_OPTIONS)
+ingest_input_options = option_group(
+    "read_options",
+    lambda keywords: replace(take(ReadOptions, keywords), keep_ids=True),
+    *_OPTIONS,
+    *_INGEST_OPTIONS,
+)
 
 
 def read_input(source: str, read_options: ReadOptions) -> Reading:

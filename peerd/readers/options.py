@@ -12,6 +12,10 @@ from peerd.wording import flag
 
 LAYOUTS = ("baskets", "long", "wide", "table")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+LONG_LAYOUT_FIELDS = ("quantity_column", "label_column", "value_column")
+DECIMAL_MARKS = (".", ",")
+INGEST_FIELDS = ("keep_column", "customer_column", "value_column", "decimal_mark", "keep_ids")
+"""The fields of `ReadOptions` for what a site stores beside the items."""
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
 
@@ -42,11 +46,19 @@ class ReadOptions:
     aliases: Any = None
     item_names: Sequence[object] | None = None
     """The names of a matrix's columns. Python only."""
+    keep_column: str | Sequence[str] | None = ()
+    customer_column: str | None = None
+    value_column: str | None = None
+    decimal_mark: str | None = None
+    keep_ids: bool = False
+    """Whether the baskets get their ids. This is no option: `ingest` sets it."""
 
     def __post_init__(self) -> None:
         for field, choices in ("layout", LAYOUTS), ("input_format", FILE_FORMATS), ("date_order", DATE_ORDERS):
             if getattr(self, field) not in (None, *choices):
                 raise InputError(f"{flag(field)} is one of {', '.join(choices)}, not {getattr(self, field)!r}")
+        if self.decimal_mark not in (None, *DECIMAL_MARKS):
+            raise InputError(f"--decimal-mark is '.' or ',', not {self.decimal_mark!r}")
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(str(self.separator).lower(), self.separator)
             if (
@@ -79,7 +91,7 @@ class ReadOptions:
             raise InputError("--layout long needs --basket-column and --item-column")
         if self.item_column is not None and self.layout in ("wide", "table"):
             raise InputError(f"--layout {self.layout} takes no --item-column: every column holds items")
-        for field in "quantity_column", "label_column":
+        for field in LONG_LAYOUT_FIELDS:
             if getattr(self, field) is not None and self.stated_layout != "long":
                 raise InputError(f"{flag(field)} needs one row per item: pass --basket-column and --item-column too")
 
@@ -99,13 +111,18 @@ class ReadOptions:
         return _as_tuple(self.time_column)
 
     @property
+    def keep_columns(self) -> tuple[str, ...]:
+        return _as_tuple(self.keep_column)
+
+    @property
     def stated_layout(self) -> str | None:
         return "long" if self.item_column is not None and self.basket_columns else self.layout
 
     @property
     def named_columns(self) -> list[str]:
         single = self.item_column, self.quantity_column, self.label_column, self.site_column
-        return [*self.basket_columns, *self.time_columns, *(str(name) for name in single if name is not None)]
+        given = (str(name) for name in (*single, self.customer_column, self.value_column) if name is not None)
+        return [*self.basket_columns, *self.time_columns, *given, *self.keep_columns]
 
     @property
     def needs_columns(self) -> bool:

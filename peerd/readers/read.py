@@ -1,7 +1,7 @@
 """Reads any source as baskets."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +12,9 @@ from peerd.readers.dispatch import open_source
 from peerd.readers.items.spelling import lookalike_warnings
 from peerd.readers.options import ReadOptions
 from peerd.readers.sources import describe, sources_of
-from peerd.readers.summary import OnProgress, Reading
+from peerd.readers.summary import OnProgress, Reading, ReadSummary
 
-__all__ = ["Reading", "read", "sites_of", "sources_of"]
+__all__ = ["Reading", "read", "read_blocks", "sites_of", "sources_of"]
 
 
 def read(source: Any, options: ReadOptions | None = None, on_progress: OnProgress | None = None) -> Reading:
@@ -37,6 +37,19 @@ def read(source: Any, options: ReadOptions | None = None, on_progress: OnProgres
         reading = with_lookups(reading, options)
     warnings = [*reading.warnings, *lookalike_warnings(reading.baskets.names)]
     return replace(reading, source=describe(source), warnings=warnings)
+
+
+def read_blocks(
+    source: Any,
+    options: ReadOptions,
+    on_block: Callable[[Baskets], None],
+    memory_bytes: int,
+    on_progress: OnProgress | None = None,
+) -> ReadSummary:
+    """Hands the baskets to `on_block`, each once and whole, in one block or more."""
+    reading = read(source, options, on_progress)
+    on_block(reading.baskets)
+    return reading.summary
 
 
 def sites_of(readings: Mapping[str, Reading]) -> dict[str, Baskets]:

@@ -12,8 +12,10 @@ from peerd.wording import counted
 OnProgress = Callable[[int, int | None], None]
 """Takes the amount read so far and the total, if that is known."""
 
-# The reasons to skip a row that --where and --quantity-column give.
-_ASKED_FOR = ("not meeting --where", "with a quantity of zero or less")
+# The reasons to skip a row that an option asks for.
+NOT_MEETING_WHERE = "not meeting --where"
+NOT_PURCHASED = "with a quantity of zero or less"
+_ASKED_FOR = (NOT_MEETING_WHERE, NOT_PURCHASED)
 
 
 @dataclass(frozen=True)

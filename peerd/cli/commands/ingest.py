@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from peerd.cli.help import HeadedCommand
-from peerd.cli.input_options import input_options, read_input
+from peerd.cli.input_options import ingest_input_options, read_input
 from peerd.cli.site_options import client_at, home_option
 from peerd.errors import InputError
 from peerd.readers.options import ReadOptions
@@ -21,7 +21,7 @@ from peerd.wording import counted
 @click.option("--dataset", metavar="NAME", default="default", show_default=True, help="The data set to add to.")
 @click.option("--replace", is_flag=True, help="Put these baskets in place of all that the data set holds.")
 @click.option("--again", is_flag=True, help="Add them even though the data set holds the same baskets already.")
-@input_options
+@ingest_input_options
 def command(
     folder: Path, inputs: tuple[str, ...], dataset: str, replace: bool, again: bool, read_options: ReadOptions
 ) -> None:

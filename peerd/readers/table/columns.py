@@ -4,7 +4,7 @@ Types and date orders are then inferred from whole columns, never from a sample.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from peerd.kernels.arrays import I64, U32
 from peerd.mining.cells import Cells
 from peerd.mining.texts import Texts
 from peerd.readers.table.batches import Table
-from peerd.readers.table.row_items import RowItems
+from peerd.readers.table.findings import Findings
+from peerd.readers.table.row_items import ItemRows, RowItems
 from peerd.wording import shown
 
 
@@ -26,6 +27,8 @@ class LoadedColumns:
     cells: dict[int, Cells]
     typed: dict[int, Any]
     """Arrow arrays of the value columns that have types. The other value columns are in `cells`."""
+    items: ItemRows | None
+    findings: Findings = field(default_factory=Findings)
 
     def as_text(self, column: int) -> Cells:
         if column in self.cells:
@@ -69,7 +72,7 @@ def load_columns(
         if column in texts or column not in arrays
     }
     typed = {column: _concatenate(parts, table.columns[column]) for column, parts in arrays.items()}
-    return LoadedColumns(table, np.concatenate(lines), coded, typed)
+    return LoadedColumns(table, np.concatenate(lines), coded, typed, items.take() if items else None)
 
 
 def _concatenate(arrays: list[Any], column: str) -> Any:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from peerd.errors import InputError
 from peerd.mining.naming import column_key
-from peerd.readers.options import ReadOptions
+from peerd.readers.options import LONG_LAYOUT_FIELDS, ReadOptions
 from peerd.readers.table.batches import Table
 from peerd.readers.table.header import find_column, is_total, unknown_layout
 from peerd.readers.table.row_items import CellItems, ListItems, PairItems, RowItems, WideItems
 from peerd.readers.values.quantities import is_quantity_name
-from peerd.wording import shown
+from peerd.wording import flag, shown
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +26,29 @@ class Plan:
     likely_quantity: int | None
     """A column whose name suggests quantities, though --quantity-column was not given."""
     conditions: list[int]
+    kept: dict[str, int]
+    """The kept columns, by the key of their name."""
+    customer: int | None
+    amount: int | None
+    keeps_ids: bool
+
+    @property
+    def keys(self) -> list[int]:
+        """The columns that together identify a basket."""
+        return self.ids if self.site is None else [*self.ids, self.site]
+
+    @property
+    def attributes(self) -> list[int]:
+        return [*self.kept.values(), *([] if self.customer is None else [self.customer])]
 
     @property
     def texts(self) -> list[int]:
-        return [column for column in (*self.ids, self.item, self.label, self.site) if column is not None]
+        return [column for column in (*self.ids, self.item, self.label, self.site, self.customer) if column is not None]
 
     @property
     def values(self) -> list[int]:
-        quantities = [column for column in (self.quantity, self.likely_quantity) if column is not None]
-        return [*self.times, *quantities, *self.conditions]
+        numbers = [column for column in (self.quantity, self.likely_quantity, self.amount) if column is not None]
+        return [*self.times, *numbers, *self.conditions, *self.kept.values()]
 
 
 def plan_reading(table: Table, options: ReadOptions) -> Plan:
@@ -53,17 +67,23 @@ def plan_reading(table: Table, options: ReadOptions) -> Plan:
         from peerd.readers.table.where import mentioned_columns
 
         conditions = mentioned_columns(options.where, table.columns)
+    kept = {column_key(name): find_column(table.columns, name) for name in options.keep_columns}
+    customer, amount = find(options.customer_column), find(options.value_column)
+    stored = kept, customer, amount, options.keep_ids
     free = [column for column in range(len(table.columns)) if column not in {*ids, *times, site, item}]
     if item is not None and item not in table.lists:
         if not ids:
             raise InputError("--item-column needs --basket-column too, unless its cells are lists")
         likely = (c for c in free if c not in table.lists and is_quantity_name(column_key(table.columns[c])))
         guess = next(likely, None) if quantity is None else None
-        return Plan("long", ids, item, None, find(options.label_column), site, times, quantity, guess, conditions)
-    if quantity is not None or options.label_column is not None:
-        raise InputError("--quantity-column and --label-column need one row per item, and the item column holds lists")
+        label = find(options.label_column)
+        return Plan("long", ids, item, None, label, site, times, quantity, guess, conditions, *stored)
+    for field in LONG_LAYOUT_FIELDS:
+        if getattr(options, field) is not None:
+            raise InputError(f"{flag(field)} needs one row per item, and the item column holds lists")
+    free = [column for column in free if column not in {*kept.values(), customer}]
     layout, items = _row_items(table, free, item, options.layout)
-    return Plan(layout, ids, None, items, None, site, times, None, None, conditions)
+    return Plan(layout, ids, None, items, None, site, times, None, None, conditions, *stored)
 
 
 def _row_items(table: Table, free: list[int], item: int | None, layout: str | None) -> tuple[str, RowItems]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,18 +19,28 @@ from peerd.readers.values.quantities import Quantity, quantities_of_cells, quant
 from peerd.wording import shown
 
 
+@dataclass(frozen=True, eq=False)
+class ItemRows:
+    """Rows of codes that index `names`. Names may be empty or duplicated, and so may a row's codes."""
+
+    rows: Rows
+    names: list[str]
+    filled: U32
+    """How many of each row's cells are filled."""
+
+
 class RowItems(ABC):
-    """Collects rows of codes that index `names()`. Names may be empty or duplicated, and so may a row's codes."""
+    """Collects the items of batches."""
 
     def __init__(self, table: Table, columns: Sequence[int]) -> None:
         self.table, self.columns = table, columns
         self.vocabulary = parse.Vocabulary()
-        self.parts: list[Rows] = []
+        self._parts: list[Rows] = []
         self._filled: list[U32] = []
 
     def add(self, batch: Batch) -> None:
         rows, filled = self.read(batch)
-        self.parts.append(rows)
+        self._parts.append(rows)
         self._filled.append(filled.astype(np.uint32))
 
     @abstractmethod
@@ -39,8 +50,12 @@ class RowItems(ABC):
     def names(self) -> list[str]:
         return Texts.from_vocabulary(self.vocabulary).tolist()
 
-    def filled(self) -> U32:
-        return np.concatenate([np.empty(0, np.uint32), *self._filled])
+    def take(self) -> ItemRows:
+        """Hands over what was collected, and starts afresh."""
+        filled = np.concatenate([np.empty(0, np.uint32), *self._filled])
+        taken = ItemRows(Rows.concatenate(self._parts), self.names(), filled)
+        self.vocabulary, self._parts, self._filled = parse.Vocabulary(), [], []
+        return taken
 
     def refuse_unnamed(self, batch: Batch, filled: Flags) -> None:
         for position, column in enumerate(self.columns):

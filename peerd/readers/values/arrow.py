@@ -72,6 +72,10 @@ def is_number(kind: Any) -> bool:
     return any(test(kind) for test in tests)
 
 
+def is_time(kind: Any) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
 def without_dictionary(array: Any) -> Any:
     """Decodes a dictionary array. Text becomes large_string, the one string type that every Arrow function takes."""
     if pa.types.is_dictionary(array.type):

@@ -1,6 +1,7 @@
 """Parses a column of dates and times in any supported format, once per distinct string."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from peerd.kernels.arrays import I64, Flags
 from peerd.mining.baskets import NO_TIME
 from peerd.mining.texts import Texts
 from peerd.readers.table.columns import LoadedColumns
-from peerd.readers.values.arrow import arrow_numbers, arrow_texts, cells_of, numpy_flags, numpy_numbers
+from peerd.readers.table.findings import Findings
+from peerd.readers.values.arrow import arrow_numbers, arrow_texts, cells_of, is_time, numpy_flags, numpy_numbers
 from peerd.readers.values.quantities import NULL_MARKERS
 
 SECOND = 1_000_000
@@ -35,22 +37,29 @@ class NotATimeError(InputError):
     """The column holds something other than times."""
 
 
+class InvalidDateError(InputError):
+    """No order of day, month and year makes all of the column's dates valid."""
+
+
 def read_times(loaded: LoadedColumns, columns: list[int], wanted: Flags, order: str | None) -> I64:
     """Microseconds or NO_TIME for each wanted row, from one column or from a date and a time of day."""
-    times = read_column(loaded, columns[0], wanted, order)
+    times = read_column(loaded, columns[0], wanted, order, "time")
     if len(columns) == 1:
         return times
-    times_of_day = read_column(loaded, columns[1], wanted, order, time_only=True)
+    times_of_day = read_column(loaded, columns[1], wanted, order, "time of day", time_only=True)
     return np.where((times == NO_TIME) | (times_of_day == NO_TIME), times, times // DAY * DAY + times_of_day)
 
 
-def read_column(loaded: LoadedColumns, column: int, wanted: Flags, order: str | None, time_only: bool = False) -> I64:
-    array = loaded.typed.get(column)
-    if array is not None and not time_only and (pa.types.is_timestamp(array.type) or pa.types.is_date(array.type)):
+def read_column(
+    loaded: LoadedColumns, column: int, wanted: Flags, order: str | None, purpose: str, time_only: bool = False
+) -> I64:
+    """`purpose` sets apart two uses of a column, whose wanted rows differ."""
+    array, chosen = loaded.typed.get(column), np.s_[:] if wanted.all() else wanted
+    if array is not None and not time_only and is_time(array.type):
         timestamps = array.cast(pa.timestamp("us", getattr(array.type, "tz", None)), safe=False)
-        return numpy_numbers(timestamps, np.int64, NO_TIME)[wanted]
+        return numpy_numbers(timestamps, np.int64, NO_TIME)[chosen]
     cells = loaded.as_text(column)
-    used = cells[wanted].used()
+    used = cells[chosen].used()
     texts = pc.utf8_lower(arrow_texts(cells.normalised_texts()).take(arrow_numbers(used)))
     known = ~numpy_flags(pc.is_in(texts, arrow_texts(Texts.of([*NULL_MARKERS, "nat"]))))
     used, texts = used[known], texts.filter(arrow_numbers(known))
@@ -59,35 +68,56 @@ def read_column(loaded: LoadedColumns, column: int, wanted: Flags, order: str | 
         return loaded.describe_cell(int(np.argmax(wanted & np.isin(cells.codes, used[invalid]))), column)
 
     times = np.full(len(cells.texts), NO_TIME)
-    times[used] = _parse(texts, order, time_only, describe) if len(used) else 0
-    return np.asarray(times[cells.codes[wanted]])
+    times[used] = _parse(texts, order, time_only, _WholeColumn(loaded.findings, (purpose, column), describe))
+    return np.asarray(times[cells.codes[chosen]])
 
 
-def _parse(texts: Any, order: str | None, time_only: bool, describe: Callable[[Flags], str]) -> I64:
+@dataclass(frozen=True)
+class _WholeColumn:
+    """Questions about a column, of which the texts at hand may be only a chunk."""
+
+    findings: Findings
+    key: tuple[str, int]
+    describe: Callable[[Flags], str]
+
+    def any(self, question: object, here: object) -> bool:
+        return self.findings.any((self.key, question), here)
+
+    def count(self, question: str, texts: Flags) -> int:
+        return self.findings.total((self.key, question, "count"), int(np.count_nonzero(texts)))
+
+    def first(self, question: str, texts: Flags) -> str | None:
+        return self.findings.first((self.key, question, "first"), self.describe(texts) if texts.any() else None)
+
+
+def _parse(texts: Any, order: str | None, time_only: bool, whole: _WholeColumn) -> I64:
     if not time_only:
-        if (parsed := _iso_or_unix(texts)) is not None:
+        if (parsed := _iso_or_unix(texts, whole)) is not None:
             return parsed
         texts = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)($|[t ])", r"\1-\2-\3\4")
     groups = _RegexGroups(pc.extract_regex(pc.replace_substring_regex(texts, r"[\s\x{a0}\x{202f}]+", " "), _DATE_TIME))
     times_of_day, valid = _times_of_day(groups)
     valid &= groups.length("hours" if time_only else "first") > 0
-    if not valid.all():
-        serial = numpy_flags(pc.match_substring_regex(texts, r"^\d{1,5}([.,]\d+)?$"))[~valid].all()
+    if cell := whole.first("not a time", ~valid):
+        is_serial = numpy_flags(pc.match_substring_regex(texts, r"^\d{1,5}([.,]\d+)?$"))
+        serial = not whole.any("not a day number", (~valid & ~is_serial).any())
         advice = "If it is a spreadsheet's day number, format the column as dates. " if serial else ""
         expected = "a time of day such as 09:30" if time_only else "a date such as 2024-03-31 or 2024-03-31 09:30"
-        raise NotATimeError(f"{describe(~valid)} is not {expected}. {advice}".rstrip())
-    return times_of_day if time_only else _days(groups, order, describe) * DAY + times_of_day
+        raise NotATimeError(f"{cell} is not {expected}. {advice}".rstrip())
+    return times_of_day if time_only else _days(groups, order, whole) * DAY + times_of_day
 
 
-def _iso_or_unix(texts: Any) -> I64 | None:
+def _iso_or_unix(texts: Any, whole: _WholeColumn) -> I64 | None:
     for kind in pa.timestamp("us"), pa.timestamp("us", "UTC"):
         try:
             pc.utf8_upper(texts[:1]).cast(kind)
-            return numpy_numbers(pc.ascii_upper(texts).cast(kind), np.int64)
+            parsed = numpy_numbers(pc.ascii_upper(texts).cast(kind), np.int64)
         except pa.ArrowInvalid:
-            continue
+            parsed = None
+        if not whole.any(kind, parsed is None):
+            return parsed
     for digits, unit in _UNIX_UNITS.items():
-        if pc.all(pc.match_substring_regex(texts, rf"^[12]\d{{{digits - 1}}}$")).as_py():
+        if not whole.any(digits, not numpy_flags(pc.match_substring_regex(texts, rf"^[12]\d{{{digits - 1}}}$")).all()):
             return np.asarray(numpy_numbers(texts, np.int64) * unit)
     return None
 
@@ -125,7 +155,7 @@ def _times_of_day(groups: _RegexGroups) -> tuple[I64, Flags]:
     return ((60 * hours + minutes - zone) * 60 + seconds) * SECOND + fraction, valid
 
 
-def _days(groups: _RegexGroups, order: str | None, describe: Callable[[Flags], str]) -> I64:
+def _days(groups: _RegexGroups, order: str | None, whole: _WholeColumn) -> I64:
     """Days since 1970. An ambiguous order of day, month and year is inferred from the whole column."""
     numbers = np.stack([groups.number(name) for name in ("first", "second", "third")])
     month_first, month_second = groups.matches("first", str.isalpha), groups.matches("second", str.isalpha)
@@ -139,20 +169,17 @@ def _days(groups: _RegexGroups, order: str | None, describe: Callable[[Flags], s
         year = np.where(year_first | year_last, year, year + np.where(year < 69, 2000, 1900))
         day = np.where(as_ymd, numbers[2], np.where(as_mdy, numbers[1], numbers[0]))
         by_order[choice] = _calendar(year, np.where(as_mdy, numbers[0], numbers[1]), day)
-    fitting = [days for days, valid in by_order.values() if valid.all()]
+    fitting = {choice: days for choice, (days, valid) in by_order.items() if not whole.any(choice, not valid.all())}
     if not fitting:
-        invalid = ~max((valid for _, valid in by_order.values()), key=np.count_nonzero)
+        best = min(by_order, key=lambda choice: whole.count(choice, ~by_order[choice][1]))
         reason = f"with --date-order {order}" if order else "in the order that the other dates have"
-        raise InputError(f"{describe(invalid)} is not a valid date {reason}")
-    differing = np.asarray(np.any(np.stack(fitting) != fitting[0], axis=0))
-    if differing.any():
-        choices = " or ".join(
-            f"--date-order {choice}"
-            for choice, (_, valid) in by_order.items()
-            if valid.all() and (choice != "ymd" or not year_last.all())
-        )
-        raise InputError(f"{describe(differing)} can be read as more than one date. Pass {choices}.")
-    return fitting[0]
+        raise InvalidDateError(f"{whole.first(best, ~by_order[best][1])} is not a valid date {reason}")
+    days = next(iter(fitting.values()))
+    if cell := whole.first("ambiguous", np.asarray(np.any(np.stack(list(fitting.values())) != days, axis=0))):
+        has_short_years = whole.any("short years", not year_last.all())
+        choices = " or ".join(f"--date-order {choice}" for choice in fitting if choice != "ymd" or has_short_years)
+        raise InputError(f"{cell} can be read as more than one date. Pass {choices}.")
+    return days
 
 
 def _calendar(year: I64, month: I64, day: I64) -> tuple[I64, Flags]:

@@ -25,13 +25,17 @@ class Quantity(IntEnum):
 
 
 NULL_MARKERS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-")
+EXPORTED_NULLS = ("NULL", "\\N", "#N/A")
+"""How databases and spreadsheets export a missing value. Unlike NA or None, these are no one's name."""
+# A spreadsheet saves TRUE and FALSE in its own language.
+TRUE_WORDS = ("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda")
+FALSE_WORDS = ("false", "falsch", "faux", "falso", "onwaar", "fałsz")
 _WORDS = {
     **dict.fromkeys(NULL_MARKERS, Quantity.MISSING),
     **dict.fromkeys(("f", "no", "n"), Quantity.ZERO),
     **dict.fromkeys(("t", "yes", "y", "x"), Quantity.POSITIVE),
-    # A spreadsheet saves TRUE and FALSE in its own language.
-    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "prawda"), Quantity.ONE),
-    **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar", "fałsz"), Quantity.ZERO),
+    **dict.fromkeys(TRUE_WORDS, Quantity.ONE),
+    **dict.fromkeys(FALSE_WORDS, Quantity.ZERO),
     "": Quantity.EMPTY,
 }
 _NUMBER = re.compile(r"([-−–(]|\+?) ?([.,]?\d+(?:[.,]\d+|[ '’]\d{3})*\.?)(e[-+]?\d+)?(-|\)|)")

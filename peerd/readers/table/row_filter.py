@@ -6,40 +6,59 @@ import numpy as np
 
 from peerd.errors import InputError
 from peerd.kernels.arrays import U8, U32, Flags
+from peerd.mining.cells import Cells
 from peerd.readers.options import ReadOptions
+from peerd.readers.summary import NOT_MEETING_WHERE, NOT_PURCHASED
+from peerd.readers.table.batches import Table
 from peerd.readers.table.columns import LoadedColumns
+from peerd.readers.table.findings import Findings
 from peerd.readers.table.header import is_total
 from peerd.readers.table.plan import Plan
-from peerd.readers.values.quantities import Quantity, quantities_of_cells, quantities_of_typed
+from peerd.readers.values.quantities import EXPORTED_NULLS, Quantity, quantities_of_cells, quantities_of_typed
 from peerd.wording import counted, shown
 
-# How databases and spreadsheets export a missing value.
-_NULL_IDS = ("NULL", "\\N", "#N/A")
 # A spreadsheet rounds a number of twelve or more digits to six significant digits.
 _ROUNDED_CODE = re.compile(r"[1-9]([.,]\d{1,5})?E\+1[1-9]")
+_EMPTY_BASKETS, _RETURNS = "empty baskets", "returns"
 
 
-class Selection:
+def filter_warnings(findings: Findings, table: Table, plan: Plan) -> list[str]:
+    """What the filters of all of a table's chunks have found."""
+    warnings = []
+    if empty := findings.reported(_EMPTY_BASKETS):
+        warnings.append(
+            f"{counted(sum(count for count, _ in empty), 'row')} of empty cells counted as empty baskets, "
+            f"the first on {table.unit} {empty[0][1]}. A blank line would not count."
+        )
+    if plan.likely_quantity is not None and (returns := sum(findings.reported(_RETURNS))):
+        name = shown(table.columns[plan.likely_quantity])
+        warnings.append(
+            f"{name} is zero or negative in {counted(returns, 'row')}, so returns were counted as purchases. "
+            f"Pass --quantity-column {name} to leave them out."
+        )
+    return warnings
+
+
+class RowFilter:
     def __init__(self, loaded: LoadedColumns, plan: Plan, options: ReadOptions, has_item: Flags) -> None:
-        self._loaded, self._plan = loaded, plan
+        self._loaded, self._plan, self._findings = loaded, plan, loaded.findings
         self.kept = np.ones(len(loaded.lines), bool)
         self.skipped: dict[str, int] = {}
-        self.warnings: list[str] = []
         self._drop_rows_without_items(has_item)
         if loaded.table.may_have_non_data_rows:
             self._drop_headers_and_totals()
         if options.where:
             from peerd.readers.table.where import rows_matching
 
-            met = rows_matching(options.where, loaded, self.kept, plan.texts, options.date_order)
-            self._drop(~met, "not meeting --where")
+            met = rows_matching(loaded, self.kept, plan.texts, options)
+            self._drop(~met, NOT_MEETING_WHERE)
         if plan.quantity is not None:
             self._drop_returns(plan.quantity)
         if plan.likely_quantity is not None:
-            self._warn_of_returns(plan.likely_quantity)
-        for column in [*plan.ids, *([] if plan.site is None else [plan.site])]:
+            self._count_returns(plan.likely_quantity)
+        for column in plan.keys:
             self._require(column, "basket id" if column in plan.ids else "site", has_item)
-        for column in [*plan.ids, *([] if plan.item is None else [plan.item])]:
+        for column in [column for column in (*plan.ids, plan.item, plan.customer) if column is not None]:
             self._refuse_rounded_codes(column)
 
     def _drop(self, rows: Flags, reason: str) -> None:
@@ -50,8 +69,8 @@ class Selection:
         plan, table = self._plan, self._loaded.table
         if plan.items is None or (plan.layout == "baskets" and not (table.keeps_empty_lists and table.lists)):
             self._drop(~has_item, "with no item")
-        elif plan.layout == "baskets":
-            self._drop(plan.items.filled() == 0, "with no list")
+        elif plan.layout == "baskets" and self._loaded.items:
+            self._drop(self._loaded.items.filled == 0, "with no list")
 
     def _drop_headers_and_totals(self) -> None:
         plan, cells, columns = self._plan, self._loaded.cells, self._loaded.table.columns
@@ -60,24 +79,30 @@ class Selection:
             is_header = np.zeros_like(self.kept)
             is_header[candidates] = cells[plan.ids[0]][candidates].equals(columns[plan.ids[0]])
             self._drop(is_header, "repeating the header")
-        if plan.layout == "wide" and plan.items is not None and not plan.texts:
-            self._drop_trailing_empty_rows(plan.items.filled(), sum(bool(columns[c]) for c in plan.items.columns))
-        if plan.ids and (ids := cells[plan.ids[0]]).codes.any():
-            last = len(ids.codes) - 1 - int(np.argmax(ids.codes[::-1] != 0))
-            if is_total(ids.text(last)) and np.count_nonzero(ids.codes == ids.codes[last]) == 1:
-                self._drop(ids.codes == ids.codes[last], "of totals")
+        if plan.layout == "wide" and plan.items and (items := self._loaded.items) and not plan.keys:
+            self._drop_trailing_empty_rows(items.filled, sum(bool(columns[c]) for c in plan.items.columns))
+        if plan.ids:
+            self._drop_totals(cells[plan.ids[0]])
+
+    def _drop_totals(self, ids: Cells) -> None:
+        """Drops the last row that has an id, if that id is a word such as Total and no other row has it."""
+        last = ids.text(len(ids.codes) - 1 - int(np.argmax(ids.codes[::-1] != 0))) if ids.codes.any() else None
+        if word := self._findings.last("totals", last and (last if is_total(last) else "")):
+            rows = ids.equals(word)
+            if self._findings.total("rows of totals", int(np.count_nonzero(rows))) == 1:
+                self._drop(rows, "of totals")
 
     def _drop_trailing_empty_rows(self, filled: U32, width: int) -> None:
         """If every absence is written as 0, trailing rows of empty cells are padding and not empty baskets."""
-        written = np.flatnonzero(filled)
-        if not len(written) or filled[written].min() < width:
+        findings, lines, is_empty = self._findings, self._loaded.lines, filled == 0
+        if findings.any("partly filled", (~is_empty & (filled < width)).any()):
             return
-        self._drop(np.arange(len(filled)) > written[-1], "of empty cells at the end")
-        if len(empty := np.flatnonzero(filled[: written[-1]] == 0)):
-            self.warnings.append(
-                f"{counted(len(empty), 'row')} of empty cells counted as empty baskets, "
-                f"the first on {self._loaded.location(empty[0])}. A blank line would not count."
-            )
+        if not findings.any("empty rows", is_empty.any()):
+            return
+        if last := findings.last("last filled", None if is_empty.all() else int(lines[~is_empty][-1])):
+            self._drop(lines > last, "of empty cells at the end")
+            if len(empty := lines[is_empty & (lines < last)]):
+                findings.report(_EMPTY_BASKETS, (len(empty), int(empty[0])))
 
     def _quantities(self, column: int) -> U8:
         quantities = quantities_of_typed(self._loaded.typed.get(column))
@@ -88,17 +113,12 @@ class Selection:
         if (unreadable := self.kept & (quantities == Quantity.UNREADABLE.value)).any():
             raise InputError(f"{self._loaded.describe_cell(int(unreadable.argmax()), column)} is not a quantity")
         self._drop(quantities <= Quantity.MISSING.value, "with no quantity")
-        self._drop(quantities < Quantity.ONE.value, "with a quantity of zero or less")
+        self._drop(quantities < Quantity.ONE.value, NOT_PURCHASED)
 
-    def _warn_of_returns(self, column: int) -> None:
+    def _count_returns(self, column: int) -> None:
         quantities = self._quantities(column)
         returns = self.kept & ((quantities == Quantity.ZERO.value) | (quantities == Quantity.NEGATIVE.value))
-        if count := int(np.count_nonzero(returns)):
-            name = self._loaded.column_name(column)
-            self.warnings.append(
-                f"{name} is zero or negative in {counted(count, 'row')}, so returns were counted as purchases. "
-                f"Pass --quantity-column {name} to leave them out."
-            )
+        self._findings.report(_RETURNS, int(np.count_nonzero(returns)))
 
     def _refuse_rounded_codes(self, column: int) -> None:
         """Refuses ids in scientific notation such as 4.00638E+12, since distinct ids or barcodes would be merged."""
@@ -116,16 +136,18 @@ class Selection:
         cells = self._loaded.cells[column]
         missing = cells.codes == 0
         text = cells.texts.data.tobytes() if self._loaded.table.separator else b""
-        for marker in _NULL_IDS:
+        for marker in EXPORTED_NULLS:
             if marker.encode() in text:
                 missing |= cells.equals(marker)
         missing &= self.kept
-        if (invalid := missing & has_item).any():
+        invalid = missing & has_item
+        count = self._findings.total(("missing", column, what), int(np.count_nonzero(invalid)))
+        if invalid.any():
             row, name = int(invalid.argmax()), self._loaded.column_name(column)
             only = f", only {shown(cells.text(row))}," if cells.codes[row] else ""
             raise InputError(
                 f"{self._loaded.location(row)} has an item and no {what}{only} in the column {name} "
-                f"({counted(int(np.count_nonzero(invalid)), 'such row')}). "
+                f"({counted(count, 'such row')}). "
                 "Fill it in, or leave such rows out with --where."
             )
         self._drop(missing, f"with no {what} and no item")
