@@ -26,8 +26,15 @@ def check_writable(path: Path) -> None:
 
 
 def check_not_an_input(option: str, path: Path, sources: Iterable[object]) -> None:
-    if any(_is_same_file(source, path) for source in sources if isinstance(source, str | os.PathLike)):
+    inputs = [source for source in sources if isinstance(source, str | os.PathLike)]
+    if any(_is_same_file(source, path) for source in inputs):
         raise InputError(f"{option} would overwrite the input {path}: choose another name")
+    for source in inputs:
+        if any(_is_same_file(source, folder) for folder in path.resolve().parents):
+            raise InputError(
+                f"{option} would write into the input folder {source}, and later be read as one of its parts: "
+                "write it somewhere else"
+            )
 
 
 def _is_same_file(source: str | os.PathLike[str], path: Path) -> bool:

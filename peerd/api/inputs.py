@@ -9,6 +9,7 @@ from peerd.api.reporter import Reporter
 from peerd.mining.baskets import Baskets
 from peerd.readers.items.spelling import spelling_warnings
 from peerd.readers.options import ReadOptions
+from peerd.readers.pieces import check_whole_baskets
 from peerd.readers.read import read, sites_of
 from peerd.readers.sources import describe
 from peerd.readers.summary import Reading
@@ -27,6 +28,7 @@ def read_source(source: Any, options: ReadOptions, reporter: Reporter) -> Readin
 
 def read_sites(sources: Mapping[str, Any], options: ReadOptions, reporter: Reporter) -> dict[str, Baskets]:
     """A site per source, or per value of the site column."""
+    check_whole_baskets(sources.values(), options)
     sites = sites_of({name: read_source(source, options, reporter) for name, source in sources.items()})
     for warning in spelling_warnings(sites):
         reporter.on_warning(warning)

@@ -1,5 +1,6 @@
 """`peerd.mine`, and the pipeline that it shares with `peerd mine`: check, read, mine, write."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from peerd.api.request import Request
 from peerd.errors import InputError
 from peerd.kernels.parallel import using_threads
 from peerd.readers.options import INGEST_FIELDS, ReadOptions
-from peerd.readers.sources import sources_of
+from peerd.readers.sources import paths_of, sources_of
 from peerd.results.result import Result
 
 
@@ -46,11 +47,12 @@ def mine_inputs(
 ) -> Result:
     partitioning.check(request.query, read_options.site_column)
     sources = sources_of(data)
-    request.outputs.files.check_apart_from(*sources.values(), read_options.products, read_options.aliases)
+    request.outputs.files.check_apart_from(*paths_of(sources.values()), read_options.products, read_options.aliases)
     if ray is not None:
         from peerd.api.ray_mining import mine_with_ray
 
-        return request.run(partial(mine_with_ray, ray, sources, read_options, partitioning), reporter)
+        given = sources if isinstance(data, Mapping) else paths_of(sources.values())
+        return request.run(partial(mine_with_ray, ray, given, read_options, partitioning), reporter)
     with using_threads(request.threads):
         sites = partitioning.apply(read_sites(sources, read_options, reporter))
     return request.run(partial(mine_sites, sites), reporter, pooled(sites))

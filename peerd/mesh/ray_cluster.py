@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import ray
 from ray.exceptions import RayError, RayTaskError
@@ -20,7 +20,11 @@ from peerd.readers.summary import ReadSummary
 from peerd.site.identity.addresses import Address
 from peerd.site.rpc.control_client import OnProgress
 
+Value = TypeVar("Value")
+
 PLACING_SECONDS = 120
+# A node without CPUs, as a head often is, takes no site and need not see the files.
+_A_NODE_WITH_CPUS = 0.01
 _CONNECTING_SECONDS = 5
 _POLL_SECONDS = 0.25
 _NODE_ADVICE = "Look at its node with `ray status`, and mine again."
@@ -53,14 +57,23 @@ def _join(address: str) -> None:
         raise PeerdError(f"cannot join a Ray cluster at {address}: {error}") from None
 
 
+def on_a_node(function: Callable[..., Value], *arguments: object) -> Value:
+    task: Any = ray.remote(function)
+    call = task.options(num_cpus=_A_NODE_WITH_CPUS).remote(*arguments)
+    if not ray.wait([call], timeout=PLACING_SECONDS)[0]:
+        raise PeerdError(f"no Ray node listed the inputs in {PLACING_SECONDS} s. See `ray status`.")
+    value: Value = _value("that lists the inputs", call)
+    return value
+
+
 def mine_on_ray(
-    files: Mapping[str, Sequence[str]],
+    files: Mapping[str, Sequence[Any]],
     options: ReadOptions,
     query: Query,
     on_read: Callable[[ReadSummary], None],
     on_progress: OnProgress | None = None,
 ) -> Outcome:
-    """`files` has each site's paths. The first site by name starts the round."""
+    """`files` has each site's paths and shares of part files. The first site by name starts the round."""
     actor: Any = ray.remote(RaySite)
     placed = actor.options(scheduling_strategy="SPREAD", max_concurrency=2, runtime_env=_SPARE_THE_DAEMON)
     sites = {name: placed.remote() for name in sorted(files)}

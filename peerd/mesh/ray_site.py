@@ -11,6 +11,7 @@ from peerd.mining.query import Query
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
 from peerd.readers.options import ReadOptions
+from peerd.readers.part_files import PartFiles
 from peerd.readers.read import read
 from peerd.readers.summary import ReadSummary
 from peerd.site.identity.cards import Card
@@ -29,16 +30,16 @@ class RaySite:
     def trust(self, cards: Sequence[Card]) -> None:
         self._site.client.home.trust(cards)
 
-    def ingest(self, paths: Sequence[str], options: ReadOptions) -> list[ReadSummary]:
+    def ingest(self, paths: Sequence[str | PartFiles], options: ReadOptions) -> list[ReadSummary]:
         return [self._ingest_file(path, options) for path in paths]
 
-    def _ingest_file(self, path: str, options: ReadOptions) -> ReadSummary:
+    def _ingest_file(self, path: str | PartFiles, options: ReadOptions) -> ReadSummary:
         try:
             reading = read(path, options)
         except InputError as error:
             raise InputError(f"on the Ray node at {self._host}: {error}") from None
         # Two files may hold the same baskets, which an ingest would otherwise refuse.
-        self._site.client.ingest([(path, replace(reading.baskets, labels={}))], again=True)
+        self._site.client.ingest([(reading.source, replace(reading.baskets, labels={}))], again=True)
         return reading.summary
 
     def mine(self, query: Query) -> Outcome:

@@ -7,9 +7,9 @@ from typing import Any
 
 from peerd.errors import InputError
 from peerd.readers.formats.objects import open_object
-from peerd.readers.formats.registry import FORMATS, URL_FORMATS, Format
+from peerd.readers.formats.registry import FORMATS, PLAIN_TEXT, URL_FORMATS, Format
 from peerd.readers.options import ReadOptions
-from peerd.readers.sources import is_path, is_url, scheme_of
+from peerd.readers.sources import as_parts, is_path, is_url, scheme_of
 from peerd.readers.streams import open_input
 from peerd.readers.summary import OnProgress, Reading
 from peerd.readers.table.batches import Table
@@ -21,6 +21,11 @@ def open_source(source: Any, options: ReadOptions, on_progress: OnProgress | Non
     if is_url(source):
         with _format_of_url(source).load().open_url(source, options, on_progress) as content:
             yield content
+    elif parts := as_parts(source):
+        from peerd.readers.formats.parts import read_parts
+
+        _check_options(PLAIN_TEXT, options)
+        yield read_parts(parts, options, on_progress)
     elif is_path(source):
         with open_input(os.fsdecode(source), options.input_format, on_progress) as file:
             _check_options(file.format, options)

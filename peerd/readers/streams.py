@@ -90,7 +90,7 @@ def _open_file(path: Path, stack: ExitStack) -> tuple[Any, int | None]:
     except (FileNotFoundError, ValueError):
         raise InputError("no such file") from None
     except IsADirectoryError:
-        raise InputError("this is a folder. Name the files in it.") from None
+        raise InputError("this is a folder, and one file is needed here") from None
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
     status = os.fstat(file.fileno())

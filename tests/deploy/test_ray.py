@@ -113,6 +113,21 @@ assert ray.is_initialized() and [site["baskets"] for site in result.stats["sites
     assert itemsets_in((tmp_path / "found.jsonl").read_text()) == right_itemsets([*SHOPS, "north"])
 
 
+@pytest.mark.parametrize("by_name", [False, True], ids=["folder", "files"])
+def test_baskets_in_pieces_are_brought_together(cluster, tmp_path, by_name):
+    baskets = [basket for shop in SHOPS for basket in baskets_of(shop)]
+    rows = [{"id": b, "item": item, "shelf": len(item) % 3} for b, basket in enumerate(baskets) for item in basket]
+    folder = cluster.parts / f"long-{by_name}"
+    pq.write_to_dataset(pa.Table.from_pylist(rows), folder, partition_cols=["shelf"])
+    inputs = sorted(folder.glob("*/*.parquet")) if by_name else [folder]
+    options = "--basket-column", "id", "--item-column", "item", "--itemsets", "found.jsonl", "--stats", "stats.json"
+    done = cluster.mine(*inputs, *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert itemsets_in((tmp_path / "found.jsonl").read_text()) == right_itemsets()
+    sizes = [site["baskets"] for site in json.loads((tmp_path / "stats.json").read_text())["sites"]]
+    assert len(sizes) == 3 and sum(sizes) == len(baskets) and min(sizes) > len(baskets) / 4
+
+
 def test_a_file_that_a_node_lacks_is_named(cluster):
     done = cluster.mine(cluster.files[0], cluster.parts / "absent.parquet")
     assert done.returncode == 2 and "on the Ray node at 192.0.2." in done.stderr and "absent.parquet" in done.stderr

@@ -25,7 +25,7 @@ from peerd.mining.query import Query, Target
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.registry import PROTOCOLS, REGISTRY, protocol_named
 from peerd.readers.options import ReadOptions
-from peerd.readers.sources import sources_of
+from peerd.readers.sources import inputs_of, sources_of
 from peerd.results.output.files import OutputFiles
 from peerd.wording import counted
 
@@ -82,7 +82,7 @@ def command(
         raise InputError("name a file to read, or - for standard input")
     query = Query(threshold, target, max_len)
     network = Network(latency / 1000, bandwidth * 1e6, jitter / 1000, loss)
-    if sites is None and len(inputs) == 1 and read_options.site_column is None:
+    if sites is None and len(inputs_of(inputs)) == 1 and read_options.site_column is None:
         sites = _DEFAULT_SITES
     partitioning = Partitioning(sites, split, seed)
     names = _read_protocols(protocols, split)

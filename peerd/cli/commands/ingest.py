@@ -26,7 +26,7 @@ def command(
     folder: Path, inputs: tuple[str, ...], dataset: str, replace: bool, again: bool, read_options: ReadOptions
 ) -> None:
     """Add baskets to a site's store: all of the inputs, or none."""
-    from peerd.readers.sources import describe
+    from peerd.readers.sources import describe, inputs_of
     from peerd.site.identity.addresses import check_name
     from peerd.site.rpc.control_channel import control_channel
 
@@ -38,7 +38,7 @@ def command(
     # Nobody should wait through a long read to hear that the daemon is down.
     with control_channel(client.home):
         pass
-    sources = [(describe(source), read_input(source, read_options).baskets) for source in inputs]
+    sources = [(describe(source), read_input(source, read_options).baskets) for source in inputs_of(inputs)]
     stored = client.ingest(sources, dataset, replace=replace, again=again)
     added = sum(len(baskets) for _, baskets in sources)
     click.echo(

@@ -75,6 +75,7 @@ def command(
 
 
 def _check_folder(out: Path, files: list[Path], sources: list[object]) -> None:
+    check_not_an_input("--out", files[0], sources)
     out.mkdir(parents=True, exist_ok=True)
     for file in sorted(out.iterdir()):
         if _PART.fullmatch(file.name):

@@ -117,16 +117,20 @@ def _is_titled_table(grid: Grid, header: int) -> bool:
     )
 
 
-def text_table(lines: LineReader, separator: int, named: Sequence[str]) -> Table:
+def text_table(lines: LineReader, separator: int, named: Sequence[str] | None) -> Table:
+    """With `named` None there is no header, and the columns get Spark's names: _c0, _c1 and so on."""
     rows, error = _first_rows(lines, separator)
-    header = find_header(_grid(rows), named)
+    header = find_header(_grid(rows), named or ())
     if header is None:
         if error:
             raise error
         return Table([], lambda wanted: iter(()))
     columns = [clean(decoded(field)) for field in rows[header].fields]
     titles = sum(any(row.fields) for row in rows[:header])
-    lines.skip_through(rows[header])
+    if named is None:
+        columns, titles = [f"_c{position}" for position in range(max(len(row.fields) for row in rows))], 0
+    else:
+        lines.skip_through(rows[header])
     notes = [f"the header is on line {lines.line}, below {counted(titles, 'title line')}"] if titles else []
     if len(columns) > 2 and all(map(is_boolean, columns)):
         raise InputError(f"line {lines.line} should name the columns, and holds only 1/0 or true/false")

@@ -63,7 +63,7 @@ def arrow_batches(
 def table_of_schema(schema: Any, parts: Callable[[Sequence[int]], Iterable[Sequence[Any]]]) -> Table:
     columns = [clean(name) for name in schema.names]
     lists = [position for position, kind in enumerate(schema.types) if is_list(kind)]
-    return Table(columns, lambda wanted: arrow_batches(parts(wanted), wanted, columns), lists)
+    return Table(columns, lambda wanted: arrow_batches(parts(wanted), wanted, columns), lists, types=schema.types)
 
 
 def table_of_reader(reader: Any) -> Table:

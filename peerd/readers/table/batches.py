@@ -8,6 +8,9 @@ from peerd.kernels.arrays import I64
 from peerd.mining.cells import Cells
 from peerd.readers.summary import OnProgress
 
+PART_SHIFT = 40
+"""In a table of part files, the bits of a line number from here up are the part's number."""
+
 
 class Batch(Protocol):
     @property
@@ -62,6 +65,15 @@ class Table:
     """Such a file carries its labels, and has its times in the column `time`."""
     labels: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    types: Sequence[Any] = ()
+    """Each column's Arrow type, if the format has a schema."""
+    parts: Sequence[str] = ()
+    """The names of the part files, if it is read from some."""
+
+    def location(self, line: int) -> str:
+        """For a message: where one of `Batch.lines` is."""
+        part, line = divmod(int(line), 1 << PART_SHIFT)
+        return f"{self.unit} {line}{f' of {self.parts[part]}' if self.parts else ''}"
 
 
 def with_row_progress(table: Table, on_progress: OnProgress | None) -> Table:

@@ -38,7 +38,7 @@ class LoadedColumns:
         return cells_of(self.typed[column], self.table.columns[column])
 
     def location(self, row: int) -> str:
-        return f"{self.table.unit} {self.lines[row]}"
+        return self.table.location(self.lines[row])
 
     def describe_cell(self, row: int, column: int) -> str:
         """For a message: where a cell is and what it holds."""

@@ -62,7 +62,7 @@ class RowItems(ABC):
             if not self.table.columns[column] and filled[:, position].any():
                 line = batch.lines[filled[:, position].argmax()]
                 raise InputError(
-                    f"{self.table.unit} {line}: column {column + 1} has a value and no name. "
+                    f"{self.table.location(line)}: column {column + 1} has a value and no name. "
                     "Name it, or pass --skip-lines if the header is further down, or --layout baskets if there is none."
                 )
 
@@ -134,7 +134,7 @@ class WideItems(RowItems):
 
     def _cell_error(self, batch: Batch, row: int, column: int) -> InputError:
         name, value = shown(self.table.columns[column]), shown(batch.cells(column).text(row))
-        found = f"{self.table.unit} {batch.lines[row]}: {value} in the column {name}"
+        found = f"{self.table.location(batch.lines[row])}: {value} in the column {name}"
         if not self._any_quantity:
             return unknown_layout(self.table.columns, f"{found} is not 1/0 or true/false, so ")
         return InputError(f"{found} is not a quantity. If that column holds ids, name it with --basket-column.")
