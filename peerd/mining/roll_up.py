@@ -1,7 +1,5 @@
 """A product table's categories as data, so that a roll-up can travel with a question."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -49,6 +47,9 @@ class RollUp:
     @cached_property
     def digest(self) -> str:
         """The same for the same column and categories, in whatever order they are listed."""
+        import hashlib
+        import json
+
         content = json.dumps([self.column, self.category_of], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
