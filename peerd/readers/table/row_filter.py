@@ -28,7 +28,7 @@ def filter_warnings(findings: Findings, table: Table, plan: Plan) -> list[str]:
     if empty := findings.reported(_EMPTY_BASKETS):
         warnings.append(
             f"{counted(sum(count for count, _ in empty), 'row')} of empty cells counted as empty baskets, "
-            f"the first on {table.unit} {empty[0][1]}. A blank line would not count."
+            f"the first on {table.location(empty[0][1])}. A blank line would not count."
         )
     if plan.likely_quantity is not None and (returns := sum(findings.reported(_RETURNS))):
         name = shown(table.columns[plan.likely_quantity])
