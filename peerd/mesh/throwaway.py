@@ -23,6 +23,8 @@ from peerd.site.runtime.logs import log_as_json
 
 # All the data is the user's own, so there is nobody to keep it from.
 _NO_POLICY = {"policy.protocols": list(PROTOCOLS), "policy.least_threshold": 1}
+# Nobody could change the setting, so only the machine limits it.
+_NO_BUDGET = {"memory": "1000TB"}
 
 
 async def _serve(home: Home, name: str, host: str) -> None:
@@ -31,7 +33,7 @@ async def _serve(home: Home, name: str, host: str) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, released.set)
     loop.add_reader(sys.stdin, released.set)
-    home.create(name, Address(host, 0), _NO_POLICY)
+    home.create(name, Address(host, 0), _NO_POLICY | _NO_BUDGET)
     async with serving(home) as address:
         home.move(address)
         os.write(sys.stdout.fileno(), os.fsencode(home.folder) + b"\n")

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from sqlite3 import Connection
 from typing import TypeVar
 
+from peerd.kernels.budget import Budget
+from peerd.memory import limit_arenas, show_size
 from peerd.site.config.home import Home
 from peerd.site.config.live import LiveConfig
 from peerd.site.rpc.channels import Channels
@@ -20,12 +22,25 @@ class SiteContext:
     def __init__(self, home: Home) -> None:
         self.config = LiveConfig(home)
         self.name = self.config.membership().own.name
+        limit_arenas(self.config.memory)
+        self.budget = Budget(self.config.memory)
         self.database = Database(home.store_path)
         self.database.keep_temporary_files_beside_it()
         self.database.migrate()
         self.counters = CounterCache()
         self.peers = PeerClient(Channels(self.config))
         self.metrics = Metrics()
+
+    def apply_memory_setting(self) -> None:
+        self.budget.size = self.config.memory
+
+    @property
+    def out_of_memory(self) -> str:
+        """Why a round fails that outgrows the budget."""
+        return (
+            f"the round needs more than its setting memory={show_size(self.budget.size)} allows. Raise the support, "
+            "pass a lower --max-len, wait for its other rounds, or raise the setting there: `peerd set memory=SIZE`."
+        )
 
     async def read(self, read: Callable[[Connection], Value]) -> Value:
         """Reads the store in one transaction, off the event loop."""

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
@@ -128,21 +129,15 @@ def _codes(names: Sequence[str], positions: dict[str, int]) -> U32:
     return np.fromiter(map(positions.get, names, repeat(DROPPED)), np.uint32, len(names))
 
 
-class _Ranking:
-    def __init__(self, names: Sequence[str]) -> None:
-        self._positions = _positions(names)
-
-    def __call__(self, chunk: Chunk) -> Rows:
-        """The baskets with two frequent items or more, as ascending ranks."""
-        baskets = chunk.load()
-        return baskets.rows.recoded(_codes(baskets.names, self._positions), shortest=2)
+def _ranked_rows(positions: dict[str, int], baskets: Baskets) -> Rows:
+    return baskets.rows.recoded(_codes(baskets.names, positions), shortest=2)
 
 
 class RankedBaskets:
     """Counts the levels of one round: in memory while the budget allows it, and otherwise in passes over the chunks."""
 
     def __init__(self, counter: Counter, names: Sequence[str], min_count: int | None) -> None:
-        self._counter, self._names, self._rank = counter, names, _Ranking(names)
+        self._counter, self._names, self._rank = counter, names, partial(_ranked_rows, _positions(names))
         self._passes = Passes(counter.chunks, self._rank, len(names), min_count)
         self._indexed: IndexedRows | None = None
         self._streams = False
@@ -161,7 +156,7 @@ class RankedBaskets:
 
         if (rows := self.rows()) is not None:
             return pairs_in(rows)
-        return sum(map_chunks(lambda chunk: pairs_in(self._rank(chunk)), self._counter.chunks))
+        return sum(map_chunks(lambda chunk: pairs_in(self._rank(chunk.load())), self._counter.chunks))
 
     def count(self, candidates: Candidates) -> LocalCounts:
         if not len(candidates):
@@ -182,7 +177,7 @@ class RankedBaskets:
             if self._claim():
                 # Other work may have taken the memory meanwhile.
                 with suppress(MemoryError):
-                    rows = Rows.concatenate(map_chunks(self._rank, self._counter.chunks))
+                    rows = Rows.concatenate(map_chunks(lambda chunk: self._rank(chunk.load()), self._counter.chunks))
                     self._indexed = IndexedRows(rows, len(self._names))
             if self._streams or self._indexed is None:
                 self.let_go()

@@ -16,6 +16,7 @@ import numpy as np
 from peerd.errors import LimitError
 from peerd.kernels.arrays import I64, U32
 from peerd.kernels.budget import current_budget
+from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.chunks import Chunk, map_chunks
 from peerd.mining.levelwise.limits import check_candidates, check_kept
@@ -26,8 +27,8 @@ _SAMPLE_BYTES = 48 << 20
 # The sample's threshold is this many standard deviations below the count that it expects of a frequent itemset.
 _DEVIATIONS = 5
 _MOST_PREDICTED = 2_000_000
-# Candidates are all taken for frequent if that leaves the next level this small, as `lean` does to look ahead.
-_LOOKAHEAD_FACTOR, _LOOKAHEAD_SLACK, _MOST_LOOKED_PAST = 2, 256, 100_000
+_WIDER_FACTOR, _WIDER_SLACK = 2, 256
+_MOST_LOOKED_PAST = 100_000
 # With more counts than this, the threads share one array of them and one chunk.
 _MOST_COUNTS_PER_THREAD = 8_000_000
 _BYTES_PER_PREDICTED = 64
@@ -40,7 +41,7 @@ def _usable() -> int:
 
 class Passes:
     def __init__(
-        self, chunks: Sequence[Chunk], rank: Callable[[Chunk], Rows], item_count: int, min_count: int | None
+        self, chunks: Sequence[Chunk], rank: Callable[[Baskets], Rows], item_count: int, min_count: int | None
     ) -> None:
         self._chunks, self._rank, self._item_count, self._min_count = chunks, rank, item_count, min_count
         self._predicted: defaultdict[int, list[tuple[Candidates, U32]]] = defaultdict(list)
@@ -81,7 +82,7 @@ class Passes:
         def add(chunk: Chunk) -> None:
             if (thread := threading.get_ident()) not in by_thread:
                 by_thread[thread] = [np.zeros(len(out), np.uint32) for out in outs]
-            indexed = IndexedRows(self._rank(chunk), self._item_count)
+            indexed = IndexedRows(self._rank(chunk.load()), self._item_count)
             for candidates, out in zip(levels, by_thread[thread], strict=True):
                 indexed.add_counts(candidates, out)
 
@@ -132,17 +133,31 @@ class Passes:
         fitting = min(_SAMPLE_BYTES, _usable() // 8) // max([1, *(chunk.size for chunk in chunks)])
         count = max(1, min(fitting, len(chunks) // 8))
         chosen = [chunks[(2 * at + 1) * len(chunks) // (2 * count)] for at in range(count if chunks else 0)]
-        size = sum(len(chunk.load()) for chunk in chosen)
-        return IndexedRows(Rows.concatenate(map_chunks(self._rank, chosen)), self._item_count), size
+        ranked = map_chunks(lambda chunk: (len(baskets := chunk.load()), self._rank(baskets)), chosen)
+        rows = Rows.concatenate([rows for _, rows in ranked])
+        return IndexedRows(rows, self._item_count), sum(size for size, _ in ranked)
 
 
 def _likely_next(candidates: Candidates, sample: IndexedRows, least: int, room: int) -> Candidates:
-    size, local = len(candidates), sample.count(candidates)
-    if size <= _MOST_LOOKED_PAST:
-        most = min(room, _LOOKAHEAD_FACTOR * size + _LOOKAHEAD_SLACK)
+    """The widest of three guesses that is not much larger than the work that it could spare."""
+    local = sample.count(candidates)
+
+    def unrestricted(positions: I64, counts: U32, usual: int) -> Candidates:
+        most = min(room, _WIDER_FACTOR * usual + _WIDER_SLACK)
+        following = replace(candidates, generators_only=False).following(positions, counts, most=most)
+        return replace(following, generators_only=candidates.generators_only)
+
+    # `lean` looks ahead by taking every candidate for frequent.
+    if len(candidates) <= _MOST_LOOKED_PAST:
         with suppress(LimitError):
-            return replace(candidates, generators_only=False).following(np.arange(size), local.all(), most=most)
-    return candidates.following(*local.at_least(least), most=room)
+            return unrestricted(np.arange(len(candidates)), local.all(), len(candidates))
+    frequent = local.at_least(least)
+    following = candidates.following(*frequent, most=room)
+    # An itemset with the count of a subset in the sample may yet be a generator in all the baskets.
+    if candidates.generators_only:
+        with suppress(LimitError):
+            return unrestricted(*frequent, len(following))
+    return following
 
 
 @dataclass(frozen=True, eq=False)

@@ -63,6 +63,13 @@ class LiveConfig:
             self.settings()
         return self._settings.patience_seconds
 
+    @property
+    def memory(self) -> int:
+        """As of the last settings without mistakes."""
+        with suppress(InputError):
+            self.settings()
+        return self._settings.memory
+
     def _stamps(self) -> list[tuple[int, ...]]:
         return [stamp(path) for path in (self._home.card_path, self._home.key_path, self._home.trusted_path)]
 

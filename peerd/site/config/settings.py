@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from peerd.errors import InputError
+from peerd.memory import default_budget, read_size
 from peerd.protocols.registry import PROTOCOLS, REGISTRY
 from peerd.site.identity.addresses import Address, check_name
 from peerd.site.policy import HIDING, Policy
@@ -24,6 +25,8 @@ class Settings:
     listen: Address
     metrics: Address | None
     patience_seconds: int
+    memory: int
+    """In bytes."""
     log_level: str
     policy: Policy
 
@@ -42,6 +45,13 @@ def _boolean(value: object, key: str) -> bool:
     if not isinstance(value, bool):
         raise InputError(f"{key} must be true or false, not {value!r}")
     return value
+
+
+def _memory(value: object, key: str) -> int:
+    try:
+        return default_budget() if value == "auto" else read_size(str(value))
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
 
 
 def _one_of(choices: Sequence[str], value: object, key: str) -> str:
@@ -76,6 +86,11 @@ _SETTINGS = {
     "log_level": _Setting("debug, info, warning or error.", partial(_one_of, _LOG_LEVELS), "info"),
     "patience_seconds": _Setting(
         "How long a site may be silent before the round fails.", partial(_integer, 2, 3600), 15
+    ),
+    "memory": _Setting(
+        'The most that the daemon may use, such as "2GB"; "auto" for half of what the machine or its cgroup allows.',
+        _memory,
+        "auto",
     ),
     "policy.datasets": _Setting('The data sets that rounds may read; "*" stands for all.', _datasets, [EVERY_DATASET]),
     "policy.protocols": _Setting(

@@ -73,18 +73,20 @@ class Driver:
             self.worker.stop()
             await asyncio.gather(self._abort_elsewhere(self.failure), self._record(work, self.failure))
 
-    def accepts(self, sender: str, size: int) -> bool:
-        """Whether a further message of this size is wanted. One past the sender's limits fails the round."""
+    def accepts(self, sender: str, size: int, missing: int) -> bool:
+        """Whether a further message is wanted, which needs `missing` more bytes. One past a limit fails the round."""
         if (
             self._messages_from[sender] >= limits.MAX_ROUND_MESSAGES_PER_SENDER
             or self._bytes_from[sender] + size > limits.MAX_ROUND_BYTES_PER_SENDER
         ):
             self.fail(Failure(sender, "it sent more than a round may. Raise the support.", Code.PAST_LIMIT))
+        elif not self.over.is_set() and not self._site.budget.make_room(missing):
+            self._fail_for_memory()
         return not self.over.is_set()
 
     def receive(self, sender: str, message: Message) -> None:
         self._joined.add(sender)
-        if self.accepts(sender, len(message.payload)):
+        if self.accepts(sender, len(message.payload), missing=0):
             self._messages_from[sender] += 1
             self._bytes_from[sender] += len(message.payload)
             self.worker.deliver(self.spec.sites.index(sender), message)
@@ -111,6 +113,9 @@ class Driver:
         cause = printable(reported.cause) + ("" if own_words else f" (So says {reporter}.)")
         self.fail(Failure(site=printable(reported.site) or reporter, cause=cause, code=reported.code))
 
+    def _fail_for_memory(self) -> None:
+        self.fail(Failure(self._site.name, self._site.out_of_memory, Code.OUT_OF_MEMORY))
+
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
         self._tasks.add(task)
@@ -122,9 +127,7 @@ class Driver:
         if isinstance(error, PeerdError):
             self.fail(Failure.of(error, self._site.name))
         elif isinstance(error, MemoryError):
-            self.fail(
-                Failure(site=self._site.name, cause="it ran out of memory. Raise the support.", code=Code.PAST_LIMIT)
-            )
+            self._fail_for_memory()
         elif error:
             log.error("unexpected error", exc_info=error, extra={"round": round_name(self.id)})
             cause = f"it met an unexpected {type(error).__name__}. Its log has the details."

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 
 from peerd.errors import Code, PeerdError
+from peerd.kernels.budget import within
 from peerd.kernels.parallel import checkpoint, stopped_by
 from peerd.protocols.core.messages import Message, Progress, Send
 from peerd.protocols.core.outcome import Outcome
@@ -51,7 +52,8 @@ class Worker:
 
     def run(self) -> Outcome:
         """Returns once the outcome is on disk."""
-        with stopped_by(self._stop):
+        self._site.apply_memory_setting()
+        with stopped_by(self._stop), within(self._site.budget, self._site.out_of_memory):
             outcome = self._mine(self._join())
             packed = rounds.pack(outcome)
             checkpoint()

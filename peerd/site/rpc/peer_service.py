@@ -99,8 +99,10 @@ class PeerService:
         payload = joiner.add(first)
         if payload is None:
             async with self._inbound.assembling(call.caller, size):
-                while payload is None and driver.accepts(call.caller, size):
-                    payload = joiner.add(await call.next_chunk())
+                chunk = first
+                # The chunks to come need room, and so does the copy that joins them all.
+                while payload is None and driver.accepts(call.caller, size, chunk.remaining + size):
+                    payload = joiner.add(chunk := await call.next_chunk())
         if payload is not None:
             driver.receive(call.caller, Message(kind, first.step, payload))
 
