@@ -94,7 +94,9 @@ class ComparedColumn:
         return self._sorted[parse]
 
     def _compare_texts(self, operator: str, literals: Sequence[str]) -> Flags:
-        met = self._as(str).compare(operator, literals)
+        # A column of True and FALSE is kept in lower case.
+        booleans = [text.lower() for text in literals if operator == "=" and text.lower() in ("true", "false")]
+        met = self._as(str).compare(operator, [*literals, *booleans])
         if numbers := [text for text in literals if _plain_number_of(text) is not None]:
             # SQL would go by the column's type, which is not known here.
             cells = self._as(_plain_number_of)

@@ -141,6 +141,20 @@ def test_quoted_codes_and_times_with_zones():
     assert selected("time >= '2024-03-01'", baskets) == [1]
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["price = 2.5", "price IS NULL", "NOT price < 3", "day >= '2024-03-14'", "paid = 'True'", "NOT paid", "zip = '01'"],
+)
+def test_a_condition_selects_the_same_on_a_file_and_on_its_kept_columns(tmp_path, text):
+    (path := tmp_path / "sales.csv").write_text(
+        "id,item,price,day,paid,zip\n1,a,2.50,13/03/2024,True,01\n2,b,NA,14/03/2024,False,1\n3,c,1e1,01/04/2024,,x\n"
+    )
+    options = ReadOptions(basket_column="id", item_column="item")
+    kept = read(path, replace(options, keep_column=["price", "day", "paid", "zip"])).baskets
+    on_mesh, on_file = parse_condition(text).select(kept), read(path, replace(options, where=text)).baskets
+    assert [on_mesh.names[item] for item in on_mesh.rows.values] == on_file.names != []
+
+
 def test_a_roll_up_gives_what_reading_with_products_gives(tmp_path):
     (products := tmp_path / "products.csv").write_text(
         "name,id,kind\nMilk,1,dairy\nBrie,2,dairy\nRye,3,\nTea,9,drinks\n"

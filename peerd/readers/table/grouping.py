@@ -82,8 +82,8 @@ def _attribute(cells: Cells, lines: I64 | None, basket_of_row: U32, baskets: int
     first = int(np.argmax((basket_of_row == basket_of_row[row]) & (cells.codes != 0)))
     raise InputError(
         f"{table.location(lines[row])}: the column {shown(table.columns[column])} holds {shown(cells.text(row))}, "
-        f"and {shown(cells.text(first))} on {table.location(lines[first])} of the same basket. A basket has one value of "
-        "a kept or customer column. If these are two baskets, name this column with a further --basket-column."
+        f"and {shown(cells.text(first))} on {table.location(lines[first])} of the same basket. A basket has one "
+        "value of a kept or customer column. If these are two baskets, name this column with a further --basket-column."
     )
 
 
