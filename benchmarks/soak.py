@@ -25,7 +25,7 @@ from peerd.mesh.partition import deal
 from peerd.mining.baskets import Baskets
 from peerd.protocols.registry import PROTOCOLS
 from peerd.readers.quest import Quest
-from peerd.site.store.backup import damage_in
+from peerd.site.store.check import damage_in
 
 SUPPORT = Fraction(1, 100)
 HANG_SECONDS = 60

@@ -5,8 +5,12 @@ from collections import Counter
 from fractions import Fraction
 from itertools import combinations
 
-from peerd.mining.baskets import Baskets
+import numpy as np
+
+from peerd.mining.baskets import NO_TIME, Baskets
+from peerd.mining.cells import Cells
 from peerd.mining.rows import Rows
+from peerd.mining.texts import Texts
 
 
 def subsets(items, sizes):
@@ -59,3 +63,11 @@ def random_baskets(rng: random.Random, count, names="abcdefghi"):
         basket = [name for name, chance in chances.items() if rng.random() < chance] or [rng.choice(list(chances))]
         baskets.append(list(dict.fromkeys(basket + [implied[name] for name in basket if name in implied])))
     return baskets
+
+
+def with_every_field(baskets):
+    numbers = np.arange(len(baskets))
+    cells = Cells((numbers % 3).astype(np.uint32), Texts.of(["", "x", "é"]))
+    times, amounts = np.where(numbers % 4, numbers * 7 - 20, NO_TIME), np.arange(len(baskets.rows.values)) - 3
+    labels, ids = {baskets.names[0]: "First"}, Texts.of([f"#{number}" for number in numbers])
+    return Baskets(baskets.rows, baskets.names, times, labels, ids, cells, {"till": cells}, amounts)

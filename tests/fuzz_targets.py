@@ -18,7 +18,7 @@ from peerd.mesh.simulator import STARTER, simulate
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
-from peerd.packing.batches import pack_batches, rows_of, unpack_batch
+from peerd.packing.baskets import pack_columns, unpack_columns
 from peerd.packing.messages import parse, serialize
 from peerd.packing.outcomes import pack_outcome, unpack_outcome
 from peerd.protocols.core.participant import Participant
@@ -26,12 +26,14 @@ from peerd.protocols.core.round import Round
 from peerd.protocols.registry import PROTOCOLS
 from peerd.readers.options import ReadOptions
 from peerd.readers.read import read
+from peerd.records.datasets import IngestStep
 from peerd.records.question import Question
 from peerd.records.rounds import Failure
 from peerd.results.result import Result
+from peerd.site.store import hashes
 from peerd.wire import codec
 from peerd.wire.chunks import Joiner
-from peerd.wire.v1 import common_pb2
+from peerd.wire.v1 import common_pb2, datasets_pb2
 from peerd.wire.v1.common_pb2 import Chunk
 from peerd.wire.v1.control_pb2 import OutcomeHead
 
@@ -124,9 +126,9 @@ def protocol_seeds():
                     yield bytes([PROTOCOLS.index(protocol), scene, me, which]) + message.payload
 
 
-def _batch(data):
-    rows = rows_of([unpack_batch(data)])
-    assert rows.offsets[-1] == len(rows.values) and (rows.lengths() >= 0).all()
+def _block(data):
+    baskets = unpack_columns(parse(data, datasets_pb2.IngestStep, IngestStep).block)
+    assert len(hashes.of_contents(baskets, hashes.of_items(baskets))) == len(baskets.take(np.arange(len(baskets))))
 
 
 def _question(data):
@@ -144,7 +146,7 @@ def _failure(data):
     assert str(parse(data, common_pb2.Failure, Failure).error()).isprintable()
 
 
-DECODERS = [_batch, _question, _chunks, _failure, lambda data: expand(unpack_outcome(data, OutcomeHead))]
+DECODERS = [_block, _question, _chunks, _failure, lambda data: expand(unpack_outcome(data, OutcomeHead))]
 
 
 def wire(data):
@@ -156,8 +158,8 @@ def wire(data):
 
 def wire_seeds():
     baskets = brute.as_baskets(brute.random_baskets(random.Random(0), 9))
-    for timed in baskets, replace(baskets, times=np.arange(9)):
-        yield from (b"\0" + batch for batch in pack_batches(timed))
+    for block in baskets, brute.with_every_field(baskets):
+        yield b"\0" + serialize(IngestStep(block=pack_columns(block)), datasets_pb2.IngestStep)
     yield b"\2" + Chunk(data=b"ab", remaining=1).SerializeToString() + b"|" + Chunk(data=b"c").SerializeToString()
     yield b"\3" + common_pb2.Failure(site="a", cause="b", code="PAST_LIMIT").SerializeToString()
     for scene, (*_, query) in enumerate(SCENES):

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerd.errors import InputError
+from peerd.kernels.arrays import I64, Flags
 from peerd.mining.baskets import NO_TIME, Baskets
+
+DAY = 86_400_000_000
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,15 @@ class Window:
             return baskets
         times = np.full(len(baskets), NO_TIME) if baskets.times is None else baskets.times
         self.check_times(int(np.count_nonzero(times == NO_TIME)), len(baskets))
-        inside = np.ones(len(baskets), bool)
+        return baskets.take(np.flatnonzero(self.inside(times)))
+
+    def inside(self, times: I64) -> Flags:
+        inside = np.ones(len(times), bool)
         if self.since is not None:
             inside &= times >= self.since
         if self.until is not None:
             inside &= times < self.until
-        return baskets.take(np.flatnonzero(inside))
+        return inside
 
 
 ALL_TIME = Window()

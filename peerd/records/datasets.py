@@ -1,27 +1,54 @@
-"""Data sets: what is ingested, what is listed and what is dropped."""
+"""Data sets: what is ingested, what is listed and what is dropped. datasets.proto explains the fields."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+REPEATED_ID_RULES = ("replace", "keep")
+
 
 @dataclass(frozen=True)
-class Source:
-    name: str = ""
-    baskets: int = 0
+class Grain:
+    """What a data set's items are: the values of this column of the input or, if rolled up, of the product table."""
+
+    column: str = ""
+    rolled_up: bool = False
+
+    def __str__(self) -> str:
+        return f"rolled up to {self.column!r}" if self.rolled_up else f"from the column {self.column!r}"
 
 
 @dataclass(frozen=True)
 class IngestPlan:
     dataset: str = ""
-    sources: Sequence[Source] = ()
     replace: bool = False
+    since: int | None = None
+    until: int | None = None
     again: bool = False
+    repeated_ids: str = ""
+    complete_until: int | None = None
+    read_options: str | None = None
+    grain: Grain | None = None
 
 
 @dataclass(frozen=True)
-class Vocabulary:
-    names: Sequence[str] = ()
-    labels: Mapping[str, str] = field(default_factory=dict)
+class IngestStep:
+    plan: IngestPlan | None = None
+    source: str | None = None
+    block: Mapping[str, bytes] = field(default_factory=dict)
+    commit: int | None = None
+
+
+@dataclass(frozen=True)
+class IngestReport:
+    stored: bool = False
+    new: int = 0
+    unchanged: int = 0
+    replaced: int = 0
+    erased: int = 0
+    deleted: int = 0
+    expired: int = 0
+    baskets: int = 0
+    snapshot: int = 0
 
 
 @dataclass(frozen=True)
@@ -40,12 +67,14 @@ class DatasetRecord:
     snapshot: int = 0
     baskets: int = 0
     ingests: Sequence[IngestRecord] = ()
+    read_options: str = ""
+    repeated_ids: str = ""
+    complete_until: int | None = None
+    columns: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class DropRequest:
-    """At most one of the fields that default to None is set. With none, the file is only rewritten."""
-
     dataset: str = ""
     whole_dataset: bool | None = None
     ingest: int | None = None
@@ -53,9 +82,15 @@ class DropRequest:
     round: int | None = None
     rounds_before: int | None = None
     dry_run: bool = False
+    basket_ids: Sequence[str] = ()
+    customers: Sequence[str] = ()
+    since: int | None = None
+    until: int | None = None
 
 
 @dataclass(frozen=True)
 class Dropped:
     baskets: int = 0
     rounds: int = 0
+    unsearched: int = 0
+    in_use: bool = False

@@ -13,7 +13,7 @@ from peerd.site.rpc.peer_client import PeerClient
 from peerd.site.runtime.metrics import Metrics
 from peerd.site.runtime.threads import in_thread
 from peerd.site.store.cache import CounterCache
-from peerd.site.store.database import Database
+from peerd.site.store.store import Store
 
 Value = TypeVar("Value")
 
@@ -24,15 +24,16 @@ class SiteContext:
         self.name = self.config.membership().own.name
         limit_arenas(self.config.memory)
         self.budget = Budget(self.config.memory)
-        self.database = Database(home.store_path)
-        self.database.keep_temporary_files_beside_it()
-        self.database.migrate()
+        self.store = Store(home.store_path)
+        self.store.memory_bytes = self.config.memory
+        self.database = self.store.database
         self.counters = CounterCache()
+        self.store.on_release.append(self.counters.release)
         self.peers = PeerClient(Channels(self.config))
         self.metrics = Metrics()
 
     def apply_memory_setting(self) -> None:
-        self.budget.size = self.config.memory
+        self.budget.size = self.store.memory_bytes = self.config.memory
 
     @property
     def out_of_memory(self) -> str:

@@ -12,10 +12,10 @@ from peerd.site.config.home import Home
 from peerd.site.config.lock import locked
 from peerd.site.context import SiteContext
 from peerd.site.identity.addresses import Address
+from peerd.site.maintenance import Maintenance
 from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.rpc.server import build_server
 from peerd.site.runtime.logs import log, log_as_json
-from peerd.site.runtime.threads import in_thread
 from peerd.site.store import rounds
 
 _GRACE_SECONDS = 2
@@ -42,8 +42,8 @@ async def serving(home: Home) -> AsyncIterator[Address]:
     """Gives the address listened on, which tells the port if the settings say 0."""
     with locked(home.folder) as announce, closing((site := SiteContext(home)).database):
         settings = site.config.settings()
-        scheduler = Scheduler(site)
-        server, address = build_server(site, scheduler, settings.listen)
+        scheduler, maintenance = Scheduler(site), Maintenance(site)
+        server, address = build_server(site, scheduler, maintenance, settings.listen)
         if settings.metrics:
             site.metrics.publish(settings.metrics, lambda: _gauges(site, scheduler))
         _recover(site)
@@ -52,14 +52,14 @@ async def serving(home: Home) -> AsyncIterator[Address]:
         log.info("serving", extra={"listen": str(address), "release": __version__})
         # What was made so far lasts, so the collector need never look at it again.
         gc.freeze()
-        scrubbing = in_thread(site.database.try_to_scrub)
+        maintaining = asyncio.create_task(maintenance.run())
         try:
             yield address
         finally:
             await scheduler.close()
             await server.stop(_GRACE_SECONDS)
             await site.peers.close()
-            await scrubbing
+            maintaining.cancel()
             log.info("stopped")
 
 
@@ -85,5 +85,6 @@ def _gauges(site: SiteContext, scheduler: Scheduler) -> dict[str, tuple[str, flo
         ),
     }
     with suppress(OSError):
-        gauges["store_bytes"] = ("The size of the store's file.", site.database.path.stat().st_size)
+        files = [site.database.path, *site.store.files.folder.iterdir()]
+        gauges["store_bytes"] = ("The size of the store's files.", sum(file.stat().st_size for file in files))
     return gauges

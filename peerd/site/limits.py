@@ -6,7 +6,7 @@ VALID_DAYS = 1825
 
 MAX_NAME_CHARACTERS = 100
 MAX_QUESTION_BYTES = 64 << 10
-MAX_BATCH_BYTES = 64 << 20
+MAX_BLOCK_BYTES = 64 << 20
 
 # Only a starter queues. A site that is invited never waits for a turn, so rounds cannot wait for each other.
 MAX_ROUNDS_STARTED = 2

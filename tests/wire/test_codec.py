@@ -4,17 +4,16 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from brute import as_baskets
+from brute import as_baskets, with_every_field
 from hypothesis import given
 from hypothesis import strategies as st
 
 from peerd.errors import BadMessageError, Code, InputError, LimitError, RoundError
 from peerd.mesh.simulator import simulate
-from peerd.mining.baskets import NO_TIME, Baskets
+from peerd.mining.baskets import Baskets
 from peerd.mining.query import TARGETS, Query
-from peerd.mining.rows import Rows
 from peerd.mining.thresholds import Threshold
-from peerd.packing import batches
+from peerd.packing import baskets as packing
 from peerd.packing.arrays import pack_arrays, unpack_arrays
 from peerd.packing.messages import parse, serialize
 from peerd.packing.outcomes import pack_outcome, unpack_outcome
@@ -112,24 +111,38 @@ def test_arrays_survive(lists):
     assert [array.tolist() for array in unpack_arrays(pack_arrays(np.array(one, np.uint64) for one in lists))] == lists
 
 
-def test_baskets_survive_in_several_batches(monkeypatch):
-    monkeypatch.setattr(batches, "_BATCH_ITEMS", 3)
-    lists = [[0, 1], [], [70000, 2, 3, 4, 5], [1], [], [], [2]]
-    times = np.array([-5, NO_TIME, 0, 2**60, 1, 2, 3])
-    back = [batches.unpack_batch(packed) for packed in batches.pack_batches(Baskets(Rows.of(lists), [], times))]
-    assert len(back) > 1
-    assert batches.rows_of(back).tolist() == lists
-    assert np.concatenate([batch.times for batch in back]).tolist() == times.tolist()
+def test_baskets_survive_in_several_blocks(monkeypatch):
+    def spelled(baskets):
+        return [
+            (
+                dict(zip([baskets.names[item] for item in one.rows.values], one.amounts.tolist(), strict=True)),
+                one.times[0],
+                one.ids[0],
+                one.customers.text(0),
+                one.columns["till"].text(0),
+            )
+            for one in (baskets.slice(at, at + 1) for at in range(len(baskets)))
+        ]
+
+    monkeypatch.setattr(packing, "BLOCK_ENTRIES", 3)
+    baskets = with_every_field(as_baskets(["ab", "", "cdefg", "b", "", "", "c"]))
+    back = [packing.unpack_columns(packing.pack_columns(block)) for block in packing.split_blocks(baskets)]
+    assert len(back) > 1 and all(block.item_counts().all() for block in back)
+    assert spelled(Baskets.concatenate(back)) == spelled(baskets)
+    assert back[0].labels == baskets.labels
 
 
-@given(st.binary(max_size=60) | st.lists(st.lists(st.integers(0, 3), max_size=4), max_size=4))
-def test_any_bytes_are_a_sound_batch_or_are_refused(given):
-    packed = given if isinstance(given, bytes) else pack_arrays(np.array(one, np.uint8) for one in given)
+@given(st.data())
+def test_a_block_with_any_bytes_in_a_column_is_sound_or_is_refused(data):
+    columns = packing.pack_columns(with_every_field(as_baskets(["ab", "b"])))
+    arrays = st.lists(st.lists(st.integers(0, 3), max_size=4), max_size=3).map(
+        lambda lists: pack_arrays(np.array(one, np.uint8) for one in lists)
+    )
+    columns[data.draw(st.sampled_from(sorted(columns)))] = data.draw(st.binary(max_size=60) | arrays)
     with suppress(BadMessageError):
-        batch = batches.unpack_batch(packed)
-        rows = batches.rows_of([batch])
-        assert rows.offsets[-1] == len(rows.values)
-        assert batch.times is None or len(batch.times) == len(rows)
+        block = packing.unpack_columns(columns)
+        assert block.rows.offsets[-1] == len(block.rows.values) == len(block.amounts)
+        assert len(block) == len(block.times) == len(block.ids) == len(block.customers.codes)
 
 
 def test_an_outcome_survives_and_one_that_points_outside_itself_is_refused():

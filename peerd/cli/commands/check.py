@@ -13,7 +13,7 @@ def command(folder: Path) -> None:
 
     The daemon may be running or not.
     """
-    from peerd.site.store.backup import damage_in
+    from peerd.site.store.check import damage_in
 
     home = home_at(folder)
     home.check()

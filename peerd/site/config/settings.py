@@ -28,6 +28,8 @@ class Settings:
     memory: int
     """In bytes."""
     log_level: str
+    keep_baskets_days: int
+    keep_rounds_days: int
     policy: Policy
 
 
@@ -92,6 +94,10 @@ _SETTINGS = {
         _memory,
         "auto",
     ),
+    "keep_baskets_days": _Setting(
+        "Delete baskets older than this many days; 0 keeps them.", partial(_integer, 0, 36500), 0
+    ),
+    "keep_rounds_days": _Setting("The same for rounds, with their results.", partial(_integer, 0, 36500), 0),
     "policy.datasets": _Setting('The data sets that rounds may read; "*" stands for all.', _datasets, [EVERY_DATASET]),
     "policy.protocols": _Setting(
         f"The protocols that this site takes part in. {' and '.join(_REVEALING)} send every item name and count.",

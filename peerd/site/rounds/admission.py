@@ -1,6 +1,7 @@
 """Decides whether this site takes part in a round, and brings its baskets to it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from sqlite3 import Connection
 
@@ -13,7 +14,7 @@ from peerd.site.config.live import Membership
 from peerd.site.context import SiteContext
 from peerd.site.identity.cards import members_digest
 from peerd.site.policy import Policy
-from peerd.site.store import datasets, fingerprints
+from peerd.site.store import fingerprints
 from peerd.wire.codec import DIGEST_BYTES
 
 
@@ -35,9 +36,7 @@ class RoundSpec:
         )
 
 
-def admit_round(
-    site: SiteContext, spec: RoundSpec, connection: Connection, accepted: Callable[[], None]
-) -> Participant:
+def admit_round(site: SiteContext, spec: RoundSpec, until_end: ExitStack, accepted: Callable[[], None]) -> Participant:
     """Raises to refuse. Calls `accepted` once the quick checks have passed and the snapshot is fixed."""
     question = spec.invitation.question
     if spec.digest != spec.invitation.members_digest:
@@ -50,21 +49,22 @@ def admit_round(
     protocol = protocol_for(query)
     policy = _policy(site)
     policy.check_question(question)
-    snapshot = datasets.require(connection, question.dataset)
+    snapshot = until_end.enter_context(site.store.pinned(question.dataset))
     accepted()
 
     try:
-        counter = site.counters.of(connection, snapshot, query.selection)
+        counter = site.counters.of(snapshot, query.selection)
     except InputError:
         if not protocol.hides_sites:
             raise
         # The usual message gives away the site's size.
         raise InputError("--since and --until need a time for every basket. Ingest with --time-column.") from None
-    sketch = site.counters.sketch(connection, snapshot, query.selection) if policy.least_change else None
+    sketch = site.counters.sketch(snapshot, query.selection) if policy.least_change else None
     if sketch is not None:
         if counter.size < snapshot.baskets:
             policy.check_window(counter.size)
-        _check_against_earlier(connection, policy, sketch)
+        with site.database.reading() as connection:
+            _check_against_earlier(connection, policy, sketch)
 
     def admit(min_count: int) -> None:
         # A site without baskets has nothing to give away, but under `private` the threshold is everyone's.

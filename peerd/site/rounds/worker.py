@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from queue import SimpleQueue
 
 from peerd.errors import Code, PeerdError
@@ -53,8 +54,8 @@ class Worker:
     def run(self) -> Outcome:
         """Returns once the outcome is on disk."""
         self._site.apply_memory_setting()
-        with stopped_by(self._stop), within(self._site.budget, self._site.out_of_memory):
-            outcome = self._mine(self._join())
+        with stopped_by(self._stop), within(self._site.budget, self._site.out_of_memory), ExitStack() as until_end:
+            outcome = self._mine(self._join(until_end))
             packed = rounds.pack(outcome)
             checkpoint()
         self._site.database.check_room(len(packed))
@@ -68,14 +69,14 @@ class Worker:
         if self._owns_id:
             self._end(State.FAILED)
 
-    def _join(self) -> Participant:
+    def _join(self, until_end: ExitStack) -> Participant:
         with self._site.database.reading() as connection:
             if rounds.is_known(connection, self.record.round):
                 raise PeerdError(
                     "it has restarted, or has had a round with this id before. Mine again.", code=Code.INTERRUPTED
                 )
             self._owns_id = True
-            participant = admit_round(self._site, self._spec, connection, self._accept)
+        participant = admit_round(self._site, self._spec, until_end, self._accept)
         self.record.snapshot = participant.snapshot
         self.record.sent = list(self._sent.values())
         # The audit log has the round before any message of it leaves.

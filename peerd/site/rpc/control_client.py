@@ -1,29 +1,28 @@
 """The Control service as blocking calls on peerd's own types."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from peerd.errors import PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
-from peerd.packing.batches import pack_batches
-from peerd.packing.messages import from_message, parse, serialize, to_message
+from peerd.packing.messages import from_message, parse, to_message
 from peerd.packing.outcomes import unpack_outcome
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
-from peerd.records.datasets import DatasetRecord, Dropped, DropRequest, IngestPlan, Source, Vocabulary
+from peerd.records.datasets import DatasetRecord, Dropped, DropRequest, IngestPlan, IngestReport
 from peerd.records.question import DEFAULT_DATASET, Question
 from peerd.records.rounds import Failure, ResultHead, RoundRecord, Traffic, round_name
 from peerd.records.status import MeshStatus
 from peerd.site.config.home import Home
 from peerd.site.rpc.control_channel import control_channel
-from peerd.wire.chunks import Joiner, chunks_of
+from peerd.site.rpc.ingest_stream import IngestStream
+from peerd.wire.chunks import Joiner
 from peerd.wire.v1 import common_pb2, datasets_pb2
 from peerd.wire.v1 import control_pb2 as control
-from peerd.wire.v1.common_pb2 import Chunk
 from peerd.wire.v1.control_pb2_grpc import ControlStub
-from peerd.wording import printable
 
 OnProgress = Callable[[Progress], None]
 
@@ -61,26 +60,24 @@ class Client:
             return _follow(stub.GetResult(control.ResultRequest(round=round_id)), None)
 
     def ingest(
-        self,
-        sources: Sequence[tuple[str, Baskets]],
-        dataset: str = DEFAULT_DATASET,
-        *,
-        replace: bool = False,
-        again: bool = False,
-    ) -> DatasetRecord:
-        """Stores all of the named sources or none."""
-        planned = [Source(printable(name), len(baskets)) for name, baskets in sources]
-        plan = IngestPlan(dataset=dataset, sources=planned, replace=replace, again=again)
+        self, sources: Sequence[tuple[str, Baskets]], dataset: str = DEFAULT_DATASET, **plan: Any
+    ) -> IngestReport:
+        """Stores all of the named sources or none. The keywords are `IngestPlan`'s, and a replace does not ask."""
+        with self.ingesting(IngestPlan(dataset, **plan)) as stream:
+            for name, baskets in sources:
+                stream.begin(name)
+                stream.add(baskets)
+            return stream.commit()
 
-        def stream() -> Iterator[Chunk]:
-            yield from chunks_of(serialize(plan, datasets_pb2.IngestPlan))
-            for _, baskets in sources:
-                yield from chunks_of(serialize(Vocabulary(baskets.names, baskets.labels), datasets_pb2.Vocabulary))
-                for batch in pack_batches(baskets):
-                    yield from chunks_of(batch)
+    @contextmanager
+    def ingesting(self, plan: IngestPlan) -> Iterator[IngestStream]:
+        with self._control() as stub, closing(IngestStream(stub, plan)) as stream:
+            yield stream
 
+    def dataset(self, name: str) -> DatasetRecord:
+        """Without its ingests. Empty if there is none."""
         with self._control() as stub:
-            return from_message(stub.Ingest(stream()), DatasetRecord)
+            return from_message(stub.DescribeDataset(datasets_pb2.DatasetRequest(name=name)), DatasetRecord)
 
     def status(self) -> MeshStatus:
         with self._control() as stub:

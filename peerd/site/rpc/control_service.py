@@ -1,37 +1,31 @@
 """The Control service: what this site does for its operator and its analysts."""
 
 import asyncio
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from sqlite3 import Connection
 
-from peerd.errors import Code, PeerdError, RoundError
-from peerd.limits import MAX_MESSAGE_BYTES
-from peerd.memory import release_memory
+from peerd.errors import Code, RoundError
 from peerd.packing.messages import serialize, to_message
 from peerd.packing.outcomes import pack_outcome
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
 from peerd.protocols.registry import protocol_for
-from peerd.records.datasets import DatasetRecord, Dropped, DropRequest, IngestPlan, Vocabulary
 from peerd.records.question import Question
 from peerd.records.rounds import ResultHead, RoundId
 from peerd.records.status import MeshStatus
-from peerd.site import limits
 from peerd.site.context import SiteContext
 from peerd.site.identity.addresses import check_name
 from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.rpc.auth import Call, Role, Routes
+from peerd.site.rpc.dataset_service import DatasetService
 from peerd.site.rpc.status import advice_without, mesh_status
-from peerd.site.runtime.logs import log
 from peerd.site.runtime.threads import in_thread
-from peerd.site.store import datasets, rounds
-from peerd.site.store.drop import drop
-from peerd.site.store.ingest import Ingest
-from peerd.wire.chunks import Joiner, chunks_of
+from peerd.site.store import rounds
+from peerd.wire.chunks import chunks_of
 from peerd.wire.codec import read_request
-from peerd.wire.v1 import common_pb2, control_pb2, datasets_pb2
+from peerd.wire.v1 import common_pb2, control_pb2
 from peerd.wire.v1.control_pb2 import RoundEvent
 
 _OPERATOR = {Role.OPERATOR}
@@ -42,7 +36,8 @@ _TRAFFIC_SECONDS = 2
 class ControlService:
     descriptor = control_pb2.DESCRIPTOR.services_by_name["Control"]
 
-    def __init__(self, site: SiteContext, scheduler: Scheduler) -> None:
+    def __init__(self, site: SiteContext, scheduler: Scheduler, datasets: DatasetService) -> None:
+        self._datasets = datasets
         self._site = site
         self._scheduler = scheduler
 
@@ -53,9 +48,7 @@ class ControlService:
             "ListRounds": (partial(self.list_rounds, with_sent=False), _ANALYSTS_TOO),
             "Audit": (partial(self.list_rounds, with_sent=True), _OPERATOR),
             "Status": (self.status, _OPERATOR),
-            "Ingest": (self.ingest, _OPERATOR),
-            "ListDatasets": (self.list_datasets, _OPERATOR),
-            "Drop": (self.drop, _OPERATOR),
+            **self._datasets.routes(),
         }
 
     async def mine(self, call: Call, request: common_pb2.Question) -> None:
@@ -104,81 +97,13 @@ class ControlService:
         read_request(request, dict)
         return await mesh_status(self._site, self._scheduler)
 
-    async def ingest(self, call: Call, _: object) -> DatasetRecord:
-        plan = read_request(
-            datasets_pb2.IngestPlan.FromString(await _next_string(call, limits.MAX_BATCH_BYTES)), IngestPlan
-        )
-        about = {"dataset": plan.dataset, "baskets": sum(source.baskets for source in plan.sources)}
-        try:
-            with closing(await in_thread(partial(Ingest, self._site.database, plan))) as ingest:
-                while not ingest.complete:
-                    limit = limits.MAX_BATCH_BYTES if ingest.wants_batch else MAX_MESSAGE_BYTES
-                    await in_thread(partial(_add_to, ingest, await _next_string(call, limit)))
-                stored = await in_thread(ingest.commit)
-        except BaseException as error:
-            self._site.metrics.add("ingests", "failed")
-            log.warning("ingest failed", extra={**about, "cause": str(error) or "the caller went away"})
-            if isinstance(error, OSError):
-                raise PeerdError(
-                    f"nothing was stored: {error.strerror}. Is the site's disk full?", code=Code.DISK_FULL
-                ) from None
-            raise
-        self._site.metrics.add("ingests", "done")
-        log.info("ingested", extra={**about, "replace": plan.replace, "snapshot": stored.snapshot})
-        await self._forget_old_snapshots()
-        if plan.replace:
-            await in_thread(self._site.database.try_to_scrub)
-        return stored
-
-    async def list_datasets(self, call: Call, request: control_pb2.ListRequest) -> None:
-        read_request(request, dict)
-
-        def listed(connection: Connection) -> list[DatasetRecord]:
-            return [
-                replace(record, ingests=datasets.ingests_of(connection, datasets.require(connection, record.name)))
-                for record in datasets.summaries(connection)
-            ]
-
-        for record in await self._site.read(listed):
-            await call.context.write(record)
-
-    async def drop(self, call: Call, message: datasets_pb2.DropRequest) -> Dropped:
-        request = read_request(message, DropRequest)
-        try:
-            dropped = await in_thread(partial(drop, self._site.database, request))
-        finally:
-            await self._forget_old_snapshots()
-        if not request.dry_run:
-            await in_thread(release_memory)
-            log.info(
-                "dropped", extra={"dataset": request.dataset, "baskets": dropped.baskets, "rounds": dropped.rounds}
-            )
-        return dropped
-
     async def _send_result(self, call: Call, head: ResultHead, outcome: Outcome) -> None:
-        def packed(connection: Connection) -> list[bytes]:
-            labels = datasets.labels_for(connection, head.record.question.dataset, outcome.lattice.names)
+        def packed() -> list[bytes]:
+            labels = self._site.store.labels_for(head.record.question.dataset, outcome.lattice.names)
             answer = serialize(replace(head, record=replace(head.record, sent=()), labels=labels), control_pb2.Answer)
             return [answer, pack_outcome(outcome, control_pb2.OutcomeHead)]
 
-        for string in await self._site.read(packed):
+        for string in await in_thread(packed):
             for chunk in chunks_of(string):
                 await call.check_again()
                 await call.context.write(RoundEvent(chunk=chunk))
-
-    async def _forget_old_snapshots(self) -> None:
-        self._site.counters.keep_only(await self._site.read(datasets.snapshots))
-
-
-def _add_to(ingest: Ingest, packed: bytes) -> None:
-    if ingest.wants_batch:
-        ingest.add_batch(packed)
-    else:
-        ingest.add_vocabulary(read_request(datasets_pb2.Vocabulary.FromString(packed), Vocabulary))
-
-
-async def _next_string(call: Call, limit: int) -> bytes:
-    joiner = Joiner(limit)
-    while (string := joiner.add(await call.next_chunk())) is None:
-        pass
-    return string

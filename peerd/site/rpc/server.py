@@ -10,9 +10,11 @@ from peerd.errors import PeerdError
 from peerd.site.context import SiteContext
 from peerd.site.identity import tls
 from peerd.site.identity.addresses import Address
+from peerd.site.maintenance import Maintenance
 from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.rpc.auth import add_service
 from peerd.site.rpc.control_service import ControlService
+from peerd.site.rpc.dataset_service import DatasetService
 from peerd.site.rpc.health_service import HealthService
 from peerd.site.rpc.peer_service import PeerService
 from peerd.wire.chunks import CHUNK_BYTES
@@ -21,11 +23,13 @@ _EVERY_IPV4_ADDRESS = "0.0.0.0"
 _CHUNK_HEADER_BYTES = 1024
 
 
-def build_server(site: SiteContext, scheduler: Scheduler, listen: Address) -> tuple[grpc.aio.Server, Address]:
+def build_server(
+    site: SiteContext, scheduler: Scheduler, maintenance: Maintenance, listen: Address
+) -> tuple[grpc.aio.Server, Address]:
     """Not yet started. The address has the port that was taken, if `listen` says 0."""
     options = [*tls.SERVER_OPTIONS, ("grpc.max_receive_message_length", CHUNK_BYTES + _CHUNK_HEADER_BYTES)]
     server = grpc.aio.server(options=options)
-    peer, control = PeerService(site, scheduler), ControlService(site, scheduler)
+    peer, control = PeerService(site, scheduler), ControlService(site, scheduler, DatasetService(site, maintenance))
     for service in (peer, control, HealthService([peer.descriptor.full_name, control.descriptor.full_name])):
         add_service(server, site, service.descriptor, service.routes())
     try:

@@ -15,7 +15,7 @@ from peerd.site.context import SiteContext
 from peerd.site.identity.cards import Card
 from peerd.site.rounds.admission import RoundSpec
 from peerd.site.rounds.scheduler import Scheduler
-from peerd.site.store import datasets
+from peerd.site.runtime.threads import in_thread
 from peerd.wire.codec import WIRE_VERSION
 from peerd.wording import printable
 
@@ -30,7 +30,7 @@ async def describe(site: SiteContext, scheduler: Scheduler, seen_by: str) -> Des
     description = Description(__version__, WIRE_VERSION, (), scheduler.running(seen_by), members, membership.mistake)
     try:
         policy = site.config.settings().policy
-        held = await site.read(datasets.summaries)
+        held = [snapshot.record() for snapshot in await in_thread(site.store.snapshots)]
     except InputError:
         return replace(description, trouble="its settings have mistakes, which `peerd check` lists")
     except PeerdError as error:

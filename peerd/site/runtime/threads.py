@@ -23,3 +23,12 @@ def in_thread(work: Callable[[], Value]) -> asyncio.Future[Value]:
     waiter = asyncio.wrap_future(done)
     threading.Thread(target=run, daemon=True).start()
     return waiter
+
+
+async def to_completion(work: Callable[[], Value]) -> Value:
+    """Like `in_thread`, but a cancelled caller waits for the work, and so may clean up after it."""
+    running = in_thread(work)
+    try:
+        return await asyncio.shield(running)
+    finally:
+        await asyncio.gather(running, return_exceptions=True)

@@ -1,1 +1,1 @@
-"""The site's one SQLite file: data sets, rounds and their results, and the audit log."""
+"""What a site keeps: baskets in segment files, and in one SQLite file their catalogue, the rounds and the results."""

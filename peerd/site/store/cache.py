@@ -4,13 +4,12 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from sqlite3 import Connection
 
 from peerd.kernels.arrays import I64
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.selection import Selection
-from peerd.site.store import datasets, fingerprints
-from peerd.site.store.datasets import Snapshot
+from peerd.site.store import fingerprints
+from peerd.site.store.catalog import Snapshot
 
 _KEPT = 4
 _Key = tuple[Snapshot, Selection]
@@ -21,18 +20,21 @@ class CounterCache:
         self._lock = threading.Lock()
         self._recent: OrderedDict[_Key, Counter] = OrderedDict()
 
-    def of(self, connection: Connection, snapshot: Snapshot, selection: Selection) -> Counter:
-        whole = self._kept((snapshot, Selection()), lambda: Counter(datasets.load(connection, snapshot)))
-        return self._kept((snapshot, selection), lambda: Counter(next(whole.blocks()), selection))
+    def of(self, snapshot: Snapshot, selection: Selection) -> Counter:
+        return self._kept((snapshot, selection), lambda: Counter(snapshot.segments, selection))
 
-    def sketch(self, connection: Connection, snapshot: Snapshot, selection: Selection) -> I64:
+    def sketch(self, snapshot: Snapshot, selection: Selection) -> I64:
         """Of the selected baskets before any roll-up, which would make the same baskets look different."""
-        return fingerprints.sketch(next(self.of(connection, snapshot, replace(selection, roll_up=None)).blocks()))
+        return fingerprints.sketch(next(self.of(snapshot, replace(selection, roll_up=None)).blocks()))
 
-    def keep_only(self, current: Collection[Snapshot]) -> None:
+    def release(self, deleted: Collection[str]) -> None:
         """A running round holds on to its own."""
         with self._lock:
-            self._recent = OrderedDict((key, kept) for key, kept in self._recent.items() if key[0] in current)
+            self._recent = OrderedDict(
+                (key, kept)
+                for key, kept in self._recent.items()
+                if not any(one.name in deleted for one in key[0].segments)
+            )
 
     def _kept(self, key: _Key, build: Callable[[], Counter]) -> Counter:
         with self._lock:

@@ -1,6 +1,6 @@
 """Rounds in the store. A round's record is its entry in the audit log; a finished round also has its outcome."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
 from peerd.errors import Code, PeerdError
@@ -24,6 +24,18 @@ def is_known(connection: Connection, round_id: int) -> bool:
     return bool(connection.execute("SELECT 1 FROM rounds WHERE id = ?", (round_id,)).fetchone())
 
 
+def has_ended(connection: Connection, round_id: int) -> bool:
+    """Without reading its record, so that a damaged round can be dropped."""
+    found = connection.execute(
+        "SELECT 1 FROM rounds WHERE id = ? AND state != ?", (round_id, STATE_NUMBERS[State.RUNNING])
+    )
+    return bool(found.fetchone())
+
+
+def remove(connection: Connection, round_ids: Iterable[int]) -> None:
+    connection.executemany("DELETE FROM rounds WHERE id = ?", ((round_id,) for round_id in round_ids))
+
+
 def write(connection: Connection, record: RoundRecord, outcome: bytes = b"") -> None:
     """Adds the round, or takes the place of what was written of it before."""
     packed = serialize(record, rounds_pb2.RoundRecord)
@@ -41,13 +53,18 @@ def write(connection: Connection, record: RoundRecord, outcome: bytes = b"") -> 
 
 
 def records(connection: Connection, condition: str = "1", *values: int) -> Iterator[RoundRecord]:
-    rows = connection.execute(f"SELECT id, record, checksum FROM rounds WHERE {condition} ORDER BY number", values)
-    for round_id, packed, expected in rows.fetchall():
+    rows = connection.execute(
+        f"SELECT id, record, checksum, started, state FROM rounds WHERE {condition} ORDER BY number", values
+    )
+    for round_id, packed, expected, *columns in rows.fetchall():
         if not isinstance(round_id, int):
             raise DamageError("the list of rounds is garbled")
-        yield parse(
+        record = parse(
             verified(packed, expected, f"round {round_name(round_id)}", round_id), rounds_pb2.RoundRecord, RoundRecord
         )
+        if columns != [record.started, STATE_NUMBERS[record.state]]:
+            raise DamageError(f"round {round_name(round_id)} is listed under another time or state than its own")
+        yield record
 
 
 def find(connection: Connection, round_id: int) -> RoundRecord | None:

@@ -41,10 +41,10 @@ class ControlStub(object):
                 request_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.StatusRequest.SerializeToString,
                 response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.MeshStatus.FromString,
                 _registered_method=True)
-        self.Ingest = channel.stream_unary(
+        self.Ingest = channel.stream_stream(
                 '/peerd.wire.v1.Control/Ingest',
                 request_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
-                response_deserializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.FromString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.IngestReport.FromString,
                 _registered_method=True)
         self.Mine = channel.unary_stream(
                 '/peerd.wire.v1.Control/Mine',
@@ -71,6 +71,11 @@ class ControlStub(object):
                 request_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.SerializeToString,
                 response_deserializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.FromString,
                 _registered_method=True)
+        self.DescribeDataset = channel.unary_unary(
+                '/peerd.wire.v1.Control/DescribeDataset',
+                request_serializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRequest.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.FromString,
+                _registered_method=True)
         self.Drop = channel.unary_unary(
                 '/peerd.wire.v1.Control/Drop',
                 request_serializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DropRequest.SerializeToString,
@@ -89,10 +94,8 @@ class ControlServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Ingest(self, request_iterator, context):
-        """Stores baskets, all or none. The stream is a series of byte strings: an IngestPlan, then for each of its sources
-        a Vocabulary followed by batches, until they hold as many baskets as the plan says. A batch is arrays: each
-        basket's length; all their items, as positions in the vocabulary, none twice in a basket; and optionally each
-        basket's time in two's complement, with -2^63 for none.
+        """Stores baskets, all or none. The stream is a series of byte strings, each an IngestStep of at most 64 MiB, and each
+        `commit` among them gets one reply.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -132,8 +135,15 @@ class ControlServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DescribeDataset(self, request, context):
+        """One data set, without its ingests; empty if there is none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Drop(self, request, context):
-        """Deletes baskets or rounds, then rewrites the store's file without them.
+        """Deletes baskets or rounds, so that no byte of them stays in the store.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -147,10 +157,10 @@ def add_ControlServicer_to_server(servicer, server):
                     request_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.StatusRequest.FromString,
                     response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.MeshStatus.SerializeToString,
             ),
-            'Ingest': grpc.stream_unary_rpc_method_handler(
+            'Ingest': grpc.stream_stream_rpc_method_handler(
                     servicer.Ingest,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.FromString,
-                    response_serializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.SerializeToString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.IngestReport.SerializeToString,
             ),
             'Mine': grpc.unary_stream_rpc_method_handler(
                     servicer.Mine,
@@ -175,6 +185,11 @@ def add_ControlServicer_to_server(servicer, server):
             'ListDatasets': grpc.unary_stream_rpc_method_handler(
                     servicer.ListDatasets,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.SerializeToString,
+            ),
+            'DescribeDataset': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeDataset,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRequest.FromString,
                     response_serializer=peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.SerializeToString,
             ),
             'Drop': grpc.unary_unary_rpc_method_handler(
@@ -231,12 +246,12 @@ class Control(object):
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.stream_unary(
+        return grpc.experimental.stream_stream(
             request_iterator,
             target,
             '/peerd.wire.v1.Control/Ingest',
             peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
-            peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.FromString,
+            peerd_dot_wire_dot_v1_dot_datasets__pb2.IngestReport.FromString,
             options,
             channel_credentials,
             insecure,
@@ -371,6 +386,33 @@ class Control(object):
             target,
             '/peerd.wire.v1.Control/ListDatasets',
             peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeDataset(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/peerd.wire.v1.Control/DescribeDataset',
+            peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRequest.SerializeToString,
             peerd_dot_wire_dot_v1_dot_datasets__pb2.DatasetRecord.FromString,
             options,
             channel_credentials,

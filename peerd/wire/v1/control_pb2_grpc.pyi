@@ -44,11 +44,9 @@ class ControlStub:
     def __new__(cls, channel: _aio.Channel) -> ControlAsyncStub: ...
     Status: _grpc.UnaryUnaryMultiCallable[_control_pb2.StatusRequest, _control_pb2.MeshStatus]
     """Describes this site and asks every member to describe itself."""
-    Ingest: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _datasets_pb2.DatasetRecord]
-    """Stores baskets, all or none. The stream is a series of byte strings: an IngestPlan, then for each of its sources
-    a Vocabulary followed by batches, until they hold as many baskets as the plan says. A batch is arrays: each
-    basket's length; all their items, as positions in the vocabulary, none twice in a basket; and optionally each
-    basket's time in two's complement, with -2^63 for none.
+    Ingest: _grpc.StreamStreamMultiCallable[_common_pb2.Chunk, _datasets_pb2.IngestReport]
+    """Stores baskets, all or none. The stream is a series of byte strings, each an IngestStep of at most 64 MiB, and each
+    `commit` among them gets one reply.
     """
     Mine: _grpc.UnaryStreamMultiCallable[_common_pb2.Question, _control_pb2.RoundEvent]
     """Starts a round here, or queues it, and follows it to its end. Cancelling the call cancels the round everywhere."""
@@ -59,19 +57,19 @@ class ControlStub:
     Audit: _grpc.UnaryStreamMultiCallable[_control_pb2.ListRequest, _control_pb2.RoundRecord]
     """The same, with what this site sent to whom."""
     ListDatasets: _grpc.UnaryStreamMultiCallable[_control_pb2.ListRequest, _datasets_pb2.DatasetRecord]
+    DescribeDataset: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.DatasetRequest, _datasets_pb2.DatasetRecord]
+    """One data set, without its ingests; empty if there is none."""
     Drop: _grpc.UnaryUnaryMultiCallable[_datasets_pb2.DropRequest, _datasets_pb2.Dropped]
-    """Deletes baskets or rounds, then rewrites the store's file without them."""
+    """Deletes baskets or rounds, so that no byte of them stays in the store."""
 
 @_typing.type_check_only
 class ControlAsyncStub(ControlStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Status: _aio.UnaryUnaryMultiCallable[_control_pb2.StatusRequest, _control_pb2.MeshStatus]  # type: ignore[assignment]
     """Describes this site and asks every member to describe itself."""
-    Ingest: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _datasets_pb2.DatasetRecord]  # type: ignore[assignment]
-    """Stores baskets, all or none. The stream is a series of byte strings: an IngestPlan, then for each of its sources
-    a Vocabulary followed by batches, until they hold as many baskets as the plan says. A batch is arrays: each
-    basket's length; all their items, as positions in the vocabulary, none twice in a basket; and optionally each
-    basket's time in two's complement, with -2^63 for none.
+    Ingest: _aio.StreamStreamMultiCallable[_common_pb2.Chunk, _datasets_pb2.IngestReport]  # type: ignore[assignment]
+    """Stores baskets, all or none. The stream is a series of byte strings, each an IngestStep of at most 64 MiB, and each
+    `commit` among them gets one reply.
     """
     Mine: _aio.UnaryStreamMultiCallable[_common_pb2.Question, _control_pb2.RoundEvent]  # type: ignore[assignment]
     """Starts a round here, or queues it, and follows it to its end. Cancelling the call cancels the round everywhere."""
@@ -82,8 +80,10 @@ class ControlAsyncStub(ControlStub):
     Audit: _aio.UnaryStreamMultiCallable[_control_pb2.ListRequest, _control_pb2.RoundRecord]  # type: ignore[assignment]
     """The same, with what this site sent to whom."""
     ListDatasets: _aio.UnaryStreamMultiCallable[_control_pb2.ListRequest, _datasets_pb2.DatasetRecord]  # type: ignore[assignment]
+    DescribeDataset: _aio.UnaryUnaryMultiCallable[_datasets_pb2.DatasetRequest, _datasets_pb2.DatasetRecord]  # type: ignore[assignment]
+    """One data set, without its ingests; empty if there is none."""
     Drop: _aio.UnaryUnaryMultiCallable[_datasets_pb2.DropRequest, _datasets_pb2.Dropped]  # type: ignore[assignment]
-    """Deletes baskets or rounds, then rewrites the store's file without them."""
+    """Deletes baskets or rounds, so that no byte of them stays in the store."""
 
 class ControlServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -99,11 +99,9 @@ class ControlServicer(metaclass=_abc_1.ABCMeta):
         self,
         request_iterator: _MaybeAsyncIterator[_common_pb2.Chunk],
         context: _ServicerContext,
-    ) -> _typing.Union[_datasets_pb2.DatasetRecord, _abc.Awaitable[_datasets_pb2.DatasetRecord]]:
-        """Stores baskets, all or none. The stream is a series of byte strings: an IngestPlan, then for each of its sources
-        a Vocabulary followed by batches, until they hold as many baskets as the plan says. A batch is arrays: each
-        basket's length; all their items, as positions in the vocabulary, none twice in a basket; and optionally each
-        basket's time in two's complement, with -2^63 for none.
+    ) -> _typing.Union[_abc.Iterator[_datasets_pb2.IngestReport], _abc.AsyncIterator[_datasets_pb2.IngestReport]]:
+        """Stores baskets, all or none. The stream is a series of byte strings, each an IngestStep of at most 64 MiB, and each
+        `commit` among them gets one reply.
         """
 
     @_abc_1.abstractmethod
@@ -146,11 +144,19 @@ class ControlServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_datasets_pb2.DatasetRecord], _abc.AsyncIterator[_datasets_pb2.DatasetRecord]]: ...
 
     @_abc_1.abstractmethod
+    def DescribeDataset(
+        self,
+        request: _datasets_pb2.DatasetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_datasets_pb2.DatasetRecord, _abc.Awaitable[_datasets_pb2.DatasetRecord]]:
+        """One data set, without its ingests; empty if there is none."""
+
+    @_abc_1.abstractmethod
     def Drop(
         self,
         request: _datasets_pb2.DropRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_datasets_pb2.Dropped, _abc.Awaitable[_datasets_pb2.Dropped]]:
-        """Deletes baskets or rounds, then rewrites the store's file without them."""
+        """Deletes baskets or rounds, so that no byte of them stays in the store."""
 
 def add_ControlServicer_to_server(servicer: ControlServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

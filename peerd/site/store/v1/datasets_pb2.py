@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"peerd/site/store/v1/datasets.proto\x12\x13peerd.site.store.v1\"\x87\x01\n\nVocabulary\x12\r\n\x05names\x18\x01 \x03(\t\x12;\n\x06labels\x18\x02 \x03(\x0b\x32+.peerd.site.store.v1.Vocabulary.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"peerd/site/store/v1/datasets.proto\x12\x13peerd.site.store.v1\"\xa1\x02\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08snapshot\x18\x02 \x01(\x04\x12\x19\n\x11segments_checksum\x18\x03 \x01(\x04\x12\x0f\n\x07ingests\x18\x04 \x01(\x04\x12\x14\n\x0cread_options\x18\x05 \x01(\t\x12\x31\n\x05grain\x18\x06 \x01(\x0b\x32\".peerd.site.store.v1.Dataset.Grain\x12\x14\n\x0crepeated_ids\x18\x07 \x01(\t\x12\x1b\n\x0e\x63omplete_until\x18\x08 \x01(\x12H\x00\x88\x01\x01\x12\x0f\n\x07\x64\x61maged\x18\t \x03(\x04\x1a*\n\x05Grain\x12\x0e\n\x06\x63olumn\x18\x01 \x01(\t\x12\x11\n\trolled_up\x18\x02 \x01(\x08\x42\x11\n\x0f_complete_until\"s\n\x06Ingest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06stored\x18\x02 \x01(\x12\x12\r\n\x05given\x18\x03 \x01(\x04\x12\x12\n\nitems_hash\x18\x04 \x01(\x06\x12\x17\n\ntimes_hash\x18\x05 \x01(\x06H\x00\x88\x01\x01\x42\r\n\x0b_times_hash\"\x99\x03\n\x0bSegmentHead\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x65ntries\x18\x02 \x01(\x04\x12\x38\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\'.peerd.site.store.v1.SegmentHead.Column\x12\x36\n\x06shares\x18\x04 \x03(\x0b\x32&.peerd.site.store.v1.SegmentHead.Share\x12\x10\n\x08\x66irst_id\x18\x05 \x01(\x0c\x12\x0f\n\x07last_id\x18\x06 \x01(\x0c\x12\x0c\n\x04runs\x18\x07 \x03(\x06\x1aH\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x10\n\x08raw_size\x18\x03 \x01(\x04\x12\x10\n\x08\x63hecksum\x18\x04 \x01(\x07\x1a~\n\x05Share\x12\x0e\n\x06ingest\x18\x01 \x01(\x04\x12\x0f\n\x07\x62\x61skets\x18\x02 \x01(\x04\x12\x10\n\x08timeless\x18\x03 \x01(\x04\x12\x15\n\x08\x65\x61rliest\x18\x04 \x01(\x12H\x00\x88\x01\x01\x12\x13\n\x06latest\x18\x05 \x01(\x12H\x01\x88\x01\x01\x42\x0b\n\t_earliestB\t\n\x07_latest\".\n\x08\x45rasures\x12\x11\n\tkey_check\x18\x01 \x01(\x0c\x12\x0f\n\x07\x64igests\x18\x02 \x03(\x06\"\x87\x01\n\nVocabulary\x12\r\n\x05names\x18\x01 \x03(\t\x12;\n\x06labels\x18\x02 \x03(\x0b\x32+.peerd.site.store.v1.Vocabulary.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,8 +33,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_VOCABULARY_LABELSENTRY']._loaded_options = None
   _globals['_VOCABULARY_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_VOCABULARY']._serialized_start=60
-  _globals['_VOCABULARY']._serialized_end=195
-  _globals['_VOCABULARY_LABELSENTRY']._serialized_start=150
-  _globals['_VOCABULARY_LABELSENTRY']._serialized_end=195
+  _globals['_DATASET']._serialized_start=60
+  _globals['_DATASET']._serialized_end=349
+  _globals['_DATASET_GRAIN']._serialized_start=288
+  _globals['_DATASET_GRAIN']._serialized_end=330
+  _globals['_INGEST']._serialized_start=351
+  _globals['_INGEST']._serialized_end=466
+  _globals['_SEGMENTHEAD']._serialized_start=469
+  _globals['_SEGMENTHEAD']._serialized_end=878
+  _globals['_SEGMENTHEAD_COLUMN']._serialized_start=678
+  _globals['_SEGMENTHEAD_COLUMN']._serialized_end=750
+  _globals['_SEGMENTHEAD_SHARE']._serialized_start=752
+  _globals['_SEGMENTHEAD_SHARE']._serialized_end=878
+  _globals['_ERASURES']._serialized_start=880
+  _globals['_ERASURES']._serialized_end=926
+  _globals['_VOCABULARY']._serialized_start=929
+  _globals['_VOCABULARY']._serialized_end=1064
+  _globals['_VOCABULARY_LABELSENTRY']._serialized_start=1019
+  _globals['_VOCABULARY_LABELSENTRY']._serialized_end=1064
 # @@protoc_insertion_point(module_scope)

@@ -1,0 +1,1 @@
+"""An ingest: its blocks as they arrive, and the checks that keep a basket from counting twice."""

@@ -1,0 +1,30 @@
+"""Drops the baskets and rounds that are older than a site keeps."""
+
+from dataclasses import replace
+
+from peerd.mining.window import DAY
+from peerd.records.datasets import DropRequest
+from peerd.site.store import catalog, space
+from peerd.site.store.database import now
+from peerd.site.store.drop import delete, drop, older_than
+from peerd.site.store.store import Store
+
+
+def expire_baskets(store: Store, name: str, days: int) -> int:
+    """Whole days go, so a day's baskets go together. One without a time is as old as its ingest."""
+    before = (now() // DAY - days) * DAY
+    with store.changing:
+        snapshot, old_ingests = store.snapshot(name), []
+        if snapshot.timeless:
+            with store.database.reading() as connection:
+                old_ingests = [
+                    at for at, one in catalog.read_ingests(connection, snapshot).items() if one.stored < before
+                ]
+        if going := older_than(snapshot, before, old_ingests):
+            space.use_reserve(store.folder)
+        return delete(store, snapshot, going)
+
+
+def expire_rounds(store: Store, days: int) -> int:
+    request = DropRequest(rounds_before=now() - days * DAY)
+    return drop(store, replace(request, dry_run=True)).rounds and drop(store, request).rounds
