@@ -3,6 +3,7 @@
 import gc
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -76,7 +77,9 @@ def release_memory() -> None:
 
 
 def trim_heap() -> None:
-    """glibc keeps what each thread has freed until it is told otherwise."""
+    """Both glibc and Arrow keep what each thread has freed until they are told otherwise."""
+    if pool := getattr(sys.modules.get("pyarrow"), "default_memory_pool", None):
+        pool().release_unused()
     _call_glibc("malloc_trim", 0)
 
 

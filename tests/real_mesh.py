@@ -162,6 +162,9 @@ class RealSite:
     def resident_bytes(self):
         return 1024 * int(self._process_figure("VmRSS"))
 
+    def peak_bytes(self):
+        return 1024 * int(self._process_figure("VmHWM"))
+
     def threads(self):
         return int(self._process_figure("Threads"))
 

@@ -15,7 +15,7 @@ from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.search import BasketMiner
 from peerd.protocols.core.messages import Progress
-from peerd.protocols.core.outcome import SiteFigures
+from peerd.protocols.core.outcome import Outcome, SiteFigures
 from peerd.results.result import Result
 from peerd.results.stats import RoundFacts
 
@@ -51,10 +51,7 @@ def mine_sites(sites: Mapping[str, Baskets], query: Query, reporter: Reporter) -
     started = time.perf_counter()
     selected = {name: query.selection.apply(baskets) for name, baskets in sites.items()}
     total = sum(map(len, selected.values()))
-    if not total:
-        raise InputError(f"there are no baskets to mine{' between --since and --until' if query.window else ''}")
-    if total > limits.MAX_BASKETS:
-        raise LimitError(f"peerd can mine at most {limits.MAX_BASKETS:,} baskets")
+    _check_total(total, query)
     labels = pooled_labels(list(selected.values()))
 
     # One site has nothing to exchange, so unless a protocol is named it searches its baskets directly.
@@ -66,15 +63,35 @@ def mine_sites(sites: Mapping[str, Baskets], query: Query, reporter: Reporter) -
         return Result(Answer(miner, query.target, query.max_len), facts, labels)
 
     on_progress = _checking_answer_size(sites, query, reporter)
-    if 1 < len(sites) <= MAX_DAEMONS:
-        from peerd.mesh.local import mine_on_daemons
-
-        outcome = mine_on_daemons(selected, query, on_progress)
-    else:
-        from peerd.mesh.simulator import simulate
-
+    if not 1 < len(sites) <= MAX_DAEMONS:
         if len(sites) > MAX_DAEMONS:
             reporter.notice(f"{len(sites):,} sites are too many for a daemon each: they run in this process.")
-        counters = {name: Counter(baskets) for name, baskets in selected.items()}
-        outcome = simulate(counters, query, on_progress=on_progress).outcome
+        return mine_counters({name: Counter(baskets) for name, baskets in selected.items()}, query, labels, on_progress)
+    from peerd.mesh.local import mine_on_daemons
+
+    return _result(mine_on_daemons(selected, query, on_progress), started, labels)
+
+
+def mine_counters(
+    counters: Mapping[str, Counter],
+    query: Query,
+    labels: Mapping[str, str],
+    on_progress: Callable[[Progress], None] | None,
+) -> Result:
+    """Runs the round in this process."""
+    from peerd.mesh.simulator import simulate
+
+    started = time.perf_counter()
+    _check_total(sum(counter.size for counter in counters.values()), query)
+    return _result(simulate(counters, query, on_progress=on_progress).outcome, started, labels)
+
+
+def _check_total(total: int, query: Query) -> None:
+    if not total:
+        raise InputError(f"there are no baskets to mine{' between --since and --until' if query.window else ''}")
+    if total > limits.MAX_BASKETS:
+        raise LimitError(f"peerd can mine at most {limits.MAX_BASKETS:,} baskets")
+
+
+def _result(outcome: Outcome, started: float, labels: Mapping[str, str]) -> Result:
     return Result.of_round(replace(outcome, round_id=None, dataset=None), time.perf_counter() - started, labels)

@@ -1,6 +1,7 @@
 """`peerd.mine`, and the pipeline that it shares with `peerd mine`: check, read, mine, write."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from peerd.api.partitioning import Partitioning
 from peerd.api.reporter import Reporter
 from peerd.api.request import Request
 from peerd.errors import InputError
+from peerd.kernels.budget import current_budget
 from peerd.kernels.parallel import using_threads
 from peerd.readers.options import INGEST_FIELDS, ReadOptions
 from peerd.readers.sources import paths_of, sources_of
@@ -33,8 +35,18 @@ def mine(data: Any, *, reporter: Reporter | None = None, **options: Any) -> Resu
     if stored := [name for name in INGEST_FIELDS if name in options]:
         raise InputError(f"{stored[0]} is for `peerd ingest`. To select rows of a file, pass where.")
     read_options, partitioning = take(ReadOptions, options), take(Partitioning, options)
-    ray = options.pop("ray", None)
-    return mine_inputs(data, Request.of_call(options), read_options, partitioning, ray, reporter or Reporter())
+    ray, memory = options.pop("ray", None), options.pop("memory", None)
+    with within_memory(memory, whole_process=False):
+        return mine_inputs(data, Request.of_call(options), read_options, partitioning, ray, reporter or Reporter())
+
+
+def within_memory(size: object, whole_process: bool) -> AbstractContextManager[object]:
+    """`mine_inputs` keeps within this size, if there is one."""
+    if size is None:
+        return nullcontext()
+    from peerd.api.bounded_mining import bounded
+
+    return bounded(size, whole_process)
 
 
 def mine_inputs(
@@ -48,6 +60,11 @@ def mine_inputs(
     partitioning.check(request.query, read_options.site_column)
     sources = sources_of(data)
     request.outputs.files.check_apart_from(*paths_of(sources.values()), read_options.products, read_options.aliases)
+    if budget := current_budget():
+        from peerd.api.bounded_mining import check_can_be_bounded, mine_bounded
+
+        check_can_be_bounded(partitioning, read_options, ray)
+        return mine_bounded(sources, request, read_options, budget, reporter)
     if ray is not None:
         from peerd.api.ray_mining import mine_with_ray
 

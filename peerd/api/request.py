@@ -42,7 +42,7 @@ class Request:
             reading = parameters_of(ReadOptions)
             if unknown[0] in reading:
                 raise InputError(f"{unknown[0]} is for reading files: a mesh's sites pass it to `peerd ingest`")
-            raise unknown_option(unknown, [*known, *reading, "sites", "reporter"])
+            raise unknown_option(unknown, [*known, *reading, "sites", "memory", "reporter"])
         return Request.take(keywords, returns_result=True)
 
     @staticmethod

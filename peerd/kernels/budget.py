@@ -63,13 +63,14 @@ class Share:
 class Budget:
     """One for a process, shared by all its work."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    def __init__(self, size: int, besides: int = 0) -> None:
+        """`besides` is resident memory that is no part of the size."""
+        self.size, self._besides = size, besides
         self.loaded = Share(self, 0.3)
         """Baskets as they were read, kept for later passes and rounds."""
         self.ranked = Share(self, 0.55)
         """The baskets of running rounds, ready for counting."""
-        self._at_start = self._used = resident_bytes()
+        self._at_start = self._used = resident_bytes() - besides
         self._checked = 0.0
 
     @property
@@ -82,7 +83,8 @@ class Budget:
         from peerd.kernels.allocator import array_bytes
 
         # An array is not resident until it is written.
-        self._used, self._checked = max(resident_bytes(), self._at_start + array_bytes()), time.monotonic()
+        self._used = max(resident_bytes() - self._besides, self._at_start + array_bytes())
+        self._checked = time.monotonic()
         return int(self.size * _CEILING) - self._used
 
     def make_room(self, size: int) -> bool:

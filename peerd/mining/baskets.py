@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -90,7 +90,17 @@ def _shared_fields(parts: Sequence[Baskets]) -> dict[str, Any]:
     return fields | {"columns": {name: Cells.concatenate([part.columns[name] for part in parts]) for name in names}}
 
 
-def pooled_labels(parts: Sequence[Baskets]) -> Mapping[str, str]:
+class NamedItems(Protocol):
+    """The items of some baskets, which need not be in memory."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+    @property
+    def labels(self) -> Mapping[str, str]: ...
+    def item_counts(self) -> U32: ...
+
+
+def pooled_labels(parts: Sequence[NamedItems]) -> Mapping[str, str]:
     """Where the parts disagree, an item gets the label that most of its baskets have."""
     if all(part.labels == parts[0].labels for part in parts):
         return parts[0].labels if parts else {}

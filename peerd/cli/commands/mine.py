@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from peerd.api.keywords import take
-from peerd.api.mine import mine_inputs
+from peerd.api.mine import mine_inputs, within_memory
 from peerd.api.partitioning import Partitioning
 from peerd.api.request import Request
 from peerd.cli.help import HeadedCommand, options_under
@@ -51,6 +51,7 @@ partitioning_options = option_group(
 )
 @click.argument("inputs", nargs=-1)
 @request_options
+@query_option("--memory", metavar="SIZE", help="Use at most this much, such as 2GB. Baskets beyond it go to disk.")
 @input_options
 @partitioning_options
 @_mesh("--home", metavar="DIR", help="Ask the mesh of this site, in place of files. [env: PEERD_HOME]")
@@ -66,12 +67,15 @@ def command(
     dataset: str,
     without: tuple[str, ...],
     ray: str | None,
+    memory: str | None,
 ) -> None:
     """Find frequent itemsets and rules, in files or on a running mesh.
 
     One file is mined in this process. Several files, --sites or --site-column make throw-away sites.
     """
-    with Terminal() as terminal:
+    if not inputs:
+        _refuse(["memory"], "is for input files. A site has a setting instead: `peerd set memory=SIZE`")
+    with Terminal() as terminal, within_memory(memory, whole_process=True):
         if inputs:
             _refuse(["home", "dataset", "without"], "is for a running mesh, and cannot go with input files")
             result = mine_inputs(list(inputs), request, read_options, partitioning, ray, terminal.reporter)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from peerd.mining.baskets import Baskets
+from peerd.mining.baskets import NamedItems
 from peerd.wording import counted, shown
 
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
@@ -52,7 +52,7 @@ def name_warnings(names: Iterable[str]) -> list[str]:
     return _warning([" and ".join(map(shown, group)) for group in groups[:_EXAMPLES]], len(groups))
 
 
-def spelling_warnings(sites: Mapping[str, Baskets]) -> list[str]:
+def spelling_warnings(sites: Mapping[str, NamedItems]) -> list[str]:
     """Compares names across sites. Similar names that one site uses together are taken as different items."""
     if len(sites) < 2:
         return []
