@@ -76,7 +76,7 @@ class Budget:
     @property
     def usable(self) -> int:
         """What the program itself leaves of the size."""
-        return max(int(self.size * _CEILING) - self._at_start, 0)
+        return max(int(self.size * _CEILING) - self._at_start, 1)
 
     def room(self) -> int:
         """How much more may be allocated now."""

@@ -8,11 +8,11 @@ from peerd.kernels.budget import Budget
 from peerd.memory import limit_arenas, show_size
 from peerd.site.config.home import Home
 from peerd.site.config.live import LiveConfig
+from peerd.site.rounds.cache import CounterCache
 from peerd.site.rpc.channels import Channels
 from peerd.site.rpc.peer_client import PeerClient
 from peerd.site.runtime.metrics import Metrics
 from peerd.site.runtime.threads import in_thread
-from peerd.site.store.cache import CounterCache
 from peerd.site.store.store import Store
 
 Value = TypeVar("Value")
@@ -25,15 +25,16 @@ class SiteContext:
         limit_arenas(self.config.memory)
         self.budget = Budget(self.config.memory)
         self.store = Store(home.store_path)
-        self.store.memory_bytes = self.config.memory
+        self.apply_memory_setting()
         self.database = self.store.database
-        self.counters = CounterCache()
+        self.counters = CounterCache(self.budget)
         self.store.on_release.append(self.counters.release)
         self.peers = PeerClient(Channels(self.config))
         self.metrics = Metrics()
 
     def apply_memory_setting(self) -> None:
-        self.budget.size = self.store.memory_bytes = self.config.memory
+        self.budget.size = self.config.memory
+        self.store.memory_bytes = self.budget.usable
 
     @property
     def out_of_memory(self) -> str:

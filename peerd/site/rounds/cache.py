@@ -1,0 +1,57 @@
+"""Keeps the counters of the latest rounds, so that a like round reads only the segments that are new."""
+
+import threading
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from peerd.kernels.arrays import I64
+from peerd.kernels.budget import Budget
+from peerd.mining.baskets import Baskets
+from peerd.mining.levelwise.chunks import map_chunks
+from peerd.mining.levelwise.counter import Counter
+from peerd.mining.rows import Rows
+from peerd.mining.selection import Selection
+from peerd.site.store import fingerprints
+from peerd.site.store.catalog import Snapshot
+
+_KEPT = 4
+
+
+class CounterCache:
+    """Ask it only about a pinned snapshot. No segment can then be released before its counter is here to remove."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._lock = threading.Lock()
+        self._recent: list[tuple[Counter, frozenset[str]]] = []
+        """Each with the names of the segments that it reads. The latest is last."""
+
+    def of(self, snapshot: Snapshot, selection: Selection) -> Counter:
+        with self._lock:
+            counter = Counter(snapshot.segments, selection, [earlier for earlier, _ in self._recent])
+            self._recent = [entry for entry in self._recent if entry[0].chunks != counter.chunks][1 - _KEPT :]
+            unread = sum(chunk.size for chunk in counter.chunks if chunk.kept is None)
+            while self._recent and unread > self._budget.loaded.left():
+                del self._recent[0]
+            read = {part for chunk in counter.chunks for part in chunk.parts}
+            self._recent.append((counter, frozenset(segment.name for segment in snapshot.segments if segment in read)))
+        return counter
+
+    def sketch(self, snapshot: Snapshot, selection: Selection) -> I64:
+        """Of the selected baskets before any roll-up, which would make the same baskets look different."""
+        total, lock = fingerprints.sketch(Baskets(Rows.of([]), [])), threading.Lock()
+
+        def add(baskets: Baskets) -> None:
+            sketch = fingerprints.sketch(baskets)
+            with lock:
+                np.add(total, sketch, out=total)
+
+        map_chunks(lambda chunk: add(chunk.load()), self.of(snapshot, replace(selection, roll_up=None)).chunks)
+        return total
+
+    def release(self, names: Collection[str]) -> None:
+        """Forgets the baskets of these deleted segments."""
+        with self._lock:
+            self._recent = [(counter, read) for counter, read in self._recent if read.isdisjoint(names)]
