@@ -1,12 +1,13 @@
 """The options that say how to read inputs."""
 
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from peerd.api.inputs import read_source
-from peerd.api.keywords import take
+from peerd.api.keywords import parameters_of, take
 from peerd.cli.help import options_under
 from peerd.cli.option_groups import option_group
 from peerd.cli.terminal import Terminal
@@ -73,12 +74,16 @@ _INGEST_OPTIONS = [
 
 
 input_options = option_group("read_options", partial(take, ReadOptions), *_OPTIONS)
-ingest_input_options = option_group(
-    "read_options",
-    lambda keywords: replace(take(ReadOptions, keywords), keep_ids=True),
-    *_OPTIONS,
-    *_INGEST_OPTIONS,
-)
+
+
+def _take_given(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Only what was typed, since the data set may remember the rest."""
+    taken: dict[str, Any] = take(dict, keywords, parameters_of(ReadOptions))
+    source_of = click.get_current_context().get_parameter_source
+    return {name: value for name, value in taken.items() if source_of(name) is ParameterSource.COMMANDLINE}
+
+
+ingest_input_options = option_group("given", _take_given, *_OPTIONS, *_INGEST_OPTIONS)
 
 
 def read_input(source: str, read_options: ReadOptions) -> Reading:

@@ -94,3 +94,4 @@ class Dropped:
     rounds: int = 0
     unsearched: int = 0
     in_use: bool = False
+    emptied: bool = False

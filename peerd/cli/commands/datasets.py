@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -5,6 +6,7 @@ import click
 
 from peerd.cli.site_options import client_at, home_option, json_option
 from peerd.cli.tables import moment, print_json, print_table
+from peerd.wording import printable
 
 if TYPE_CHECKING:
     from peerd.records.datasets import IngestRecord
@@ -15,8 +17,19 @@ if TYPE_CHECKING:
 @json_option
 def command(folder: Path, as_json: bool) -> None:
     """List a site's data sets and the ingests that they are made of."""
+    from peerd.api.ingest import spelled
+
     entries: list[dict[str, Any]] = [
-        {"name": one.name, "baskets": one.baskets, "snapshot": one.snapshot, "ingests": list(map(_entry, one.ingests))}
+        {
+            "name": one.name,
+            "baskets": one.baskets,
+            "snapshot": one.snapshot,
+            "read_options": json.loads(one.read_options or "{}"),
+            "repeated_ids": one.repeated_ids or None,
+            "complete_until": moment(one.complete_until),
+            "columns": list(one.columns),
+            "ingests": list(map(_entry, one.ingests)),
+        }
         for one in client_at(folder).datasets()
     ]
     if as_json:
@@ -26,6 +39,9 @@ def command(folder: Path, as_json: bool) -> None:
         click.echo("This site has no data set. `peerd ingest` makes one.")
     for entry in entries:
         click.echo(f"{entry['name']}: {entry['baskets']:,} baskets, snapshot {entry['snapshot']}")
+        told = {name: entry[name] for name in ("repeated_ids", "complete_until") if entry[name]}
+        if options := spelled(entry["read_options"] | told):
+            click.echo(printable(f"  Ingested with {options}"))
         rows = (["-" if cell is None else cell for cell in ingest.values()] for ingest in entry["ingests"])
         print_table(["INGEST", "STORED", "BASKETS", "EARLIEST", "LATEST", "SOURCE"], rows, "  ")
 

@@ -1,13 +1,19 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from peerd.cli.help import HeadedCommand
-from peerd.cli.input_options import ingest_input_options, read_input
+from peerd.cli.confirming import confirm, yes_option
+from peerd.cli.help import HeadedCommand, options_under
+from peerd.cli.input_options import ingest_input_options
 from peerd.cli.site_options import client_at, home_option
+from peerd.cli.terminal import Terminal
 from peerd.errors import InputError
-from peerd.readers.options import ReadOptions
+from peerd.readers.values.times import read_time, read_window
+from peerd.records.datasets import REPEATED_ID_RULES, IngestPlan, IngestReport
 from peerd.wording import counted
+
+_repeats = options_under("Corrections and repeats")
 
 
 @click.command(
@@ -17,30 +23,72 @@ from peerd.wording import counted
     examples=["peerd ingest --home north sales.csv --basket-column invoice --item-column product"],
 )
 @home_option
-@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@click.argument("inputs", metavar="INPUT...", nargs=-1)
 @click.option("--dataset", metavar="NAME", default="default", show_default=True, help="The data set to add to.")
-@click.option("--replace", is_flag=True, help="Put these baskets in place of all that the data set holds.")
-@click.option("--again", is_flag=True, help="Add them even though the data set holds the same baskets already.")
+@click.option("--complete-until", metavar="T", help="No basket before this time is missing, as when a shop was closed.")
+@_repeats(
+    "--repeated-ids",
+    type=click.Choice(REPEATED_ID_RULES),
+    help="Whether an id that comes again with other contents corrects its basket or is another one. Remembered.",
+)
+@_repeats(
+    "--replace", is_flag=True, help="Put these baskets in place of all that the data set holds, or of one period."
+)
+@_repeats("--since", metavar="T", help="The start of the period to replace.")
+@_repeats("--until", metavar="T", help="The first time after it.")
+@_repeats("--again", is_flag=True, help="Add every basket, even those that the data set seems to hold already.")
+@yes_option
 @ingest_input_options
 def command(
-    folder: Path, inputs: tuple[str, ...], dataset: str, replace: bool, again: bool, read_options: ReadOptions
+    folder: Path,
+    inputs: tuple[str, ...],
+    dataset: str,
+    complete_until: str | None,
+    repeated_ids: str | None,
+    replace: bool,
+    since: str | None,
+    until: str | None,
+    again: bool,
+    yes: bool,
+    given: dict[str, Any],
 ) -> None:
-    """Add baskets to a site's store: all of the inputs, or none."""
-    from peerd.readers.sources import describe, inputs_of
-    from peerd.site.identity.addresses import check_name
-    from peerd.site.rpc.control_channel import control_channel
+    """Add baskets to a site's store: all of the inputs, or none.
 
-    if read_options.site_column:
-        raise InputError("an ingest fills one site, so it takes no --site-column. Pick this site's rows with --where.")
-    check_name(dataset, "--dataset")
-    client = client_at(folder)
-    client.home.site_card()
-    # Nobody should wait through a long read to hear that the daemon is down.
-    with control_channel(client.home):
-        pass
-    sources = [(describe(source), read_input(source, read_options).baskets) for source in inputs_of(inputs)]
-    stored = client.ingest(sources, dataset, replace=replace, again=again)
-    added = sum(len(baskets) for _, baskets in sources)
-    click.echo(
-        f"Stored {counted(added, 'basket')}. {dataset!r} now holds {stored.baskets:,} (snapshot {stored.snapshot})."
+    A basket that is there already counts once. The data set remembers how it was read, for later ingests.
+    """
+    from peerd.api.ingest import ingest
+    from peerd.site.identity.addresses import check_name
+
+    if not inputs and (replace or given or not (complete_until or repeated_ids)):
+        raise InputError("name a file or a folder to ingest, or - for standard input")
+    window = read_window(since, until)
+    complete = None if complete_until is None else read_time(complete_until, "--complete-until")
+    plan = IngestPlan(
+        check_name(dataset, "--dataset"), replace, window.since, window.until, again, repeated_ids or "", complete
     )
+
+    def ask(report: IngestReport) -> None:
+        hint = "" if window else " To replace one period only, pass --since and --until."
+        confirm(
+            f"This deletes {counted(report.deleted, 'basket')} that the input does not bring back, "
+            f"of the {report.baskets:,} in {dataset!r}.{hint}",
+            yes,
+        )
+
+    with Terminal() as terminal:
+        report = ingest(client_at(folder), inputs, given, plan, terminal.reporter, None if yes else ask)
+    if inputs:
+        click.echo(_outcome(report), nl=False)
+    click.echo(f"{dataset!r} now holds {report.baskets:,} (snapshot {report.snapshot}).")
+
+
+def _outcome(report: IngestReport) -> str:
+    notes = {
+        "Left out {} that had been erased. ": report.erased,
+        "Deleted {} that the input does not have. ": report.deleted,
+        "Dropped {} past keep_baskets_days. ": report.expired,
+    }
+    return (
+        f"{counted(report.new + report.unchanged + report.replaced, 'basket')}: {report.new:,} new, "
+        f"{report.unchanged:,} unchanged, {report.replaced:,} replaced. "
+    ) + "".join(note.format(counted(count, "basket")) for note, count in notes.items() if count)

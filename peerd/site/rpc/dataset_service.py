@@ -11,7 +11,7 @@ from peerd.records.datasets import DatasetRecord, Dropped, DropRequest, IngestPl
 from peerd.site import limits
 from peerd.site.context import SiteContext
 from peerd.site.maintenance import Maintenance
-from peerd.site.rpc.auth import Call, Role, Routes
+from peerd.site.rpc.auth import Call, Handler, Role, Routes
 from peerd.site.runtime.logs import log
 from peerd.site.runtime.threads import in_thread, to_completion
 from peerd.site.store.drop import drop
@@ -27,13 +27,13 @@ class DatasetService:
         self._maintenance = maintenance
 
     def routes(self) -> Routes:
-        handlers = {
+        handlers: dict[str, Handler] = {
             "Ingest": self.ingest,
             "ListDatasets": self.list,
             "DescribeDataset": self.describe,
             "Drop": self.drop,
         }
-        return {name: (handler, {Role.OPERATOR}) for name, handler in handlers.items()}  # type: ignore[misc]
+        return {name: (handler, {Role.OPERATOR}) for name, handler in handlers.items()}
 
     async def ingest(self, call: Call, _: object) -> None:
         plan = (await _next_step(call)).plan

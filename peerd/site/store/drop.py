@@ -46,6 +46,8 @@ def drop(store: Store, request: DropRequest) -> Dropped:
         dropped = Dropped()
     if request.dry_run:
         return dropped
+    if dropped.baskets and request.dataset and not request.whole_dataset:
+        dropped = replace(dropped, emptied=not store.snapshot(request.dataset).dataset.ingests)
     store.sweep()
     return replace(dropped, in_use=not store.database.checkpoint(wait_seconds=1) or store.files.any_retired)
 

@@ -419,12 +419,15 @@ class Dropped(_message.Message):
     ROUNDS_FIELD_NUMBER: _builtins.int
     UNSEARCHED_FIELD_NUMBER: _builtins.int
     IN_USE_FIELD_NUMBER: _builtins.int
+    EMPTIED_FIELD_NUMBER: _builtins.int
     baskets: _builtins.int
     rounds: _builtins.int
     unsearched: _builtins.int
     """Baskets that were stored without an id or a customer column, and so could not be searched for one."""
     in_use: _builtins.bool
     """Whether a round, a check or a backup still reads some of it. Its bytes go when that ends."""
+    emptied: _builtins.bool
+    """Whether that was the last of a data set, which no longer exists for rounds."""
     def __init__(
         self,
         *,
@@ -432,10 +435,11 @@ class Dropped(_message.Message):
         rounds: _builtins.int = ...,
         unsearched: _builtins.int = ...,
         in_use: _builtins.bool = ...,
+        emptied: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baskets", b"baskets", "in_use", b"in_use", "rounds", b"rounds", "unsearched", b"unsearched"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baskets", b"baskets", "emptied", b"emptied", "in_use", b"in_use", "rounds", b"rounds", "unsearched", b"unsearched"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
