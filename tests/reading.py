@@ -1,5 +1,8 @@
 """Reads sources into plain Python values, checking the invariants of `Baskets`."""
 
+from collections import namedtuple
+from itertools import repeat
+
 import pytest
 
 from peerd.errors import InputError
@@ -36,3 +39,22 @@ def saved(folder, name, content):
     path = folder / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+Record = namedtuple("Record", "id time customer columns items")
+
+
+def records_of(baskets):
+    """Every field of each basket. An item is its name, its label and its amount."""
+    sets_of(baskets)
+    amounts = repeat(None) if baskets.amounts is None else iter(baskets.amounts.tolist())
+    return [
+        Record(
+            None if baskets.ids is None else baskets.ids[at],
+            None if baskets.times is None else int(baskets.times[at]),
+            None if baskets.customers is None else baskets.customers.text(at),
+            tuple((name, cells.text(at)) for name, cells in baskets.columns.items()),
+            frozenset((baskets.names[item], baskets.labels.get(baskets.names[item]), next(amounts)) for item in row),
+        )
+        for at, row in enumerate(baskets.rows.tolist())
+    ]

@@ -1,4 +1,4 @@
-"""Opens any source with its format's reader, as a table or, if it holds baskets already, as a finished reading."""
+"""Opens any source with its format's reader, as a table, a basket file or a finished reading."""
 
 import os
 from collections.abc import Iterator
@@ -11,13 +11,15 @@ from peerd.readers.formats.registry import FORMATS, PLAIN_TEXT, URL_FORMATS, For
 from peerd.readers.options import ReadOptions
 from peerd.readers.sources import as_parts, is_path, is_url, scheme_of
 from peerd.readers.streams import open_input
-from peerd.readers.summary import OnProgress, Reading
+from peerd.readers.summary import BasketFile, OnProgress, Reading
 from peerd.readers.table.batches import Table
 from peerd.wording import flag
 
 
 @contextmanager
-def open_source(source: Any, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Reading | Table]:
+def open_source(
+    source: Any, options: ReadOptions, on_progress: OnProgress | None
+) -> Iterator[Reading | BasketFile | Table]:
     if is_url(source):
         with _format_of_url(source).load().open_url(source, options, on_progress) as content:
             yield content

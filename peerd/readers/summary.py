@@ -1,6 +1,6 @@
 """The result of a read: the baskets, and a summary of how the input was interpreted."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -87,3 +87,11 @@ class Reading:
         parts = np.split(np.argsort(self.sites, kind="stable"), ends[:-1])
         order = sorted(range(len(self.site_names)), key=self.site_names.__getitem__)
         return {self.site_names[site]: self.baskets.take(parts[site]) for site in order}
+
+
+@dataclass(frozen=True)
+class BasketFile:
+    """A source with a basket on each line, which is yet to be read."""
+
+    read: Callable[[int | None], Iterator[Reading]]
+    """Takes the bytes of memory that it may use. The readings' skipped rows add up, and their notes may repeat."""

@@ -3,24 +3,26 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
 
 from peerd.errors import InputError
 from peerd.kernels import parse
+from peerd.mining.baskets import Baskets
 from peerd.mining.cells import Cells
 from peerd.mining.naming import clean
 from peerd.mining.texts import Texts, decoded
 from peerd.readers.options import ReadOptions
 from peerd.readers.streams import InputStream, as_utf8
-from peerd.readers.summary import OnProgress, Reading
+from peerd.readers.summary import BasketFile, OnProgress, Reading
 from peerd.readers.table.batches import Batch, Table, TextBatch
 from peerd.readers.table.header import Grid, find_header, unknown_layout
 from peerd.readers.text.basket_lines import read_basket_lines
 from peerd.readers.text.lines import WHITESPACE, Chunk, LineReader, SampleRow
 from peerd.readers.text.separators import find_separator
-from peerd.readers.text.titles import TITLE_LINES, check_title, without_comments
+from peerd.readers.text.titles import TITLE_LINES, title_warnings, without_comments
 from peerd.readers.values.quantities import is_boolean
 from peerd.wording import counted
 
@@ -30,7 +32,9 @@ _MIN_BOOLEAN_SHARE = 0.8
 
 
 @contextmanager
-def open_file(source: InputStream, options: ReadOptions, on_progress: OnProgress | None) -> Iterator[Reading | Table]:
+def open_file(
+    source: InputStream, options: ReadOptions, on_progress: OnProgress | None
+) -> Iterator[BasketFile | Table]:
     yield _read_text(source, options)
 
 
@@ -42,23 +46,17 @@ def open_lines(source: InputStream, options: ReadOptions) -> tuple[LineReader, i
     return lines, find_separator(lines, source.format, options)
 
 
-def _read_text(source: InputStream, options: ReadOptions) -> Reading | Table:
+def _read_text(source: InputStream, options: ReadOptions) -> BasketFile | Table:
     lines, separator = open_lines(source, options)
     if options.needs_columns:
         return text_table(lines, separator, options.named_columns)
     line_numbers = _nonempty_line_numbers(lines, separator)
-    if options.layout == "baskets" or separator == WHITESPACE:
-        reading, _ = _basket_file(lines, separator, options.header)
-    else:
+    grid: Grid = []
+    if options.layout != "baskets" and separator != WHITESPACE:
         grid = _grid(_first_rows(lines, separator)[0])
-        header = find_header(grid, ())
-        if header is not None and looks_wide(grid, header):
+        if (header := find_header(grid, ())) is not None and looks_wide(grid, header):
             return text_table(lines, separator, ())
-        reading, is_regular = _basket_file(lines, separator, options.header)
-        if header is not None and (is_regular or _is_titled_table(grid, header)):
-            cause = "there is only one row" if len(reading.baskets) == 1 else "the rows have the same number of fields"
-            raise unknown_layout(grid[header], f"{cause}, so ")
-    return check_title(reading, line_numbers, "line", separator == WHITESPACE) if options.header is None else reading
+    return BasketFile(partial(_read_baskets, lines, separator, options.header, line_numbers, grid))
 
 
 def _nonempty_line_numbers(lines: LineReader, separator: int) -> list[int]:
@@ -68,13 +66,28 @@ def _nonempty_line_numbers(lines: LineReader, separator: int) -> list[int]:
     return [number for number, line in numbered if line.strip(padding)]
 
 
-def _basket_file(lines: LineReader, separator: int, has_header: bool | None) -> tuple[Reading, bool]:
-    """The baskets, and whether nearly all rows have the same number of fields, as in a table."""
+def _read_baskets(
+    lines: LineReader, separator: int, has_header: bool | None, line_numbers: list[int], grid: Grid, memory: int | None
+) -> Iterator[Reading]:
+    """`grid` has the first rows of a file that is refused if it turns out to be a table."""
     while has_header and (line := lines.skip_line()) and not line.strip(bytes([separator]) + b" \t\r\n"):
         pass
-    reading, widths = read_basket_lines(lines, separator)
-    reading = replace(without_comments(reading), notes=["the first line is a header"] if has_header else [])
-    return reading, bool(widths) and max(widths.values()) >= _REGULAR_SHARE * widths.total()
+    found = read_basket_lines(lines, separator, memory)
+    names, widths, warnings = found.names, found.widths, found.warnings
+    blocks, comments = without_comments(found.blocks, names)
+    skipped = found.skipped | ({"of comment": comments} if comments else {})
+    del found
+    if (header := find_header(grid, ())) is not None:
+        is_regular = bool(widths) and max(widths.values()) >= _REGULAR_SHARE * widths.total()
+        if is_regular or _is_titled_table(grid, header):
+            cause = "there is only one row" if sum(map(len, blocks)) == 1 else "the rows have the same number of fields"
+            raise unknown_layout(grid[header], f"{cause}, so ")
+    if has_header is None:
+        warnings += title_warnings(blocks, names, [] if comments else line_numbers, "line", separator == WHITESPACE)
+    notes = ["the first line is a header"] if has_header else []
+    for rows in blocks:
+        yield Reading(Baskets(rows, names), "baskets", skipped=skipped, notes=notes, warnings=warnings)
+        skipped = {}
 
 
 def _first_rows(lines: LineReader, separator: int) -> tuple[list[SampleRow], InputError | None]:

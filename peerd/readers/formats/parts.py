@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from peerd.errors import InputError
-from peerd.mining.baskets import Baskets
 from peerd.mining.naming import column_key
 from peerd.readers.formats.delimited import open_lines, text_table
 from peerd.readers.formats.registry import FILE_FORMATS, Format
@@ -17,7 +17,7 @@ from peerd.readers.options import ReadOptions
 from peerd.readers.part_files import Part, PartFiles, are_known_parts, list_parts
 from peerd.readers.pieces import check_one_table
 from peerd.readers.streams import open_input
-from peerd.readers.summary import OnProgress, Reading
+from peerd.readers.summary import BasketFile, OnProgress, Reading
 from peerd.readers.table.batches import PART_SHIFT, Batch, Table
 from peerd.readers.table.header import count_names, find_column
 from peerd.readers.table.part_batches import PartBatch
@@ -29,7 +29,7 @@ _SPARK_CSV = re.compile(r"part-\d{5}.*\.csv(\.\w+)?")
 _HEADER_ADVICE = "If the parts have no header, as Spark writes them, pass --no-header: the columns are then _c0, _c1…"
 
 
-def read_parts(source: PartFiles, options: ReadOptions, on_progress: OnProgress | None) -> Reading | Table:
+def read_parts(source: PartFiles, options: ReadOptions, on_progress: OnProgress | None) -> BasketFile | Table:
     parts, found = _parts_with_data(list_parts(source), options)
     if not parts:
         return Table([], lambda wanted: iter(()))
@@ -39,10 +39,8 @@ def read_parts(source: PartFiles, options: ReadOptions, on_progress: OnProgress 
     chosen = range(len(parts)) if options.basket_columns else range(source.share, len(parts), source.shares)
     note = f"{counted(len(parts), 'part file')} read as one table"
     with reader.opened(chosen[0] if chosen else 0) as first:
-        is_table = isinstance(first, Table)
-    if not is_table:
-        assert isinstance(first, Reading)
-        return _concatenated([first, *map(reader.baskets, chosen[1:])] if chosen else [], note)
+        if isinstance(first, BasketFile):
+            return BasketFile(partial(reader.baskets, chosen, note))
     if not are_known_parts(source, parts):
         check_one_table([str(part.path) for part in parts], options)
     return _PartsTable(reader, found, chosen, source).table(note)
@@ -117,7 +115,7 @@ class _PartReader:
         self._done, self._total = 0, sum(part.size for part in parts)
 
     @contextmanager
-    def opened(self, number: int) -> Iterator[Reading | Table]:
+    def opened(self, number: int) -> Iterator[BasketFile | Table]:
         part, options = self.parts[number], self.options
         with _naming(part), open_input(str(part.path), options.input_format, None) as file:
             if _SPARK_CSV.fullmatch(part.path.name):
@@ -133,36 +131,27 @@ class _PartReader:
         if self._on_progress:
             self._on_progress(self._done, self._total)
 
-    def baskets(self, number: int) -> Reading:
-        with self.opened(number) as content:
-            if isinstance(content, Table):
-                raise InputError("this looks like a table, and other parts do not. Pass --layout.")
-        self.finished(number)
-        return content
+    def baskets(self, numbers: Sequence[int], note: str, memory: int | None) -> Iterator[Reading]:
+        warnings: list[str] = []
+        for number in numbers:
+            with self.opened(number) as content:
+                if isinstance(content, Table):
+                    raise InputError("this looks like a table, and other parts do not. Pass --layout.")
+                for reading in content.read(memory):
+                    warnings = list(dict.fromkeys([*warnings, *reading.warnings]))[:3]
+                    yield replace(reading, notes=[note, *reading.notes], warnings=warnings)
+            self.finished(number)
 
     def outline(self, number: int) -> Table:
         """The part's table without its rows, so that nothing of the file stays open or in memory."""
         with self.opened(number) as content:
-            if isinstance(content, Reading):
+            if isinstance(content, BasketFile):
                 raise InputError("this does not look like a table, and other parts do. Pass --layout.")
             may_lack_header = _SPARK_CSV.fullmatch(self.parts[number].path.name) and self.options.header is None
             if may_lack_header and content.columns and not count_names(content.columns, self.options.named_columns):
                 first = listed(content.columns, 4)
                 raise InputError(f"pass --header if its first line, {first}, names the columns. {_HEADER_ADVICE}")
             return replace(content, batches=lambda wanted: iter(()))
-
-
-def _concatenated(readings: Sequence[Reading], note: str) -> Reading:
-    skipped: Counter[str] = Counter()
-    for reading in readings:
-        skipped.update(reading.skipped)
-    return Reading(
-        Baskets.concatenate([reading.baskets for reading in readings]),
-        "baskets",
-        skipped=skipped,
-        notes=[note, *dict.fromkeys(text for reading in readings for text in reading.notes)],
-        warnings=list(dict.fromkeys(text for reading in readings for text in reading.warnings))[:3],
-    )
 
 
 class _PartsTable:

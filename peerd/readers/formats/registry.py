@@ -1,6 +1,6 @@
 """The table of input formats. A new format needs a module in this folder and a row in `FORMATS`.
 
-The module is imported on first use, and defines a context manager that yields a `Table` or a finished `Reading`:
+The module is imported on first use, and defines a context manager that yields a `Table` or a `BasketFile`:
 
     open_file(source: InputStream, options: ReadOptions, on_progress: OnProgress | None)
 

@@ -4,6 +4,8 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,22 +22,63 @@ from peerd.readers.items.names import clean_names
 from peerd.readers.options import ReadOptions
 from peerd.readers.sources import describe, is_path
 from peerd.readers.streams import open_input
-from peerd.readers.summary import Reading
 from peerd.readers.table.batches import Table
 from peerd.readers.table.columns import load_columns
 from peerd.readers.table.header import find_column
 from peerd.wording import counted, listed, shown
 
 
-def with_lookups(reading: Reading, options: ReadOptions) -> Reading:
-    """Applies aliases first, so that the product table needs only the canonical names."""
-    if options.aliases is not None:
-        with _prefix_errors("--aliases", options.aliases):
-            aliases = _resolve_chains(_alias_pairs(options.aliases))
-        used = sum(name in aliases for name in reading.baskets.names)
-        notes = [*reading.notes, f"{counted(used, 'spelling')} replaced by aliases"]
-        reading = replace(reading, baskets=_with_names(reading.baskets, aliases), notes=notes)
-    return reading if options.products is None else _with_products(reading, options)
+class Lookups:
+    """Applies aliases and then the product table, which so needs only the canonical names, to a source's blocks."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._column = str(options.product_label if options.roll_up is None else options.roll_up)
+        self._replaced: set[str] = set()
+        self._occurring: dict[str, None] = {}
+        self._known: dict[str, str] = {}
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        with _prefix_errors("--aliases", self._options.aliases):
+            return _resolve_chains(_alias_pairs(self._options.aliases))
+
+    @cached_property
+    def _products(self) -> list[tuple[str, str]]:
+        return [(key, value) for key, value in _product_pairs(self._options, self._column) if value]
+
+    def apply(self, baskets: Baskets) -> Baskets:
+        if self._options.aliases is not None:
+            self._replaced.update(self._aliases.keys() & baskets.names)
+            baskets = _with_names(baskets, self._aliases)
+        if self._options.products is None:
+            return baskets
+        occurring = dict.fromkeys(compress(baskets.names, baskets.item_counts().tolist()))
+        self._occurring |= occurring
+        with _prefix_errors("--products", self._options.products):
+            self._known |= _unique([(key, value) for key, value in self._products if key in occurring])
+        if self._options.roll_up is not None:
+            return _with_names(baskets, self._known)
+        return replace(baskets, labels={**baskets.labels, **self._known})
+
+    def finish(self) -> tuple[list[str], list[str]]:
+        """The notes and the warnings on all blocks."""
+        options, column, notes, warnings = self._options, shown(self._column), [], []
+        if options.aliases is not None:
+            notes.append(f"{counted(len(self._replaced), 'spelling')} replaced by aliases")
+        if self._occurring and not self._known:
+            with _prefix_errors("--products", options.products):
+                raise InputError(
+                    f"it lists none of the items, such as {listed(list(self._occurring)[:3])}. Check --product-key."
+                )
+        if missing := sorted(self._occurring.keys() - self._known.keys()):
+            warnings.append(
+                f"the product table has no {column} for {counted(len(missing), 'item')}, "
+                f"left under their own names: {listed(missing, 3)}"
+            )
+        if options.roll_up is not None:
+            notes.append(f"{counted(len(self._known), 'item')} rolled up to {column}")
+        return notes, warnings
 
 
 def read_roll_up(options: ReadOptions) -> RollUp:
@@ -107,26 +150,6 @@ def _unique(pairs: list[tuple[str, str]]) -> dict[str, str]:
         if found.setdefault(key, value) != value:
             raise InputError(f"{shown(key)} is listed with both {shown(found[key])} and {shown(value)}")
     return found
-
-
-def _with_products(reading: Reading, options: ReadOptions) -> Reading:
-    baskets, column = reading.baskets, str(options.product_label if options.roll_up is None else options.roll_up)
-    occurring = [baskets.names[item] for item in np.flatnonzero(baskets.item_counts()).tolist()]
-    with _prefix_errors("--products", options.products):
-        wanted = set(occurring)
-        known = _unique([(key, value) for key, value in _product_pairs(options, column) if value and key in wanted])
-        if occurring and not known:
-            raise InputError(f"it lists none of the items, such as {listed(occurring[:3])}. Check --product-key.")
-    warnings = list(reading.warnings)
-    if missing := sorted(name for name in occurring if name not in known):
-        warnings.append(
-            f"the product table has no {shown(column)} for {counted(len(missing), 'item')}, "
-            f"left under their own names: {listed(missing, 3)}"
-        )
-    if options.roll_up is None:
-        return replace(reading, baskets=replace(baskets, labels={**baskets.labels, **known}), warnings=warnings)
-    notes = [*reading.notes, f"{counted(len(known), 'item')} rolled up to {shown(column)}"]
-    return replace(reading, baskets=_with_names(baskets, known), notes=notes, warnings=warnings)
 
 
 def _product_pairs(options: ReadOptions, column: str) -> Iterator[tuple[str, str]]:

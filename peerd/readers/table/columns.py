@@ -3,8 +3,8 @@
 Types and date orders are then inferred from whole columns, never from a sample.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,15 @@ from peerd.kernels import parse
 from peerd.kernels.arrays import I64, U32
 from peerd.mining.cells import Cells
 from peerd.mining.texts import Texts
-from peerd.readers.table.batches import Table
+from peerd.readers.table.batches import Batch, Table
 from peerd.readers.table.findings import Findings
 from peerd.readers.table.row_items import ItemRows, RowItems
 from peerd.wording import shown
+
+# What a distinct text takes beside its bytes: its offset, and a share of a hash table.
+_BYTES_PER_TEXT = 32
+# Positions in a chunk have 32 bits.
+_MAX_CHUNK_BYTES = 1 << 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,10 @@ class LoadedColumns:
     """Arrow arrays of the value columns that have types. The other value columns are in `cells`."""
     items: ItemRows | None
     findings: Findings = field(default_factory=Findings)
+
+    def detached(self) -> "LoadedColumns":
+        """Without the open table, so that it can be spilled."""
+        return replace(self, table=replace(self.table, batches=_no_batches))
 
     def as_text(self, column: int) -> Cells:
         if column in self.cells:
@@ -48,31 +57,61 @@ class LoadedColumns:
         return shown(self.table.columns[column])
 
 
-def load_columns(
-    table: Table, texts: Iterable[int], values: Iterable[int] = (), items: RowItems | None = None
-) -> LoadedColumns:
-    texts, values = set(texts), set(values)
-    vocabularies = {column: parse.Vocabulary() for column in sorted(texts | values)}
-    codes: dict[int, list[U32]] = {column: [np.empty(0, np.uint32)] for column in vocabularies}
-    arrays: dict[int, list[Any]] = {}
-    lines: list[I64] = [np.empty(0, np.int64)]
-    for batch in table.batches(sorted({*vocabularies, *(items.columns if items else ())})):
-        lines.append(batch.lines)
-        for column, vocabulary in vocabularies.items():
-            if column in values and (array := batch.typed(column)) is not None:
-                arrays.setdefault(column, []).append(array)
-            if column in texts or column not in arrays:
-                cells = batch.cells(column)
-                codes[column].append(cells.texts.encode(vocabulary, cells.codes))
-        if items:
-            items.add(batch)
-    coded = {
-        column: Cells(np.concatenate(codes.pop(column)), Texts.from_vocabulary(vocabulary))
-        for column, vocabulary in vocabularies.items()
-        if column in texts or column not in arrays
-    }
-    typed = {column: _concatenate(parts, table.columns[column]) for column, parts in arrays.items()}
-    return LoadedColumns(table, np.concatenate(lines), coded, typed, items.take() if items else None)
+def _no_batches(wanted: object) -> Iterator[Batch]:
+    return iter(())
+
+
+class ColumnLoader:
+    """Loads `texts` as text, and `values` with their types where the format has any."""
+
+    def __init__(
+        self, table: Table, texts: Iterable[int], values: Iterable[int] = (), items: RowItems | None = None
+    ) -> None:
+        self._table, self._texts, self._values, self._items = table, set(texts), set(values), items
+        self._start()
+
+    def _start(self) -> None:
+        self._vocabularies = {column: parse.Vocabulary() for column in sorted(self._texts | self._values)}
+        self._codes: dict[int, list[U32]] = {column: [np.empty(0, np.uint32)] for column in self._vocabularies}
+        self._arrays: dict[int, list[Any]] = {}
+        self._lines: list[I64] = [np.empty(0, np.int64)]
+        self._bytes = 0
+
+    def full_chunks(self, max_bytes: int | None) -> Iterator[LoadedColumns]:
+        """Reads the table, and yields a chunk whenever `max_bytes` are held. `take` then has the rest."""
+        for batch in self._table.batches(sorted({*self._vocabularies, *(self._items.columns if self._items else ())})):
+            if max_bytes is not None and self._bytes > min(max_bytes, _MAX_CHUNK_BYTES):
+                yield self.take()
+            self._add(batch)
+
+    def _add(self, batch: Batch) -> None:
+        self._lines.append(batch.lines)
+        self._bytes += batch.lines.nbytes + (self._items.add(batch) if self._items else 0)
+        for column, vocabulary in self._vocabularies.items():
+            if column in self._values and (array := batch.typed(column)) is not None:
+                self._arrays.setdefault(column, []).append(array)
+                self._bytes += array.nbytes
+            if column in self._texts or column not in self._arrays:
+                cells, known = batch.cells(column), len(vocabulary)
+                self._codes[column].append(cells.texts.encode(vocabulary, cells.codes))
+                text_bytes = _BYTES_PER_TEXT + len(cells.texts.data) // len(cells.texts)
+                self._bytes += cells.codes.nbytes + (len(vocabulary) - known) * text_bytes
+
+    def take(self) -> LoadedColumns:
+        coded = {
+            column: Cells(np.concatenate(self._codes.pop(column)), Texts.from_vocabulary(vocabulary))
+            for column, vocabulary in self._vocabularies.items()
+            if column in self._texts or column not in self._arrays
+        }
+        typed = {column: _concatenate(parts, self._table.columns[column]) for column, parts in self._arrays.items()}
+        lines = np.concatenate(self._lines)
+        self._start()
+        return LoadedColumns(self._table, lines, coded, typed, self._items.take() if self._items else None)
+
+
+def load_columns(table: Table, texts: Iterable[int]) -> LoadedColumns:
+    loader = ColumnLoader(table, texts)
+    return next(loader.full_chunks(None), None) or loader.take()
 
 
 def _concatenate(arrays: list[Any], column: str) -> Any:

@@ -1,6 +1,6 @@
 """Groups a table's parsed rows into baskets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +21,7 @@ from peerd.readers.table.plan import Plan
 from peerd.wording import shown
 
 
-def group_rows(rows: ParsedRows, names: Sequence[str], table: Table, plan: Plan) -> Reading:
+def group_rows(rows: ParsedRows, names: Sequence[str], labels: Mapping[str, str], table: Table, plan: Plan) -> Reading:
     """`rows` must hold every row of its baskets, in the table's order. This overwrites its items."""
     basket_of_row, firsts = _number_baskets(rows, plan)
     items, amounts = _group_items(rows, basket_of_row, len(firsts), len(names))
@@ -36,7 +36,7 @@ def group_rows(rows: ParsedRows, names: Sequence[str], table: Table, plan: Plan)
     ]
     customers = None if plan.customer is None else attributes.pop()
     columns = dict(zip(plan.kept, attributes, strict=True))
-    reading = Reading(Baskets(items, names, times, {}, ids, customers, columns, amounts), plan.layout)
+    reading = Reading(Baskets(items, names, times, labels, ids, customers, columns, amounts), plan.layout)
     return reading if plan.site is None else _with_sites(reading, rows.keys[-1][firsts])
 
 

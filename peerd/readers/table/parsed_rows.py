@@ -65,5 +65,7 @@ class ParsedRows:
 
 
 def _taken(cells: Cells, rows: U32) -> Cells:
+    if 16 * len(rows) > len(cells.texts):
+        return cells[rows].compacted()
     used, codes = np.unique(np.append(np.uint32(0), cells.codes[rows]), return_inverse=True)
     return Cells(codes[1:].astype(np.uint32), cells.texts.take(used.astype(np.int64)))

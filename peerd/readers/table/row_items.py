@@ -38,10 +38,12 @@ class RowItems(ABC):
         self._parts: list[Rows] = []
         self._filled: list[U32] = []
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch) -> int:
+        """Returns how many bytes more it holds."""
         rows, filled = self.read(batch)
         self._parts.append(rows)
         self._filled.append(filled.astype(np.uint32))
+        return rows.offsets.nbytes + rows.values.nbytes + self._filled[-1].nbytes
 
     @abstractmethod
     def read(self, batch: Batch) -> tuple[Rows, U32]:

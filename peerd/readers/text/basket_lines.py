@@ -8,14 +8,16 @@ import numpy as np
 from peerd.kernels import layouts, parse
 from peerd.kernels.arrays import U32
 from peerd.kernels.parallel import map_tasks, thread_count
-from peerd.mining.baskets import Baskets
-from peerd.mining.renaming import renamed
+from peerd.mining.renaming import distinct, recoded
 from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.texts import Texts
 from peerd.readers.items.names import clean_names, without_empty
-from peerd.readers.summary import Reading
+from peerd.readers.spill import Blocks, Spill, mapped
 from peerd.readers.text.lines import WHITESPACE, Chunk, LineReader
 from peerd.wording import shown
+
+# Joining a block, and then renaming its items or dropping its comments, take this many times its size.
+_WORKING_FACTOR = 5
 
 
 @dataclass(eq=False)
@@ -28,27 +30,45 @@ class _ParsedChunk:
     error: int
 
 
-def read_basket_lines(lines: LineReader, separator: int) -> tuple[Reading, Counter[int]]:
-    """The baskets, and a histogram of their field counts, which is empty if whitespace is the separator."""
-    # Each thread encodes names with its own vocabulary. The vocabularies are merged once, at the end.
+@dataclass(frozen=True, eq=False)
+class BasketLines:
+    blocks: Blocks
+    names: list[str]
+    skipped: dict[str, int]
+    warnings: list[str]
+    widths: Counter[int]
+    """A histogram of the lines' field counts, which is empty if whitespace is the separator."""
+
+
+def read_basket_lines(lines: LineReader, separator: int, memory: int | None) -> BasketLines:
+    """One block or, if the baskets do not fit in `memory` bytes, several on disk."""
+    # Each thread encodes names with its own vocabulary. The vocabularies are merged once for each block.
     vocabularies = [parse.Vocabulary() for _ in range(thread_count())]
     chunks: list[_ParsedChunk] = []
+    blocks: Blocks = []
     widths: Counter[int] = Counter()
-    first_line = lines.line
+    first_line, baskets, held = lines.line, 0, 0
     for parsed in lines.map_chunks(separator, lambda chunk: _split(chunk, separator, vocabularies[chunk.worker])):
+        if memory is not None and held * _WORKING_FACTOR > memory:
+            blocks = blocks or Spill()
+            blocks.append(_concatenate(chunks, vocabularies))
+            chunks, held = [], 0
         lines.advance(parsed.lines, parsed.error)
         widths.update(parsed.widths)
         chunks.append(parsed)
-    rows = _concatenate(chunks, vocabularies)
+        baskets += len(parsed.lengths)
+        held += 3 * parsed.lengths.nbytes + parsed.values.nbytes
+    blocks.append(_concatenate(chunks, vocabularies))
     raw = Texts.from_vocabulary(vocabularies[0]).tolist()[1:]
     names = clean_names(raw)
     if names != raw:
-        rows, names = renamed(rows, names)
-        rows = without_empty(rows)
+        names, codes = distinct(names)
+        blocks = mapped(lambda rows: without_empty(recoded(rows, codes, len(names))), blocks)
+        baskets = sum(map(len, blocks))
     multiline = next(name for name in names if "\n" in name) if "\n" in "".join(names) else None
-    skipped = {} if multiline else {"with no item": lines.line - first_line - len(rows)}
+    skipped = {} if multiline else {"with no item": lines.line - first_line - baskets}
     warnings = [f"the item {shown(multiline)} runs over several lines: check its quotes"] if multiline else []
-    return Reading(Baskets(rows, names), "baskets", skipped=skipped, warnings=warnings), widths
+    return BasketLines(blocks, names, skipped, warnings, widths)
 
 
 def _split(chunk: Chunk, separator: int, names: parse.Vocabulary) -> _ParsedChunk:
