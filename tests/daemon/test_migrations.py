@@ -9,29 +9,29 @@ from contextlib import closing
 
 import pytest
 
+from peerd.site.store import migrations
 from peerd.site.store.database import Database
-from peerd.site.store.migrations import MIGRATIONS
 
-PRESENT = len(MIGRATIONS)
+PRESENT = len(migrations.MIGRATIONS)
 
 # Two later formats. The second changes what the first made, and writes 20 MB, which spills into the log.
 LATER_RELEASE = """
 import os, pathlib, signal, sys
 from peerd.errors import PeerdError
-from peerd.site.store import database
+from peerd.site.store import database, migrations
 
-def first(connection):
+def first(connection, folder):
     connection.execute("CREATE TABLE later AS SELECT 'first' AS step")
 
-def second(connection):
+def second(connection, folder):
     connection.execute("UPDATE later SET step = 'second'")
     connection.execute("CREATE TABLE bulk AS SELECT randomblob(20000000)")
     if sys.argv[2] == "kill":
         os.kill(os.getpid(), signal.SIGKILL)
 
-database.MIGRATIONS = [*database.MIGRATIONS, first, second]
+migrations.MIGRATIONS = [*migrations.MIGRATIONS, first, second]
 try:
-    database.Database(pathlib.Path(sys.argv[1])).migrate()
+    migrations.migrate(database.Database(pathlib.Path(sys.argv[1])))
 except PeerdError as error:
     sys.exit(f"{error.code}: {error}")
 """
@@ -40,7 +40,7 @@ except PeerdError as error:
 @pytest.fixture
 def store(tmp_path):
     with closing(Database(tmp_path / "store.sqlite")) as database:
-        database.migrate()
+        migrations.migrate(database)
     return database.path
 
 
@@ -77,7 +77,7 @@ def test_kill_9_leaves_the_last_whole_format_and_the_next_start_goes_on(store):
 def test_a_full_disk_leaves_the_last_whole_format_and_gives_the_space_back(store):
     refusal = migrate(store, file_bytes=5 << 20).stderr
     assert refusal.startswith("disk_full: ") and f"stays at format {PRESENT + 1}" in refusal
-    assert sum(path.stat().st_size for path in store.parent.iterdir()) < 1 << 20
+    assert sum(path.stat().st_size for path in store.parent.glob("store.*")) < 1 << 20
     assert state_of(store) == (PRESENT + 1, "first", 0)
     assert migrate(store).returncode == 0
 

@@ -1,45 +1,20 @@
 """What users stored with a released peerd opens, whole, in this one."""
 
-import gzip
 import json
-import shutil
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from commands import run
-from real_mesh import RealMesh, free_port
+from real_mesh import RealMesh, wait_until
+from released_sites import printed_then, released_mesh, unpack
 
-from peerd.site.identity.addresses import Address
+from peerd.errors import InputError
+from peerd.site.store import format_1
 
-RELEASED = Path(__file__).with_name("released") / "format-1"
 OPEN, PRIVATE = ["north", "south"], ["east", "mid", "west"]
 FILES = "--itemsets=i.txt", "--rules=r.csv", "--measures=lift", "--stats=s.json"
-
-
-def printed_then(name):
-    return json.loads(gzip.decompress((RELEASED / name / "printed.json.gz").read_bytes()))
-
-
-def unpack(name, folder):
-    """The site's folder as it was, but for a new key and port, since no key is kept with it."""
-    shutil.copytree(RELEASED / name, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.gz"))
-    for packed in (RELEASED / name).glob("store.*.gz"):
-        (folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
-    assert run("rekey", "--home", folder, "--yes")[0] == 0
-    address = Address("127.0.0.1", free_port())
-    assert run("set", "--home", folder, "--address", address)[0] == 0
-    return address
-
-
-@contextmanager
-def released_mesh(names, folder):
-    mesh = RealMesh(folder, names)
-    for name, site in mesh.items():
-        site.address = unpack(name, site.home.folder)
-    mesh.exchange_cards()
-    with mesh:
-        yield mesh
 
 
 @pytest.fixture(scope="module")
@@ -109,3 +84,37 @@ def test_check_and_backup_read_a_folder_that_has_not_been_served_since(name, tmp
     unpack(name, tmp_path / "site")
     assert run("backup", "--home", tmp_path / "site", tmp_path / "copy")[0] == 0
     assert [run("check", "--home", tmp_path / folder)[0] for folder in ("site", "copy")] == [0, 0]
+
+
+def test_what_was_damaged_before_a_migration_stays_refused_and_the_rest_opens(tmp_path):
+    mesh = RealMesh(tmp_path, ["north"])
+    site = mesh["north"]
+    site.address = unpack("north", site.home.folder)
+    with closing(sqlite3.connect(site.home.store_path, isolation_level=None)) as connection:
+        connection.execute("UPDATE parts SET checksum = checksum + 1 WHERE ingest = 2 AND position = 0")
+        # No checksum covered this, and `drop --before` believed it.
+        connection.execute("UPDATE ingests SET earliest = 0, latest = 0 WHERE id = 3")
+    assert "ingest 2" in at(site, "check", status=1)
+    with mesh:
+        alone = "--min-count=10", "--without=south"
+        assert "damaged" in at(site, "mine", *alone, status=1)
+        assert "ingest 2" in at(site, "check", status=1)
+        at(site, "mine", *alone, "--dataset=plain")
+        at(site, "drop", "--ingest=2", "--yes")
+        assert "Dropped 60 baskets" in at(site, "drop", "--before=2024-02-01", "--yes")
+        assert "80 baskets" in at(site, "mine", *alone)
+        at(site, "check")
+
+
+def test_a_migrated_data_set_refuses_an_overlap_and_leaves_no_old_copy_in_the_file(tmp_path):
+    mesh = RealMesh(tmp_path, ["north"])
+    site = mesh["north"]
+    site.address = unpack("north", site.home.folder)
+    with closing(sqlite3.connect(site.home.store_path)) as connection:
+        batches = [data for (data,) in connection.execute("SELECT data FROM parts WHERE position >= 0")]
+        [again] = format_1.read_batches(connection, 3, 80)
+    with mesh:
+        with pytest.raises(InputError, match="--replace --since 2024-02-27 --until 2024-03-01"):
+            site.ingest(again.slice(68, 80))
+        files = list(site.home.folder.glob("store.sqlite*"))
+        wait_until(lambda: not any(batch in path.read_bytes() for path in files for batch in batches))
