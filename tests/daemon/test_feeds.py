@@ -186,8 +186,8 @@ def test_a_filter_for_one_file_is_not_remembered_but_the_data_sets_own_is(shop):
     shop.ingest(days(0, 1, 7), *TIMED, "--where=customer != 'c0'")
     assert "1 new" in shop.ingest(days(1, 2, 7), "--where=customer = 'c1'")
     assert "6 new" in shop.ingest(days(2, 3, 7))
-    assert "remembered --where" in shop.ingest(days(3, 4, 1), status=2)
-    assert "1 new" in shop.ingest(days(3, 4, 1), "--where=")
+    assert "remembered --where" in shop.ingest(days(3, 4, 7)[:1], status=2)
+    assert "1 new" in shop.ingest(days(3, 4, 7)[:1], "--where=")
     assert "7 new" in shop.ingest(days(4, 5, 7))
 
 

@@ -15,6 +15,7 @@ from peerd.errors import Code, PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.records.datasets import DropRequest
+from peerd.site.config.lock import locked
 
 LISTS = shops("a")["a"]
 
@@ -55,7 +56,7 @@ def test_serve_check_backup_and_drop_all_work_on_a_full_disk(disk, tmp_path):
         fill(disk)
         assert run("check", "--home", site.home.folder)[0] == 0
         assert run("backup", "--home", site.home.folder, tmp_path / "copy")[0] == 0
-        assert "space" in run("backup", "--home", site.home.folder, disk / "copy")[2].lower()
+        assert "no backup was made" in run("backup", "--home", site.home.folder, disk / "copy")[2]
         site.start()
         assert site.client.drop(DropRequest("default", baskets_before=1)).baskets == stored // 2
         assert found(site.mine(12, "small")) == brute.itemsets(LISTS, 12)
@@ -70,10 +71,12 @@ def test_serve_check_backup_and_drop_all_work_on_a_full_disk(disk, tmp_path):
 def test_a_released_store_on_a_full_disk_stays_whole_and_can_be_moved(disk, tmp_path):
     site = RealMesh(disk, ["north"])["north"]
     site.address = unpack("north", site.home.folder)
+    with locked(site.home.folder):
+        pass
     before = site.home.store_path.read_bytes()
     fill(disk)
     served = site.run("serve")
-    assert (served.returncode, "peerd backup" in served.stderr) == (1, True), served.stderr
+    assert (served.returncode, "stays at format 1" in served.stderr) == (1, True), served.stderr
     assert site.home.store_path.read_bytes() == before
     assert run("backup", "--home", site.home.folder, tmp_path / "copy")[0] == 0
     site.home.__init__(tmp_path / "copy")

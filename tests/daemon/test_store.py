@@ -220,7 +220,7 @@ def test_check_notices_a_change_to_any_stored_field_and_a_lost_row(own_site):
     site.stop()
     content, harms = (
         site.home.store_path.read_bytes(),
-        [f"DELETE FROM {table}" for table in ("ingests", "segments", "erasures", "results")],
+        [f"DELETE FROM {table}" for table in ("datasets", "ingests", "segments", "erasures", "results")],
     )
     with closing(sqlite3.connect(site.home.store_path)) as connection:
         fields = connection.execute(
@@ -252,6 +252,16 @@ def test_serve_refuses_a_file_that_it_cannot_read(tmp_path, harm, words):
         site.home.store_path.write_bytes(b"not a database" * 100)
     served = site.run("serve")
     assert (served.returncode, words in served.stderr) == (1, True)
+
+
+def test_segments_are_never_deleted_because_the_sqlite_file_is_missing(own_site):
+    own_site.ingest(LISTS)
+    own_site.stop()
+    aside = own_site.home.store_path.rename(own_site.home.folder / "aside")
+    assert "Put it back" in own_site.run("serve").stderr
+    aside.rename(own_site.home.store_path)
+    own_site.start()
+    assert found(own_site.mine(12)) == brute.itemsets(LISTS, 12)
 
 
 def test_a_folder_whose_name_is_not_utf8_can_take_a_backup_but_not_serve(site, tmp_path):

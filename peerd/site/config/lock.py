@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from peerd.errors import InputError, PeerdError
+from peerd.files import writing
 from peerd.site.config.files import PUBLIC, give_to_owner
 from peerd.site.identity.addresses import Address
 
@@ -33,7 +34,8 @@ def locked(folder: Path) -> Iterator[Callable[[Address], None]]:
                 raise PeerdError(f"a daemon is running in {folder} already, and its port is in use")
             fcntl.flock(descriptor, fcntl.LOCK_UN)
             time.sleep(_RETRY_SECONDS)
-        announce("")
+        with writing(folder / _FILE):
+            announce("")
         yield announce
     finally:
         os.close(descriptor)

@@ -9,13 +9,6 @@ from peerd.site.identity.cards import Card
 from peerd.wording import printable
 
 _CODE_KEY = "peerd-code"
-_STATUSES = {
-    Code.BAD_INPUT: grpc.StatusCode.INVALID_ARGUMENT,
-    Code.BAD_MESSAGE: grpc.StatusCode.INVALID_ARGUMENT,
-    Code.PAST_LIMIT: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    Code.BUSY: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    Code.NOT_TRUSTED: grpc.StatusCode.PERMISSION_DENIED,
-}
 _ERRORS: dict[grpc.StatusCode, type[PeerdError]] = {
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
     grpc.StatusCode.RESOURCE_EXHAUSTED: LimitError,
@@ -25,7 +18,13 @@ _ERRORS: dict[grpc.StatusCode, type[PeerdError]] = {
 
 
 async def abort_with(context: grpc.aio.ServicerContext[Any, Any], error: PeerdError) -> NoReturn:
-    status = _STATUSES.get(error.code, grpc.StatusCode.FAILED_PRECONDITION)
+    status = grpc.StatusCode.FAILED_PRECONDITION
+    if isinstance(error, InputError) or error.code is Code.BAD_MESSAGE:
+        status = grpc.StatusCode.INVALID_ARGUMENT
+    elif isinstance(error, LimitError):
+        status = grpc.StatusCode.RESOURCE_EXHAUSTED
+    elif error.code is Code.NOT_TRUSTED:
+        status = grpc.StatusCode.PERMISSION_DENIED
     await context.abort(status, printable(str(error)), ((_CODE_KEY, error.code.value),))
 
 

@@ -10,6 +10,7 @@ from peerd.errors import Code, InputError, PeerdError
 from peerd.files import writing
 from peerd.site.config.files import create_private, give_to_owner, replace_file, sync_folder
 from peerd.site.config.home import Home
+from peerd.site.store import catalog
 from peerd.site.store.check import damage_in, opened
 from peerd.site.store.database import Database
 from peerd.site.store.erasures import KEY_FILE
@@ -59,9 +60,7 @@ def _copy_store(source: Path, copy: Path) -> None:
             raise PeerdError("no backup was made: the disk that it was to go to is full", code=error.code) from None
         _sync(copy)
         with closing(Database(copy)) as copied, copied.reading() as connection:
-            names = (
-                [str(name) for (name,) in connection.execute("SELECT name FROM segments")] if copied.format > 1 else []
-            )
+            names = catalog.segment_names(connection) if copied.format > 1 else []
         if names:
             make_folder(copy.parent / FOLDER)
         for name in filter(str.isalnum, names):

@@ -193,6 +193,10 @@ def add_segments(connection: Connection, dataset_id: int, heads: Iterable[Head])
         )
 
 
+def segment_names(connection: Connection) -> list[str]:
+    return [str(name) for (name,) in connection.execute("SELECT name FROM segments")]
+
+
 def is_listed(connection: Connection, segment: str) -> bool:
     return bool(connection.execute("SELECT 1 FROM segments WHERE name = ?", (segment,)).fetchone())
 

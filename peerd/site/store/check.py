@@ -74,6 +74,8 @@ def _check_pages(connection: Connection) -> None:
     (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
     if verdict != "ok":
         raise DamageError(" ".join(verdict.split()))
+    if orphan := connection.execute("PRAGMA foreign_key_check").fetchone():
+        raise DamageError(f"some {orphan[0]} belong to nothing")
 
 
 def _check_round(connection: Connection, number: int) -> None:

@@ -92,11 +92,13 @@ def finished(connection: Connection, round_id: int) -> RoundRecord:
 
 
 def outcome(connection: Connection, round_id: int) -> Outcome:
-    rows = connection.execute("SELECT data, checksum FROM results WHERE round = ? ORDER BY position", (round_id,))
-    pieces = rows.fetchall() or [(None, None)]
-    size = sum(len(data) for data, _ in pieces if isinstance(data, bytes))
+    rows = connection.execute(
+        "SELECT data, checksum, position FROM results WHERE round = ? ORDER BY position", (round_id,)
+    )
+    pieces = rows.fetchall() or [(None, None, 0)]
+    size = sum(len(data) for data, *_ in pieces if isinstance(data, bytes))
     what = f"the result of round {round_name(round_id)}"
-    packed = b"".join(verified(data, expected, what, round_id, at, size) for at, (data, expected) in enumerate(pieces))
+    packed = b"".join(verified(data, expected, what, round_id, at, size) for data, expected, at in pieces)
     return unpack_outcome(packed, rounds_pb2.OutcomeHead)
 
 

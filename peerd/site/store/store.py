@@ -23,6 +23,12 @@ class Store:
     def __init__(self, path: Path) -> None:
         """Only for whoever holds the folder: it migrates the store, and deletes what a crash left behind."""
         self.folder = path.parent
+        if not (path.exists() and path.stat().st_size) and any((self.folder / FOLDER).glob("*")):
+            raise PeerdError(
+                f"{path} is missing, and the baskets in {FOLDER}/ cannot be read without it. "
+                "Put it back, restore a backup, or remove that folder to start with an empty store.",
+                code=Code.STORE_DAMAGED,
+            )
         space.use_reserve(self.folder)
         self.database = Database(path)
         self.database.keep_temporary_files_beside_it()
@@ -39,7 +45,9 @@ class Store:
         self._id_hashes: dict[str, U64] = {}
         # While any list of segments is damaged, a file that seems unused may not be.
         with suppress(PeerdError):
-            self.files.retire_all_but({segment.name for one in self.snapshots() for segment in one.segments})
+            self.snapshots()
+            with self.database.reading() as connection:
+                self.files.retire_all_but(set(catalog.segment_names(connection)))
             self.sweep()
 
     def close(self) -> None:

@@ -46,7 +46,7 @@ class IngestSession:
         self._replaces_all = plan.replace and not self._window
         before = self._snapshot()[0]
         self._rule = plan.repeated_ids or before.dataset.repeated_ids
-        self._had_customers = any("customers" in segment.fields for segment in before.segments)
+        self._stored_fields = {name for segment in before.segments for name in segment.fields}
         self._erasures = self._read_erasures()
         self._sources: list[_Source] = []
         self._erased = 0
@@ -121,7 +121,7 @@ class IngestSession:
         if baskets.customers is not None:
             for scope in (dataset, EVERY_DATASET):
                 erased |= erasures.has(erasures.of_customers(scope, baskets.customers.texts))[baskets.customers.codes]
-        elif self._had_customers:
+        elif "customers" in self._stored_fields:
             raise InputError(
                 f"{source} is read without customers, so it could bring back an erased one. Pass --customer-column."
             )
@@ -131,6 +131,10 @@ class IngestSession:
                 if not self._rule:
                     raise taken_ids_error(source, int(by_id.sum()), shown_id(baskets, int(by_id.argmax())), "")
                 erased |= by_id
+        elif "ids" in self._stored_fields:
+            raise InputError(
+                f"{source} is read without ids, so it could bring back an erased basket. Pass --basket-column."
+            )
         return erased
 
     def _compare(self, before: Snapshot) -> list[Entry]:
