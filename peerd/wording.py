@@ -1,6 +1,7 @@
 """Formats figures, options and users' text for messages."""
 
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from math import floor, log10
 
 
@@ -13,6 +14,21 @@ def percent(share: float) -> str:
     if share in (0, 1):
         return f"{100 * int(share)}%"
     return f"{min(100 * share, 99.9):.{max(1, -floor(log10(share)))}f}%"
+
+
+def moment(microseconds: int | None) -> str | None:
+    """A time since 1970 in ISO 8601, as JSON and options have it."""
+    if microseconds is None:
+        return None
+    try:
+        return (datetime(1970, 1, 1) + timedelta(microseconds=microseconds)).isoformat("T", "seconds") + "Z"
+    except OverflowError:
+        return f"{microseconds} µs"
+
+
+def plain_time(microseconds: int | None) -> str:
+    """The same for people. Midnight is just its date."""
+    return (moment(microseconds) or "-").removesuffix("T00:00:00Z").replace("T", " ").replace("Z", " UTC")
 
 
 def flag(field: str) -> str:

@@ -1,22 +1,30 @@
 """Asks a running mesh, through one of its sites."""
 
 import os
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from peerd.api.keywords import take
 from peerd.api.reporter import Reporter
 from peerd.api.request import Request
 from peerd.errors import InputError
 from peerd.mining.query import Query
+from peerd.readers.options import ReadOptions
 from peerd.records.question import DEFAULT_DATASET
 from peerd.records.rounds import read_round, round_name
 from peerd.results.result import Result
+from peerd.results.rules.query import RuleQuery
 from peerd.results.warning import warn
 from peerd.site.config.home import Home
 from peerd.site.identity.addresses import check_name
-from peerd.site.rpc.control_client import Answered, Client
+from peerd.site.rpc.control_client import Client
+from peerd.wire.products import pack_products
+from peerd.wording import counted, listed, printable
+
+SELECTING_OPTIONS = "where", "products", "product_key", "product_label", "roll_up"
+"""The options for reading that a question to a mesh may have too."""
 
 
 class Connection:
@@ -38,30 +46,51 @@ class Connection:
         reporter: Reporter | None = None,
         **keywords: Any,
     ) -> Result:
-        """Asks every member but those in `without`. The keywords are `peerd.mine`'s for the query and its outputs."""
-        return self.run(Request.of_call(keywords), dataset, without, reporter or Reporter())
+        """Asks every member but those in `without`.
 
-    def run(self, request: Request, dataset: str, without: str | Sequence[str], reporter: Reporter) -> Result:
+        The keywords are `peerd.mine`'s for the query and its outputs, with `where` and those for a product table.
+        """
+        selecting = take(ReadOptions, keywords, SELECTING_OPTIONS)
+        return self.run(Request.of_call(keywords), selecting, dataset, without, reporter or Reporter())
+
+    def run(
+        self, request: Request, selecting: ReadOptions, dataset: str, without: str | Sequence[str], reporter: Reporter
+    ) -> Result:
         """The pipeline that `mine` shares with `peerd mine --home`."""
         check_name(dataset, "--dataset")
         left_out = [check_name(name, "--without") for name in ([without] if isinstance(without, str) else without)]
-        return request.run(partial(self._run_round, dataset, left_out), reporter)
+        request.outputs.files.check_apart_from(selecting.products)
+        query, products, labels = _with_selection(request.query, selecting)
+        rule_options = request.outputs.rule_query.to_text()
 
-    def _run_round(self, dataset: str, left_out: Sequence[str], query: Query, reporter: Reporter) -> Result:
-        answered = self._client.mine(query, dataset, reporter.on_level, left_out)
-        if len(sites := answered.outcome.sites) == 1 and not left_out:
-            reporter.on_warning(
-                f"{sites[0].name} trusts no other site, so it mined only its own baskets. `peerd trust` adds members."
-            )
-        return _result_of(answered)
+        def run_round(query: Query, reporter: Reporter) -> Result:
+            answered = self._client.mine(query, dataset, reporter.on_level, left_out, rule_options, products)
+            if len(sites := answered.outcome.sites) == 1 and not left_out:
+                reporter.on_warning(
+                    f"{sites[0].name} trusts no other site, so it mined only its own baskets. "
+                    "`peerd trust` adds members."
+                )
+            if unlisted := answered.record.unlisted:
+                reporter.on_warning(
+                    f"the product table does not list {counted(len(unlisted), 'frequent item')}, "
+                    f"left under their own names: {listed(unlisted, 3)}"
+                )
+            return Result.of_round(answered.outcome, answered.seconds, {**answered.labels, **labels})
+
+        return replace(request, query=query).run(run_round, reporter)
 
     def results(self, round_id: str | None = None) -> Result:
-        """The stored result of a round, or of the latest."""
+        """The stored result of a round, or of the latest, with the rule options that it was asked with."""
         answered = self._client.result(0 if round_id is None else read_round(round_id))
         if later := answered.passed_over:
             state = "has failed" if later.failure else "is still running"
             warn(f"round {round_name(later.round)} {state}, so this is the earlier round {answered.outcome.round_id}")
-        return _result_of(answered)
+        result = Result.of_round(answered.outcome, answered.seconds, answered.labels)
+        try:
+            result.rule_query = RuleQuery.from_text(answered.record.question.rule_options)
+        except InputError as error:
+            warn(printable(str(error)))
+        return result
 
 
 def connect(home: str | os.PathLike[str] | None = None) -> Connection:
@@ -72,5 +101,17 @@ def connect(home: str | os.PathLike[str] | None = None) -> Connection:
     return Connection(home)
 
 
-def _result_of(answered: Answered) -> Result:
-    return Result.of_round(answered.outcome, answered.seconds, answered.labels)
+def _with_selection(query: Query, selecting: ReadOptions) -> tuple[Query, bytes, Mapping[str, str]]:
+    """The query with its filter and roll-up, the roll-up's table as it travels, and labels, which stay here."""
+    if selecting.where is not None:
+        from peerd.readers.conditions import parse_condition
+
+        query = replace(query, where=parse_condition(selecting.where))
+    if selecting.products is None:
+        return query, b"", {}
+    from peerd.readers.items.lookups import read_labels, read_roll_up
+
+    if selecting.roll_up is None:
+        return query, b"", read_labels(selecting)
+    roll_up = read_roll_up(selecting)
+    return replace(query, roll_up=roll_up.summary), pack_products(roll_up), {}

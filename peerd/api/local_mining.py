@@ -14,6 +14,7 @@ from peerd.mining.baskets import Baskets, pooled_labels
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.search import BasketMiner
+from peerd.mining.window import latest_time
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome, SiteFigures
 from peerd.results.result import Result
@@ -58,7 +59,7 @@ def mine_sites(sites: Mapping[str, Baskets], query: Query, reporter: Reporter) -
     if len(sites) == 1 and query.protocol == Query.protocol and not query.by_site:
         [(name, baskets)] = selected.items()
         miner = BasketMiner(baskets.rows, baskets.names, query.threshold.overall(total))
-        figures = SiteFigures(name, total, bytes_sent=0, messages_sent=0, counts_sent=0)
+        figures = SiteFigures(name, total, bytes_sent=0, messages_sent=0, counts_sent=0, latest=latest_time([baskets]))
         facts = RoundFacts(query, total, miner.min_count, time.perf_counter() - started, [figures])
         return Result(Answer(miner, query.target, query.max_len), facts, labels)
 

@@ -6,9 +6,11 @@ from typing import Any
 from peerd.api.keywords import take
 from peerd.api.reporter import Reporter
 from peerd.readers.items.spelling import name_warnings
+from peerd.results.coverage import behind_caution
 from peerd.results.output.files import OutputFiles
 from peerd.results.result import Result
 from peerd.results.rules.query import RuleQuery
+from peerd.wording import printable
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def _report_round(result: Result, reporter: Reporter) -> None:
     facts = result.facts
     if facts.left_out:
         reporter.notice(f"Mined without: {', '.join(facts.left_out)}")
+    if behind := behind_caution(facts):
+        reporter.on_warning(printable(behind))
     # A running mesh's baskets were not read here, so only the frequent items' spellings can be checked.
     if facts.round_id is not None and len(facts.sites) > 1:
         for warning in name_warnings(result.items.own):

@@ -8,7 +8,8 @@ from peerd.mining.thresholds import Share, Threshold
 from peerd.protocols.registry import protocol_for
 from peerd.readers.values.times import read_window
 
-QUERY_KEYWORDS = ("min_support", "min_count", *(field.name for field in fields(Query) if field.name != "threshold"))
+_BUILT_APART = "threshold", "where", "roll_up"
+QUERY_KEYWORDS = ("min_support", "min_count", *(one.name for one in fields(Query) if one.name not in _BUILT_APART))
 
 _FLAGS = tuple(field.name for field in fields(Query) if isinstance(field.default, bool))
 

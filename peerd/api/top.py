@@ -27,7 +27,8 @@ def find_threshold(
 
     Until the items that a rule would need are frequent, it asks for single items only.
     """
-    query = replace(query, by_site=False)
+    # A few frequent items are too little to judge grains by. The last round does that.
+    query = replace(query, by_site=False, allow_mixed_grains=True)
     singles = replace(query, target="all", max_len=1)
     result = run_query(replace(singles, threshold=Threshold(Fraction(1, 2))))
     answered, failed, found, obstacle = result.facts.min_count, 0, 0, ""

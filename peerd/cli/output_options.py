@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import click
+from click.core import ParameterSource
+
 from peerd.api.outputs import Outputs
 from peerd.cli.help import options_under
 from peerd.cli.option_groups import option_group
@@ -47,3 +50,10 @@ OUTPUT_OPTIONS = [
 ]
 
 output_options = option_group("outputs", Outputs.take, *OUTPUT_OPTIONS)
+reset_option = _rule("--reset-rule-options", is_flag=True, help="Ignore those that the round was asked with.")
+
+
+def given_options(rule_query: RuleQuery) -> dict[str, Any]:
+    """Those on the command line, even at their default values: they override the ones that a round has kept."""
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in vars(rule_query).items() if source(name) is ParameterSource.COMMANDLINE}

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from peerd import wording
+from peerd.results.coverage import asker_of, selection_sentences, site_texts
 from peerd.results.overview import SHOWN_MEASURES, Overview, cautions, conditions, headline, overview_of
 from peerd.results.result import Result
 from peerd.results.rules.measures import SIGNIFICANCE
@@ -43,6 +45,9 @@ def show(result: Result) -> None:
     click.secho(headline(result), bold=True)
     if len(result.facts.sites) > 1 or result.facts.round_id:
         click.echo(_round_line(result))
+    sites = site_texts(result.facts.sites) if result.facts.round_id else []
+    for line in [*selection_sentences(result.facts.query), *(f"  {site}" for site in sites)]:
+        click.echo(wording.printable(line))
     click.echo()
     if len(overview):
         click.echo(f"{overview.title} ({conditions(query)}):")
@@ -58,6 +63,8 @@ def show(result: Result) -> None:
 def _round_line(result: Result) -> str:
     facts = result.facts
     parts = [f"Round {facts.round_id} on {printable(facts.dataset or '')}" if facts.round_id else "One round"]
+    if asker := asker_of(facts.starter, facts.analyst):
+        parts.append(f"asked by {wording.printable(asker)}")
     parts.append(f"protocol {facts.query.protocol}")
     if all(site.bytes_sent is not None for site in facts.sites):
         parts.append(f"{counted(sum(site.bytes_sent or 0 for site in facts.sites), 'byte')} between the sites")

@@ -1,25 +1,17 @@
 """Prints what a daemon lists: tables for people, JSON for scripts."""
 
 import json
+import shlex
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from peerd.wording import printable
+from peerd.wording import flag, moment, printable
 
 if TYPE_CHECKING:
     from peerd.records.rounds import RoundRecord
-
-
-def moment(microseconds: int | None) -> str | None:
-    if microseconds is None:
-        return None
-    try:
-        return (datetime(1970, 1, 1) + timedelta(microseconds=microseconds)).isoformat("T", "seconds") + "Z"
-    except OverflowError:
-        return f"{microseconds} µs"
 
 
 def print_json(value: object) -> None:
@@ -54,6 +46,11 @@ def round_entry(record: "RoundRecord") -> dict[str, Any]:
         "starter": record.starter,
         "analyst": record.analyst or None,
         "sites": list(record.sites),
+        "coverage": [
+            {"site": name, "baskets": one.baskets, "latest": moment(one.latest), "behind": one.behind}
+            for name, one in zip(record.sites, record.coverage, strict=False)
+        ],
+        "any_behind": record.any_behind,
         "dataset": record.question.dataset,
         "snapshot": record.snapshot or None,
         "question": {
@@ -61,20 +58,37 @@ def round_entry(record: "RoundRecord") -> dict[str, Any]:
             "protocol": options.pop("protocol"),
             **options,
             **{end: moment(options[end]) for end in ("since", "until")},
+            "where": options["where"] and str(options["where"]),
+            "roll_up": options["roll_up"] and asdict(options["roll_up"]),
             "without": list(record.question.without),
         },
     }
 
 
 def asker(entry: dict[str, Any]) -> str:
-    return f"{entry['analyst']} at {entry['starter']}" if entry["analyst"] else str(entry["starter"])
+    from peerd.results.coverage import asker_of
+
+    return str(asker_of(entry["starter"], entry["analyst"]))
+
+
+def covered(record: "RoundRecord") -> list[str]:
+    """What each site brought to the round, as far as that may be told."""
+    from peerd.protocols.core.outcome import SiteFigures
+    from peerd.results.coverage import site_texts
+
+    sites = [SiteFigures(name, **vars(one)) for name, one in zip(record.sites, record.coverage, strict=False)]
+    return site_texts(sites) or ["some site was behind"] * record.any_behind
 
 
 def asked(entry: dict[str, Any]) -> str:
     """The round's question as the options that ask it."""
     words = []
     for name, value in entry["question"].items():
-        option = "--" + name.replace("_", "-")
+        option = flag(name)
+        if value and name == "where":
+            value = '"' + value + '"' if not set(value) & set('"$`\\!') else shlex.quote(value)
+        if value and name == "roll_up":
+            value = f"{shlex.quote(value['column'])} ({value['items']:,} items, digest {value['digest']})"
         for one in value if isinstance(value, list) else [value]:
             if one and (name, one) != ("target", "all"):
                 words.append(option if one is True else f"{option} {one}")

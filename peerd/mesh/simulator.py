@@ -12,9 +12,10 @@ from peerd.mesh.network import Network
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
+from peerd.mining.window import latest_time
 from peerd.protocols.core.messages import Kind, Message, Progress, Send
 from peerd.protocols.core.outcome import Outcome
-from peerd.protocols.core.participant import Participant
+from peerd.protocols.core.participant import Extent, Participant
 from peerd.protocols.core.round import Round
 from peerd.protocols.registry import protocol_named
 from peerd.wire.codec import message_bytes, start_bytes
@@ -120,8 +121,18 @@ class Simulator:
         for me, name in enumerate(self._names):
             held = sites[name]
             counter = held if isinstance(held, Counter) else Counter(held, query.selection)
+            latest = latest_time(counter.blocks())
             random_bytes = random.Random(f"{seed} {me}").randbytes
-            participant = Participant(self._names, me, STARTER, query, counter, random_bytes=random_bytes, share=share)
+            participant = Participant(
+                self._names,
+                me,
+                STARTER,
+                query,
+                counter,
+                random_bytes=random_bytes,
+                share=share,
+                extent=Extent(latest, latest),
+            )
             calls = network.crashes.get(name, float("inf"))
             self._sites.append(_Site(Round(participant, message_bytes, self._start_bytes), calls))
 

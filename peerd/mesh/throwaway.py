@@ -34,7 +34,7 @@ async def _serve(home: Home, name: str, host: str) -> None:
         loop.add_signal_handler(number, released.set)
     loop.add_reader(sys.stdin, released.set)
     home.create(name, Address(host, 0), _NO_POLICY | _NO_BUDGET)
-    async with serving(home) as address:
+    async with serving(home, throwaway=True) as address:
         home.move(address)
         os.write(sys.stdout.fileno(), os.fsencode(home.folder) + b"\n")
         # The first ingest needs it, and the other sites are still starting.

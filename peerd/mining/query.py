@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from peerd.errors import InputError
+from peerd.mining.filters import Condition
+from peerd.mining.roll_up import RollUpSummary
 from peerd.mining.selection import Selection
 from peerd.mining.thresholds import Threshold, read_positive
 from peerd.mining.window import Window
@@ -23,6 +25,12 @@ class Query:
     until: int | None = None
     by_site: bool = False
     """Whether the site that asks also gets each site's own counts."""
+    allow_behind: bool = False
+    """Whether to mine on when a site's data ends too early for the time window."""
+    allow_mixed_grains: bool = False
+    where: Condition | None = None
+    """For a running mesh, as is `roll_up`. Files have both applied as they are read."""
+    roll_up: RollUpSummary | None = None
 
     def __post_init__(self) -> None:
         if self.target not in TARGETS:
@@ -31,6 +39,8 @@ class Query:
             read_positive(self.max_len, "--max-len")
         if self.since is not None and self.until is not None and self.since >= self.until:
             raise InputError("--since must be earlier than --until")
+        if self.where is not None:
+            self.where.check()
 
     @property
     def window(self) -> Window:
@@ -38,7 +48,8 @@ class Query:
 
     @property
     def selection(self) -> Selection:
-        return Selection(self.window)
+        """Without the roll-up, whose table travels apart."""
+        return Selection(self.window, self.where)
 
     @property
     def last_level(self) -> int | None:

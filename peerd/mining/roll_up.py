@@ -12,6 +12,15 @@ from peerd.mining.renaming import with_names
 
 
 @dataclass(frozen=True)
+class RollUpSummary:
+    """What a question, and so the audit log, keeps of a roll-up."""
+
+    column: str = ""
+    items: int = 0
+    digest: str = ""
+
+
+@dataclass(frozen=True)
 class RollUp:
     column: str = ""
     """The product table's column of categories."""
@@ -52,6 +61,10 @@ class RollUp:
 
         content = json.dumps([self.column, self.category_of], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    @property
+    def summary(self) -> RollUpSummary:
+        return RollUpSummary(self.column, len(self.items), self.digest)
 
     def apply(self, baskets: Baskets) -> Baskets:
         """An item that is not listed keeps its own name."""

@@ -1,5 +1,6 @@
 """A time window, and the baskets in it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,3 +58,9 @@ class Window:
 
 
 ALL_TIME = Window()
+
+
+def latest_time(blocks: Iterable[Baskets]) -> int | None:
+    """The time of the last basket, if any has one."""
+    latest = max((block.times.max(initial=NO_TIME) for block in blocks if block.times is not None), default=NO_TIME)
+    return None if latest == NO_TIME else int(latest)

@@ -1,7 +1,7 @@
 """Copies a dataclass into a protobuf message and back, field by field of the same name.
 
 Whoever owns a message passes its class, so no generated code is imported here. A record with `to_fields` and
-`from_fields` lists its fields itself.
+`from_fields` lists its fields itself, and its `typed_like` is the class whose annotations they have.
 """
 
 from collections.abc import Mapping
@@ -76,7 +76,7 @@ def _read(value: Any, field: Any, kind: Any) -> Any:
 def _types(kind: Any) -> dict[str, type]:
     """The record or enumeration inside each field's annotation, where it has one."""
     found = {}
-    for name, hint in get_type_hints(kind).items():
+    for name, hint in get_type_hints(getattr(kind, "typed_like", kind)).items():
         for inner in (hint, *get_args(hint)):
             if isinstance(inner, type) and (is_dataclass(inner) or issubclass(inner, Enum)):
                 found[name] = inner

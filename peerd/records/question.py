@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from peerd.errors import InputError
 from peerd.mining.query import Query
@@ -20,13 +20,19 @@ _LONGEST_ITEMSET = 2**32 - 1
 class Question:
     """A query as it travels and is stored. It may be invalid, since the audit log keeps refused rounds too."""
 
+    typed_like: ClassVar[type] = Query
+
     options: Mapping[str, Any] = field(default_factory=dict)
     """The fields of `Query` that differ from their defaults. The threshold is text: "1/100" or "25"."""
     dataset: str = DEFAULT_DATASET
     without: Sequence[str] = ()
+    rule_options: str = ""
+    """As `RuleQuery.to_text` gives them. Sites only keep them."""
 
     @staticmethod
-    def of(query: Query, dataset: str = DEFAULT_DATASET, without: Sequence[str] = ()) -> "Question":
+    def of(
+        query: Query, dataset: str = DEFAULT_DATASET, without: Sequence[str] = (), rule_options: str = ""
+    ) -> "Question":
         options = {one.name: value for one in fields(query) if (value := getattr(query, one.name)) != one.default}
         minimum = query.threshold.minimum
         options["threshold"] = (
@@ -34,7 +40,7 @@ class Question:
         )
         if query.max_len:
             options["max_len"] = min(query.max_len, _LONGEST_ITEMSET)
-        return Question(options, dataset, tuple(sorted(set(without))))
+        return Question(options, dataset, tuple(sorted(set(without))), rule_options)
 
     def query(self) -> Query:
         """Raises if it is invalid."""
@@ -52,12 +58,13 @@ class Question:
 
     def to_fields(self) -> dict[str, Any]:
         dataset = None if self.dataset == DEFAULT_DATASET else self.dataset
-        return {**self.options, "dataset": dataset, "without": self.without}
+        return {**self.options, "dataset": dataset, "without": self.without, "rule_options": self.rule_options}
 
     @classmethod
     def from_fields(cls, values: Mapping[str, Any]) -> Self:
         options = dict(values)
-        return cls(options, options.pop("dataset", DEFAULT_DATASET), options.pop("without", ()))
+        own = {name: options.pop(name) for name in ("dataset", "without", "rule_options") if name in options}
+        return cls(options, **own)
 
 
 def _read_threshold(text: str) -> Threshold:

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 
 from peerd.errors import Code, InputError, LimitError, PeerdError, RoundError
-from peerd.protocols.core.outcome import SiteFigures
+from peerd.protocols.core.outcome import Outcome, SiteFigures
 from peerd.records.question import Question
 from peerd.wording import printable
+
+_MAX_SENT_RULE_CHARACTERS = 4096
+_TRAFFIC_COLUMNS = "bytes_sent", "messages_sent", "counts_sent"
 
 
 def round_name(round_id: int) -> str:
@@ -30,9 +33,15 @@ class RoundId:
 class Invitation:
     round: int = 0
     wire_version: int = 0
-    members_digest: bytes = b""
+    members_digest: int = 0
     question: Question = field(default_factory=Question)
     analyst: str = ""
+    grain_digest: int = 0
+
+    def as_sent(self) -> "Invitation":
+        """Long rule options stay with the starter."""
+        is_long = len(self.question.rule_options) > _MAX_SENT_RULE_CHARACTERS
+        return replace(self, question=replace(self.question, rule_options="")) if is_long else self
 
 
 @dataclass(frozen=True)
@@ -79,20 +88,31 @@ class RoundState:
 
 
 @dataclass(frozen=True)
+class SiteCoverage:
+    """What one site brought to a finished round."""
+
+    baskets: int = 0
+    latest: int | None = None
+    behind: bool = False
+
+
+@dataclass(frozen=True)
 class Traffic:
     """What each site of a finished round sent, in the sites' order."""
 
     bytes_sent: Sequence[int] = ()
     messages_sent: Sequence[int] = ()
     counts_sent: Sequence[int] = ()
+    coverage: Sequence[SiteCoverage] | None = None
+    """Only when another site asks the starter, whose record has it."""
 
     @staticmethod
     def of(sites: Sequence[SiteFigures]) -> "Traffic":
-        return Traffic(**{name: [getattr(site, name) for site in sites] for name in vars(Traffic())})
+        return Traffic(**{name: [getattr(site, name) for site in sites] for name in _TRAFFIC_COLUMNS})
 
     def fill_in(self, sites: Sequence[SiteFigures]) -> list[SiteFigures]:
         """Only from the columns that have a figure for each site."""
-        known = {name: column for name, column in vars(self).items() if len(column) == len(sites)}
+        known = {name: column for name in _TRAFFIC_COLUMNS if len(column := getattr(self, name)) == len(sites)}
         return [replace(site, **{name: known[name][at] for name in known}) for at, site in enumerate(sites)]
 
 
@@ -127,6 +147,32 @@ class RoundRecord:
     snapshot: int = 0
     sent: Sequence[Sent] = ()
     traffic: Traffic | None = None
+    coverage: Sequence[SiteCoverage] = ()
+    """In the sites' order. Empty unless the round is done, and under a protocol that hides the sites."""
+    any_behind: bool = False
+    unlisted: Sequence[str] = ()
+    """After a roll-up: the frequent items that are not categories."""
+
+    def note(self, outcome: Outcome) -> None:
+        """Takes over what a listing shows of the outcome."""
+        self.any_behind = outcome.any_behind
+        self.coverage = [SiteCoverage(s.baskets, s.latest, s.behind) for s in outcome.sites if s.baskets is not None]
+
+    def complete(self, outcome: Outcome) -> Outcome:
+        """Adds what only the record knows of the round."""
+        sites = (self.traffic or Traffic()).fill_in(outcome.sites)
+        if len(self.coverage) == len(sites):
+            sites = [replace(s, latest=c.latest, behind=c.behind) for s, c in zip(sites, self.coverage, strict=True)]
+        return replace(
+            outcome,
+            sites=sites,
+            round_id=round_name(self.round),
+            dataset=self.question.dataset,
+            left_out=self.question.without,
+            any_behind=self.any_behind or any(site.behind for site in sites),
+            starter=self.starter,
+            analyst=self.analyst or None,
+        )
 
 
 @dataclass(frozen=True)

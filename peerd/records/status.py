@@ -15,6 +15,7 @@ class OfferedDataset:
     name: str = ""
     baskets: int | None = None
     snapshot: int | None = None
+    latest: int | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from html import escape
 
 from peerd.errors import LimitError
+from peerd.results.coverage import behind_caution, selection_sentences
 from peerd.results.findings import Findings
 from peerd.results.overview import cautions, conditions, headline, overview_of
 from peerd.wording import percent
@@ -21,6 +22,7 @@ def notebook_html(result: Findings) -> str:
     except LimitError as error:
         return f"<p>{escape(repr(result))}</p><p>No rules to show: {escape(str(error))}</p>"
     notes = [f"Mined without: {', '.join(result.facts.left_out)}."] if result.facts.left_out else []
+    notes += [*selection_sentences(result.facts.query), behind_caution(result.facts)]
     notes += [overview.advice or f"{overview.title} ({conditions(result.rule_query)}).", overview.restriction]
     flags = ["flags"] if result.site_counts else []
     rows = [_row("th", ["antecedents", "consequents", *flags], ["count", "support", "confidence", "lift"])]
@@ -33,5 +35,5 @@ def notebook_html(result: Findings) -> str:
     # The classes keep MathJax from reading the text between two dollar signs as a formula.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(headline(result))}</b></p>'
-        f"<p>{escape(' '.join(notes))}</p>{table}</div>"
+        f"<p>{escape(' '.join(filter(None, notes)))}</p>{table}</div>"
     )

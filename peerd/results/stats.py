@@ -6,6 +6,7 @@ from typing import Any
 
 from peerd.mining.query import Query
 from peerd.protocols.core.outcome import Outcome, SiteFigures
+from peerd.wording import moment
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class RoundFacts:
     round_id: str | None = None
     dataset: str | None = None
     left_out: Sequence[str] = ()
+    any_behind: bool = False
+    starter: str | None = None
+    analyst: str | None = None
 
     def __post_init__(self) -> None:
         # The miners cap a count that no itemset can reach. Users are shown the one they asked for.
@@ -30,7 +34,17 @@ class RoundFacts:
     def of(outcome: Outcome, seconds: float) -> "RoundFacts":
         sizes = outcome.lattice.baskets, outcome.lattice.min_count
         return RoundFacts(
-            outcome.query, *sizes, seconds, outcome.sites, outcome.round_id, outcome.dataset, outcome.left_out
+            outcome.query,
+            *sizes,
+            seconds,
+            outcome.sites,
+            outcome.round_id,
+            outcome.dataset,
+            outcome.left_out,
+            outcome.any_behind,
+            # A round among throw-away sites has no id, and nobody there asked.
+            outcome.round_id and outcome.starter,
+            outcome.analyst,
         )
 
     def stats(self, itemsets: int) -> dict[str, Any]:
@@ -45,7 +59,14 @@ class RoundFacts:
             "round": self.round_id,
             "dataset": self.dataset,
             "left_out": list(self.left_out),
-            "sites": [asdict(site) for site in self.sites],
+            "starter": self.starter,
+            "analyst": self.analyst,
+            "since": moment(self.query.since),
+            "until": moment(self.query.until),
+            "where": self.query.where and str(self.query.where),
+            "roll_up": self.query.roll_up and asdict(self.query.roll_up),
+            "any_behind": self.any_behind,
+            "sites": [asdict(site) | {"latest": moment(site.latest)} for site in self.sites],
         }
 
 

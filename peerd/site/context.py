@@ -19,7 +19,8 @@ Value = TypeVar("Value")
 
 
 class SiteContext:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, throwaway: bool = False) -> None:
+        self.is_throwaway = throwaway
         self.config = LiveConfig(home)
         self.name = self.config.membership().own.name
         limit_arenas(self.config.memory)

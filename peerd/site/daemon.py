@@ -38,9 +38,9 @@ def serve(home: Home) -> None:
 
 
 @asynccontextmanager
-async def serving(home: Home) -> AsyncIterator[Address]:
+async def serving(home: Home, *, throwaway: bool = False) -> AsyncIterator[Address]:
     """Gives the address listened on, which tells the port if the settings say 0."""
-    with locked(home.folder) as announce, closing((site := SiteContext(home)).database):
+    with locked(home.folder) as announce, closing((site := SiteContext(home, throwaway)).database):
         settings = site.config.settings()
         scheduler, maintenance = Scheduler(site), Maintenance(site)
         server, address = build_server(site, scheduler, maintenance, settings.listen)

@@ -9,6 +9,7 @@ from decimal import ROUND_CEILING, Context
 from peerd.errors import Code, PeerdError
 from peerd.protocols.registry import REGISTRY, protocol_named
 from peerd.records.question import Question
+from peerd.wording import flag
 
 HIDING = tuple(protocol.name for protocol in REGISTRY if protocol.hides_sites)
 """The protocols that hide a site's own counts."""
@@ -65,12 +66,22 @@ class Policy:
             )
         if question.options.get("by_site") and not self.per_site_figures:
             raise RefusalError("gives no per-site figures", "Leave out --by-site", "per_site_figures=true")
+        for option in "where", "roll_up":
+            if option in question.options:
+                self._check_selection(flag(option))
         if question.without and not self.allow_without:
             raise RefusalError(
                 "refuses a round that leaves a member out, since subtracting two rounds would show its counts",
                 "Mine with every member",
                 "allow_without=true",
             )
+
+    def _check_selection(self, option: str) -> None:
+        cause = f"refuses {option} in a question, since subtracting such rounds would show single baskets"
+        if self.hides_sizes:
+            raise PeerdError(f"it is a private site, and {cause}. Leave out {option}.", code=Code.POLICY)
+        if self.least_change:
+            raise RefusalError(cause, f"Leave out {option}", "least_change=0")
 
     def check_threshold(self, min_count: int, baskets: int | None) -> None:
         """`min_count` is this site's own, among its `baskets`. If those are None it is the whole round's."""

@@ -14,10 +14,20 @@ from peerd.records.rounds import Invitation
 from peerd.wire.chunks import chunks_of
 from peerd.wire.v1 import peer_pb2
 
-WIRE_VERSION = 1
-DIGEST_BYTES = 8
+WIRE_VERSION = 2
+VERSIONED_SERVICE = f"peerd.wire.{WIRE_VERSION}"
+"""A name that only a daemon of this wire version knows in a health check."""
 
 _ANY_ROUND = 1
+
+
+def check_wire_version(version: int, starter: str) -> None:
+    if version != WIRE_VERSION:
+        raise PeerdError(
+            f"it speaks wire version {WIRE_VERSION}, and {starter} speaks {version}. "
+            "Run the same release of peerd at every site.",
+            code=Code.VERSION_DIFFERS,
+        )
 
 
 def read_request(request: Protobuf, kind: type[Record]) -> Record:
@@ -44,4 +54,4 @@ def invitation_bytes(invitation: Invitation) -> int:
 
 def start_bytes(query: Query, sites: Sequence[str]) -> int:
     """The serialised size of one StartRound request. It holds a digest of `sites`, so they do not change it."""
-    return invitation_bytes(Invitation(_ANY_ROUND, WIRE_VERSION, bytes(DIGEST_BYTES), Question.of(query)))
+    return invitation_bytes(Invitation(_ANY_ROUND, WIRE_VERSION, question=Question.of(query)))

@@ -35,7 +35,7 @@ from peerd.site.identity.cards import Card, members_digest
 from peerd.site.limits import MAX_OPEN_MESSAGES_PER_MEMBER, MAX_ROUNDS_JOINED_PER_STARTER
 from peerd.site.rpc.control_client import Client
 from peerd.wire.chunks import CHUNK_BYTES
-from peerd.wire.codec import DIGEST_BYTES, WIRE_VERSION
+from peerd.wire.codec import WIRE_VERSION
 from peerd.wire.v1 import common_pb2, control_pb2, peer_pb2
 from peerd.wire.v1.common_pb2 import Chunk, Failure
 from peerd.wire.v1.peer_pb2_grpc import PeerStub
@@ -73,7 +73,7 @@ def codes(channel, service):
 
 
 def invitation(mesh, round_id, version=WIRE_VERSION):
-    digest = members_digest(site.home.card() for site in mesh.values())[:DIGEST_BYTES]
+    digest = members_digest(site.home.card() for site in mesh.values())
     return peer_pb2.Invitation(
         round=round_id,
         wire_version=version,
@@ -237,7 +237,7 @@ def test_a_request_with_a_field_of_a_later_release_is_refused(mesh):
 def test_other_wire_versions_and_bad_invitations_are_refused(mesh):
     with channel_as(mesh["c"].home, mesh["a"]) as channel:
         start = PeerStub(channel).StartRound
-        assert "speaks wire version 1, and c speaks 2" in start(invitation(mesh, 1, version=2)).failure.cause
+        assert "speaks wire version 2, and c speaks 1" in start(invitation(mesh, 1, version=1)).failure.cause
         assert "malformed" in start(invitation(mesh, 0)).failure.cause
         for round_id, change in enumerate(
             [{"threshold": "1/0"}, {"protocol": "os"}, {"without": ["a"]}, {"target": 9}], 2

@@ -82,7 +82,7 @@ def test_questions_that_would_show_a_sites_own_counts_are_refused(sites):
     assert "--by-site" in sites.refusal("--by-site", status=2)
     assert "leaves a member out" in sites.refusal("--without=west")
     # North's last basket is of day 156.
-    none, few = (sites.refusal("--since", day(first)) for first in (180, 153))
+    none, few = (sites.refusal("--since", day(first), "--allow-behind") for first in (180, 153))
     assert "at site north" in none
     assert "policy.least_change" in none
     assert none == few

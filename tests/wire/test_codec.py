@@ -51,7 +51,7 @@ def test_every_kind_of_message_has_its_rpc():
 
 @pytest.mark.parametrize("kind", [common_pb2.Question, rounds_pb2.Question])
 def test_every_option_of_a_query_has_a_field(kind):
-    assert {*kind.DESCRIPTOR.fields_by_name} == {*vars(Query(Threshold(1))), "dataset", "without"}
+    assert {*kind.DESCRIPTOR.fields_by_name} == {*vars(Query(Threshold(1))), "dataset", "without", "rule_options"}
 
 
 @pytest.mark.parametrize("kind", [control_pb2.RoundRecord, rounds_pb2.RoundRecord])

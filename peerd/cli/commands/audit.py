@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from peerd.cli.site_options import client_at, home_option, json_option
-from peerd.cli.tables import asked, asker, print_json, print_table, round_entry
+from peerd.cli.tables import asked, asker, covered, print_json, print_table, round_entry
 from peerd.errors import PeerdError
 from peerd.wording import printable
 
@@ -36,16 +36,17 @@ def command(folder: Path, round_id: str | None, as_json: bool) -> None:
     elif not entries:
         click.echo("This site has been asked into no round.")
     else:
-        for entry in entries:
-            _show(entry)
+        for entry, record in zip(entries, records, strict=True):
+            _show(entry, covered(record))
 
 
-def _show(entry: dict[str, Any]) -> None:
+def _show(entry: dict[str, Any], sites: list[str]) -> None:
     snapshot = f" (snapshot {entry['snapshot']})" if entry["snapshot"] else ""
     failure = entry["failure"]
     for line in [
         f"Round {entry['round']}, {entry['started']}: {entry['state']}",
         f"  {asker(entry)} asked {', '.join(entry['sites'])} about {entry['dataset']!r}{snapshot}: {asked(entry)}",
+        *(f"    {site}" for site in sites),
         *([f"  It failed at {failure['site']}: {failure['cause']}"] if failure else []),
     ]:
         click.echo(printable(line))

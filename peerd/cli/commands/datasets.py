@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from peerd.cli.site_options import client_at, home_option, json_option
-from peerd.cli.tables import moment, print_json, print_table
-from peerd.wording import printable
+from peerd.cli.tables import print_json, print_table
+from peerd.wording import moment, printable
 
 if TYPE_CHECKING:
     from peerd.records.datasets import IngestRecord

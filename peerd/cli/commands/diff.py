@@ -11,7 +11,7 @@ import click
 from peerd.api.keywords import take
 from peerd.cli.help import HeadedCommand
 from peerd.cli.option_groups import option_group
-from peerd.cli.output_options import RULE_OPTIONS
+from peerd.cli.output_options import RULE_OPTIONS, given_options, reset_option
 from peerd.cli.site_options import client_at
 from peerd.cli.summary import print_rows, rule_text
 from peerd.cli.terminal import Terminal
@@ -35,6 +35,7 @@ _SHOWN_RULES = 10
 @click.argument("pair", metavar="[BEFORE AFTER]", nargs=-1)
 @click.option("--home", metavar="DIR", help="Compare rounds of this site, in place of files. [env: PEERD_HOME]")
 @option_group("rule_query", partial(take, RuleQuery), *RULE_OPTIONS)
+@reset_option
 @click.option(
     "--min-change",
     metavar="S",
@@ -44,11 +45,17 @@ _SHOWN_RULES = 10
 )
 @click.option("--rules", metavar="PATH", type=Path, help="Save every change as .csv, .jsonl or .parquet.")
 def command(
-    pair: tuple[str, ...], home: str | None, rule_query: RuleQuery, min_change: str, rules: Path | None
+    pair: tuple[str, ...],
+    home: str | None,
+    rule_query: RuleQuery,
+    reset_rule_options: bool,
+    min_change: str,
+    rules: Path | None,
 ) -> None:
     """Show the rules that appeared, vanished or moved between two rounds, or two files of rules.
 
-    With no rounds named, it compares the latest with the last one before it that asked the same.
+    With no rounds named, it compares the latest with the last one before it that asked the same. The rule options
+    are those that the later round was asked with, but for --top and any given here.
     """
     read_min_change(min_change)
     OutputFiles(rules=rules).check_apart_from(*pair)
@@ -65,6 +72,8 @@ def command(
 
             pair = pair or _latest_pair(Path(home))
             before, after = map(connect(home).results, pair)
+            if not reset_rule_options:
+                rule_query = after.rule_query.changed({"top": None, **given_options(rule_query)})
             diff = Diff.of_results(before, after, rule_query, min_change)
         elif rule_query != RuleQuery():
             raise InputError("files are compared as they are: narrow the rules when you save them")
@@ -85,8 +94,10 @@ def command(
 def _latest_pair(home: Path) -> tuple[str, str]:
     from peerd.records.rounds import State, round_name
 
-    # Neither of the first two changes the rules, and the window is what two rounds are often meant to differ in.
-    ignored = dict.fromkeys(["protocol", "by_site", "since", "until"])
+    # The window is what two rounds are often meant to differ in, and the others change no itemset.
+    ignored = dict.fromkeys(
+        ["since", "until", "protocol", "by_site", "allow_behind", "allow_mixed_grains", "rule_options"]
+    )
     done = [record for record in client_at(home).rounds() if record.state is State.DONE]
     questions = [record.question.to_fields() | ignored for record in done]
     alike = [record for record, question in zip(done, questions, strict=True) if question == questions[-1]]

@@ -83,10 +83,11 @@ def command(
             home = home or os.environ.get("PEERD_HOME")
             if not home:
                 raise InputError("name a file to mine, or a site's folder with --home")
-            _refuse([*vars(read_options), *vars(partitioning), "ray"], "is for input files, and cannot go with --home")
-            from peerd.api.connect import connect
+            from peerd.api.connect import SELECTING_OPTIONS, connect
 
-            result = connect(home).run(request, dataset, without, terminal.reporter)
+            reading = [name for name in vars(read_options) if name not in SELECTING_OPTIONS]
+            _refuse([*reading, *vars(partitioning), "ray"], "is for input files, and cannot go with --home")
+            result = connect(home).run(request, read_options, dataset, without, terminal.reporter)
         with request.memory_advice():
             terminal.show(result, request.outputs)
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from peerd.cli.site_options import client_at, home_option, json_option
-from peerd.cli.tables import asked, asker, print_json, print_table, round_entry
+from peerd.cli.tables import asked, asker, covered, print_json, print_table, round_entry
 
 
 @click.command("rounds")
@@ -11,11 +11,23 @@ from peerd.cli.tables import asked, asker, print_json, print_table, round_entry
 @json_option
 def command(folder: Path, as_json: bool) -> None:
     """List the rounds that a site was asked into, oldest first."""
-    entries = [round_entry(record) for record in client_at(folder).rounds()]
+    records = client_at(folder).rounds()
+    entries = list(map(round_entry, records))
     if as_json:
         print_json(entries)
         return
     print_table(
-        ["ROUND", "STARTED", "STATE", "ASKED BY", "DATA SET", "QUESTION"],
-        ([one["round"], one["started"], one["state"], asker(one), one["dataset"], asked(one)] for one in entries),
+        ["ROUND", "STARTED", "STATE", "ASKED BY", "DATA SET", "QUESTION", "SITES"],
+        (
+            [
+                one["round"],
+                one["started"],
+                one["state"],
+                asker(one),
+                one["dataset"],
+                asked(one),
+                "; ".join(covered(record)),
+            ]
+            for one, record in zip(entries, records, strict=True)
+        ),
     )

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from peerd.cli.site_options import client_at, home_option, json_option
-from peerd.cli.tables import moment, print_json, print_table
+from peerd.cli.tables import print_json, print_table
 from peerd.errors import Code, PeerdError
+from peerd.wording import moment
 
 if TYPE_CHECKING:
     from peerd.records.status import SiteStatus
@@ -46,7 +47,7 @@ def _entry(site: "SiteStatus") -> dict[str, Any]:
         "version": said.release or None,
         "wire_version": said.wire_version or None,
         "certificate_expires": moment(site.expires),
-        "datasets": [{"name": one.name, "baskets": one.baskets, "snapshot": one.snapshot} for one in said.datasets],
+        "datasets": [{**vars(one), "latest": moment(one.latest)} for one in said.datasets],
         "rounds": [
             {"round": round_name(one.round), "starter": one.starter, "level": one.level, "queued": one.queued}
             for one in said.rounds
@@ -54,11 +55,13 @@ def _entry(site: "SiteStatus") -> dict[str, Any]:
     }
 
 
+def _dataset_text(dataset: dict[str, Any]) -> str:
+    latest = f", latest {dataset['latest']}" if dataset["latest"] else ""
+    return str(dataset["name"]) + ("" if dataset["baskets"] is None else f" ({dataset['baskets']:,} baskets{latest})")
+
+
 def _row(site: dict[str, Any]) -> list[str]:
-    data = [
-        dataset["name"] + ("" if dataset["baskets"] is None else f" ({dataset['baskets']:,} baskets)")
-        for dataset in site["datasets"]
-    ]
+    data = list(map(_dataset_text, site["datasets"]))
     running = [
         f"{one['round']} from {one['starter']} at level {one['level'] + 1}"
         for one in site["rounds"]

@@ -17,6 +17,7 @@ from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.counter import LocalCounts, RankedBaskets
 from peerd.mining.levelwise.lattice import Lattice, ranked
+from peerd.protocols.core.grains import COMPARED_ITEMS
 from peerd.protocols.core.messages import Progress, Steps
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
@@ -102,6 +103,8 @@ class ItemLevel(LocalLevel):
             return keys[order].tolist(), pairs, order
 
         names, pairs, order = participant.common(("decided", 1), rank)
+        if roster.grains_differ and names:
+            yield from roster.check_grains(participant, names[-COMPARED_ITEMS:], totals[order[-COMPARED_ITEMS:]])
         yield Progress(1, candidate_count or len(keys), len(names))
         return ItemsetLevel(
             participant, roster, names, participant.counter.ranked(names, roster.min_count), pairs, order

@@ -9,6 +9,7 @@ from typing import TypeVar
 class Kind(Enum):
     """The kinds of message. Each value names the RPC of the Peer service that carries it."""
 
+    PRODUCTS = "SendProducts"
     ROSTER = "ExchangeRoster"
     LOCAL_LARGE = "SendLocalLarge"
     POLL = "PollRequest"

@@ -18,6 +18,10 @@ class SiteFigures:
     bytes_sent: int | None = None
     messages_sent: int | None = None
     counts_sent: int | None = None
+    latest: int | None = None
+    """The time of the last basket in its data set."""
+    behind: bool = False
+    """Whether its data ends too early for the time window."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,3 +35,7 @@ class Outcome:
     dataset: str | None = None
     left_out: Sequence[str] = ()
     """Members that the starter asked to mine without."""
+    any_behind: bool = False
+    """Known even under a protocol that hides which sites are."""
+    starter: str | None = None
+    analyst: str | None = None

@@ -1,6 +1,7 @@
 """All that one site brings to a round."""
 
 import os
+import zlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,11 +9,46 @@ from typing import Any, TypeVar, cast
 
 from peerd.errors import BadMessageError, RoundError
 from peerd.mining.levelwise.counter import Counter
+from peerd.mining.naming import column_key
 from peerd.mining.query import Query
 from peerd.protocols.coding.payload import Reader
 from peerd.protocols.core.messages import Kind, Receive, Steps
+from peerd.wording import shown
 
 Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Extent:
+    """How far in time a site's data set reaches, whatever the query selects. Both are None if it has no times."""
+
+    latest: int | None = None
+    """The time of its last basket."""
+    end: int | None = None
+    """Until when it is known to be complete, which may be later."""
+
+
+@dataclass(frozen=True)
+class DeclaredGrain:
+    """The column that a site's items came from: empty if that is unknown."""
+
+    column: str = ""
+    rolled_up: bool = False
+
+    @property
+    def digest(self) -> int:
+        """31 bits for the column's name, then one for `rolled_up`. 0 if it is unknown."""
+        return zlib.crc32(column_key(self.column).encode()) & ~1 | self.rolled_up if self.column else 0
+
+    @staticmethod
+    def roll_ups_between(digest: int, other: int) -> int:
+        """How many of two grains are roll-ups, if both are known and their columns' names differ."""
+        return digest % 2 + other % 2 if digest and other and digest // 2 != other // 2 else 0
+
+    def __str__(self) -> str:
+        if not self.column:
+            return "items of no named column"
+        return f"items {'rolled up to' if self.rolled_up else 'from the column'} {shown(self.column)}"
 
 
 @dataclass(frozen=True)
@@ -34,6 +70,20 @@ class Participant:
     random_bytes: Callable[[int], bytes] = os.urandom
     share: Callable[[Hashable, Callable[[], Any]], Any] = lambda label, work: work()
     """Runs the work given to `common`. Sites in one process pass a cache here."""
+    admit_baskets: Callable[[], None] = lambda: None
+    """Called before anything that depends on which baskets the query selects is sent. The policy may raise here too."""
+    extent: Extent = Extent()
+    now: int | None = None
+    """The time, at a site that is fed over time. Without it nobody is behind, as among throw-away sites."""
+    grain: DeclaredGrain = DeclaredGrain()
+    starter_grain: int = 0
+    """The digest of the starter's, which comes with the invitation."""
+
+    @property
+    def declares_another_grain(self) -> bool:
+        """Than the starter's, so that the sites' items must be compared."""
+        differs = self.grain.digest != self.starter_grain
+        return differs and self.counter.size > 0 and not self.query.allow_mixed_grains
 
     @property
     def everyone(self) -> range:

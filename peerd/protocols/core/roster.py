@@ -1,25 +1,43 @@
-"""How a round opens: each site tells the starter its size and snapshot, and the starter tells everyone."""
+"""How a round opens: each site tells the starter its size, snapshot and latest time, and the starter tells everyone."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from peerd import limits
 from peerd.errors import BadMessageError, InputError, LimitError
+from peerd.kernels.arrays import I64
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.coding.payload import Reader, pack_numbers
+from peerd.protocols.core.grains import check_grains
+from peerd.protocols.core.lateness import late_sites
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
-from peerd.protocols.core.participant import Participant
+from peerd.protocols.core.participant import DeclaredGrain, Extent, Participant
+
+# In a larger round only the starter has the times, so that a site's cost does not grow with the number of sites.
+MAX_SITES_TOLD_TIMES = 16
+
+_SECOND = 1_000_000
+_TIME_BYTES = 5
+_EPOCH = 2**38
+_MAX_COLUMN_CHARACTERS = 100
 
 
 @dataclass(frozen=True)
 class Roster:
-    """What every site knows before it mines. A protocol that hides the sites' sizes leaves both sequences empty."""
+    """What every site knows before it mines. A protocol that hides the sites' sizes has nothing by site."""
 
     threshold: Threshold
     baskets: int
     sizes: Sequence[int] = ()
     snapshots: Sequence[int] = ()
+    latest: Mapping[int, int] = field(default_factory=dict)
+    behind: Collection[int] = ()
+    any_behind: bool = False
+    grains_differ: bool = False
+    """Whether the sites declare different grains."""
+    declared: Mapping[int, DeclaredGrain] = field(default_factory=dict)
+    """Only at the starter."""
 
     def __post_init__(self) -> None:
         if not self.baskets:
@@ -41,28 +59,115 @@ class Roster:
         by_size = {size: self.threshold.local(size, self.baskets) for size in set(self.sizes)}
         return [by_size[size] for size in self.sizes]
 
+    def check_grains(self, participant: Participant, names: Sequence[str], totals: I64) -> Steps[None]:
+        """Takes the most frequent items, if `grains_differ`."""
+        return check_grains(participant, self.declared, self.baskets, names, totals)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    size: int
+    snapshot: int
+    extent: Extent
+    grain: DeclaredGrain | None
+    """None if it is the starter's."""
+
 
 def exchange_roster(participant: Participant) -> Steps[Roster]:
-    size = participant.counter.size
-    yield Send([participant.starter], Message(Kind.ROSTER, 0, pack_numbers(size, participant.snapshot)))
-    if participant.me == participant.starter:
-        entries = participant.read_each((yield Receive(participant.everyone, Kind.ROSTER, 0)), _read_entry)
-        sizes, snapshots = zip(*entries.values(), strict=True)
-        roster = Roster(participant.query.threshold, sum(sizes), sizes, snapshots)
-        yield Send(participant.others, Message(Kind.ROSTER, 1, _pack_column(sizes) + _pack_column(snapshots)))
-        return roster
-
-    def read_roster(_: int, reader: Reader) -> Roster:
-        sizes, snapshots = _read_column(reader, len(participant.sites)), _read_column(reader, len(participant.sites))
-        if sizes[participant.me] != size or sum(sizes) > limits.MAX_BASKETS:
-            raise BadMessageError("the roster misstates the sites' sizes")
-        return Roster(participant.query.threshold, sum(sizes), sizes, snapshots)
-
-    return (yield from participant.receive(participant.starter, Kind.ROSTER, 1, read_roster))
+    """Times and grains follow only where there are any to tell, so that other rounds pay nothing for them."""
+    yield Send([participant.starter], Message(Kind.ROSTER, 0, _pack_entry(participant)))
+    if participant.me != participant.starter:
+        return (yield from participant.receive(participant.starter, Kind.ROSTER, 1, partial(_read_roster, participant)))
+    payloads = yield Receive(participant.everyone, Kind.ROSTER, 0)
+    roster = _roster_of(participant, list(participant.read_each(payloads, partial(_read_entry, participant)).values()))
+    yield Send(participant.others, Message(Kind.ROSTER, 1, _pack_roster(roster)))
+    return roster
 
 
-def _read_entry(_: int, reader: Reader) -> tuple[int, int]:
-    return reader.number(), reader.number()
+def _roster_of(participant: Participant, entries: Sequence[_Entry]) -> Roster:
+    # First, since a window that no site has reached would otherwise only be called empty.
+    behind = late_sites(participant, [entry.extent for entry in entries])
+    sizes = [entry.size for entry in entries]
+    declared = {site: entry.grain or participant.grain for site, entry in enumerate(entries) if entry.size}
+    return Roster(
+        participant.query.threshold,
+        sum(sizes),
+        sizes,
+        [entry.snapshot for entry in entries],
+        {site: entry.extent.latest for site, entry in enumerate(entries) if entry.extent.latest is not None},
+        {site for site, late in enumerate(behind) if late},
+        any(behind),
+        len({grain.digest for grain in declared.values()}) > 1,
+        declared,
+    )
+
+
+def _pack_entry(participant: Participant) -> bytes:
+    extent, grain = participant.extent, participant.grain
+    times = column = b""
+    if extent.latest is not None:
+        times = _pack_time(extent.latest) + (b"" if participant.query.since is None else _pack_time(extent.end))
+    if participant.declares_another_grain:
+        name = grain.column[:_MAX_COLUMN_CHARACTERS].encode()
+        column = pack_numbers(grain.rolled_up, len(name)) + name
+    sizes = pack_numbers(participant.counter.size, participant.snapshot)
+    return sizes + _pack_flags(bool(times), bool(column)) + times + column
+
+
+def _read_entry(participant: Participant, _: int, reader: Reader) -> _Entry:
+    size, snapshot = reader.number(), reader.number()
+    has_times, has_grain = _read_flags(reader)
+    latest = _read_time(reader)[0] if has_times else None
+    end = _read_time(reader)[0] if has_times and participant.query.since is not None else latest
+    grain = None
+    if has_grain:
+        rolled_up = bool(reader.number(1))
+        grain = DeclaredGrain(
+            reader.take(reader.number(4 * _MAX_COLUMN_CHARACTERS)).decode(errors="replace"), rolled_up
+        )
+    return _Entry(size, snapshot, Extent(latest, end), grain)
+
+
+def _pack_roster(roster: Roster) -> bytes:
+    sites = range(len(roster.sizes) if roster.latest and len(roster.sizes) <= MAX_SITES_TOLD_TIMES else 0)
+    times = b"".join(_pack_time(roster.latest.get(site), site in roster.behind) for site in sites)
+    flags = _pack_flags(bool(times), roster.grains_differ)
+    return _pack_column(roster.sizes) + _pack_column(roster.snapshots) + flags + times
+
+
+def _read_roster(participant: Participant, _: int, reader: Reader) -> Roster:
+    sizes, snapshots = _read_column(reader, len(participant.sites)), _read_column(reader, len(participant.sites))
+    if sizes[participant.me] != participant.counter.size or sum(sizes) > limits.MAX_BASKETS:
+        raise BadMessageError("the roster misstates the sites' sizes")
+    has_times, grains_differ = _read_flags(reader)
+    times = {site: _read_time(reader) for site in participant.everyone} if has_times else {}
+    latest = {site: time for site, (time, _) in times.items() if time is not None}
+    behind = {site for site, (_, late) in times.items() if late}
+    threshold = participant.query.threshold
+    return Roster(threshold, sum(sizes), sizes, snapshots, latest, behind, bool(behind), grains_differ)
+
+
+def _pack_flags(first: bool, second: bool) -> bytes:
+    return pack_numbers(first + 2 * second) if first or second else b""
+
+
+def _read_flags(reader: Reader) -> tuple[bool, bool]:
+    if not reader.left:
+        return False, False
+    if not (flags := reader.number(3)):
+        raise BadMessageError("it has bytes past its end")
+    return bool(flags & 1), bool(flags & 2)
+
+
+def _pack_time(time: int | None, flag: bool = False) -> bytes:
+    """Whole seconds, or 0 for none, and a flag. The fixed width keeps a round's bytes the same on any dates."""
+    seconds = 0 if time is None else min(max(time // _SECOND + _EPOCH, 1), 2 * _EPOCH - 1)
+    return (2 * seconds + flag).to_bytes(_TIME_BYTES, "little")
+
+
+def _read_time(reader: Reader) -> tuple[int | None, bool]:
+    seconds, flag = divmod(int.from_bytes(reader.take(_TIME_BYTES), "little"), 2)
+    return (seconds - _EPOCH) * _SECOND if seconds else None, bool(flag)
 
 
 def _pack_column(numbers: Sequence[int]) -> bytes:

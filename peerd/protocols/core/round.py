@@ -90,6 +90,8 @@ class Round:
 
     def _run(self) -> Steps[Outcome]:
         participant = self.participant
+        if not registry.protocol_for(participant.query).hides_sites:
+            participant.admit_baskets()
         roster: Roster = yield from getattr(self._protocol, "open_round", exchange_roster)(participant)
         participant.admit(roster.local_min_counts[participant.me] if roster.sizes else roster.min_count)
         lattice = yield from self._protocol.mine(participant, roster)
@@ -101,7 +103,9 @@ class Round:
                 roster.sizes[site] if roster.sizes else None,
                 roster.snapshots[site] if roster.snapshots else None,
                 **(asdict(traffic[site]) if site in traffic else {}),
+                latest=roster.latest.get(site),
+                behind=site in roster.behind,
             )
             for site, name in enumerate(participant.sites)
         ]
-        return Outcome(participant.query, lattice, sites, site_counts)
+        return Outcome(participant.query, lattice, sites, site_counts, any_behind=roster.any_behind)

@@ -1,4 +1,4 @@
-"""MaskedMasked sums of single numbers."""
+"""Masked sums of single numbers."""
 
 from collections.abc import Callable
 

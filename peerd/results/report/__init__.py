@@ -7,17 +7,16 @@ from math import isnan
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from peerd import __version__
 from peerd.errors import InputError
 from peerd.files import check_writable, whole_file
 from peerd.protocols.registry import protocol_named
 from peerd.results.by_site import LIFT_WITHIN, ONE_SITE, REVERSES, at_site
+from peerd.results.coverage import asker_of, behind_caution, selection_sentences
 from peerd.results.findings import Findings
 from peerd.results.overview import Overview, cautions, conditions, headline, overview_of
 from peerd.results.rules.measures import SIGNIFICANCE
-from peerd.wording import percent
+from peerd.wording import percent, plain_time
 
 _FOLDER = Path(__file__).parent
 _SCRIPTS = ("common.js", "table.js", "scatter.js", "graph.js", "sites.js", "page.js")
@@ -48,11 +47,17 @@ def write_report(result: Findings, path: Path) -> None:
         "\n".join((_FOLDER / name).read_text("utf-8") for name in _SCRIPTS),
     ]
     templates = Environment(loader=FileSystemLoader(_FOLDER), autoescape=True, undefined=StrictUndefined)
-    templates.filters |= {"number": lambda value: "–" if value is None else f"{value:,}", "percent": percent}
+    templates.filters |= {
+        "number": lambda value: "–" if value is None else f"{value:,}",
+        "percent": percent,
+        "time": plain_time,
+    }
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = templates.get_template("page.html").render(
         facts=facts,
-        window=[_moment(time) for time in (facts.query.since, facts.query.until)],
+        selection=selection_sentences(facts.query),
+        asker=asker_of(facts.starter, facts.analyst),
+        behind=behind_caution(facts),
         headline=headline(result),
         itemsets=len(result),
         conditions=conditions(result.rule_query),
@@ -69,14 +74,6 @@ def write_report(result: Findings, path: Path) -> None:
     )
     with whole_file(path) as file:
         file.write(page.encode())
-
-
-def _moment(microseconds: int | None) -> str | None:
-    return (
-        None
-        if microseconds is None
-        else f"{np.datetime64(microseconds, 'us').astype('M8[s]')} UTC".replace("T", " ", 1)
-    )
 
 
 def _data(result: Findings, overview: Overview, sites: list[str]) -> dict[str, Any]:

@@ -86,6 +86,11 @@ class Diff:
         asked = [(each.facts.query.threshold, each.answer.target, each.answer.max_len) for each in (before, after)]
         if asked[0] != asked[1]:
             warn("the two were mined with different supports, targets or lengths: rules come and go for that alone")
+        if (before.facts.query.where, before.facts.query.roll_up) != (
+            after.facts.query.where,
+            after.facts.query.roll_up,
+        ):
+            warn("the two were mined with different filters or roll-ups: rules come and go for that alone")
 
         def side(result: Findings) -> ComparedRules:
             rules = RuleSearch(result.kept(), result.items, query).all()

@@ -1,6 +1,8 @@
 """Which rules to make of a result's itemsets, and in what order."""
 
+import json
 import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
@@ -69,6 +71,21 @@ class RuleQuery:
             raise unknown_option(unknown, known)
         return replace(self, **options) if options else self
 
+    def to_text(self) -> str:
+        """The options that differ from their defaults, as a round keeps them: JSON, or empty if there are none."""
+        options = {one.name: value for one in fields(self) if (value := getattr(self, one.name)) != one.default}
+        if self.confidence == RuleQuery().confidence:
+            options.pop("min_confidence", None)
+        text = json.dumps(options, separators=(",", ":"), default=lambda share: str(float_as_fraction(share) or share))
+        return text if options else ""
+
+    @staticmethod
+    def from_text(text: str) -> "RuleQuery":
+        try:
+            return RuleQuery().changed(json.loads(text or "{}"))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise InputError(f"the round's rule options cannot be used: {error}") from None
+
     @property
     def confidence(self) -> Fraction:
         return read_share(self.min_confidence, "--min-confidence", zero_allowed=True)
@@ -91,6 +108,15 @@ class RuleQuery:
     def named_items(self) -> dict[str, tuple[str, ...]]:
         """The options that name items, of those that are set."""
         return {field: getattr(self, field) for field in ITEM_OPTIONS if getattr(self, field)}
+
+    @property
+    def as_options(self) -> str:
+        """Those that differ from their defaults, as the command takes them."""
+        words = []
+        for name, value in json.loads(self.to_text() or "{}").items():
+            values = [",".join(value)] if name == "measures" else value if isinstance(value, list) else [value]
+            words += [flag(name) if one is True else f"{flag(name)} {shlex.quote(str(one))}" for one in values]
+        return " ".join(words)
 
     @property
     def narrowing(self) -> list[str]:

@@ -86,8 +86,9 @@ class Card:
         return f"{self.role} {self.name}{place}, fingerprint {self.fingerprint.hex(' ', 4)}"
 
 
-def members_digest(cards: Iterable[Card]) -> bytes:
+def members_digest(cards: Iterable[Card]) -> int:
+    """It catches lists that differ by mistake, so 32 bits are enough."""
     hashed = hashlib.sha256()
     for card in cards:
         hashed.update(card.fingerprint + hashlib.sha256(card.name.encode()).digest())
-    return hashed.digest()
+    return int.from_bytes(hashed.digest()[:4])

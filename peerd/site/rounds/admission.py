@@ -2,20 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sqlite3 import Connection
 
 from peerd.errors import Code, InputError, PeerdError
 from peerd.kernels.arrays import I64
-from peerd.protocols.core.participant import Participant
+from peerd.mining.filters import kept_column
+from peerd.mining.query import Query
+from peerd.mining.roll_up import RollUp
+from peerd.mining.window import Window
+from peerd.protocols.core.grains import NEXT_TO_NONE_PERCENT
+from peerd.protocols.core.participant import DeclaredGrain, Participant
 from peerd.protocols.registry import protocol_for
 from peerd.records.rounds import Invitation
 from peerd.site.config.live import Membership
 from peerd.site.context import SiteContext
 from peerd.site.identity.cards import members_digest
 from peerd.site.policy import Policy
+from peerd.site.rounds.extent import extent_of
 from peerd.site.store import fingerprints
-from peerd.wire.codec import DIGEST_BYTES
+from peerd.site.store.catalog import Snapshot
+from peerd.site.store.database import now
+from peerd.wording import shown
+
+_SEGMENTS_COMPARED = 8
 
 
 @dataclass(frozen=True)
@@ -25,19 +35,24 @@ class RoundSpec:
     invitation: Invitation
     starter: str
     sites: Sequence[str]
-    digest: bytes
+    digest: int
+    products: bytes = b""
+    """At the starter: the table of the question's roll-up, packed."""
 
     @staticmethod
     def of(invitation: Invitation, starter: str, membership: Membership) -> "RoundSpec":
         without = set(invitation.question.without)
         sites = [name for name in membership.sites if name not in without]
-        return RoundSpec(
-            invitation, starter, sites, members_digest(map(membership.sites.__getitem__, sites))[:DIGEST_BYTES]
-        )
+        return RoundSpec(invitation, starter, sites, members_digest(map(membership.sites.__getitem__, sites)))
 
 
-def admit_round(site: SiteContext, spec: RoundSpec, until_end: ExitStack, accepted: Callable[[], None]) -> Participant:
-    """Raises to refuse. Calls `accepted` once the quick checks have passed and the snapshot is fixed."""
+def admit_round(
+    site: SiteContext, spec: RoundSpec, until_end: ExitStack, accepted: Callable[[int], RollUp | None]
+) -> Participant:
+    """Raises to refuse. Calls `accepted` once the quick checks have passed and the snapshot is fixed.
+
+    That takes the digest of this site's grain, and returns the table of the question's roll-up.
+    """
     question = spec.invitation.question
     if spec.digest != spec.invitation.members_digest:
         raise PeerdError(
@@ -50,21 +65,20 @@ def admit_round(site: SiteContext, spec: RoundSpec, until_end: ExitStack, accept
     policy = _policy(site)
     policy.check_question(question)
     snapshot = until_end.enter_context(site.store.pinned(question.dataset))
-    accepted()
+    _check_columns(snapshot, query, protocol.hides_sites)
+    grain = DeclaredGrain(**vars(snapshot.grain)) if snapshot.grain else DeclaredGrain()
+    selection = replace(query.selection, roll_up=accepted(grain.digest))
+    if selection.roll_up and not query.allow_mixed_grains:
+        _check_listed(snapshot, query.window, selection.roll_up)
+    counter = site.counters.of(snapshot, selection)
+    sketch = site.counters.sketch(snapshot, selection) if policy.least_change else None
 
-    try:
-        counter = site.counters.of(snapshot, query.selection)
-    except InputError:
-        if not protocol.hides_sites:
-            raise
-        # The usual message gives away the site's size.
-        raise InputError("--since and --until need a time for every basket. Ingest with --time-column.") from None
-    sketch = site.counters.sketch(snapshot, query.selection) if policy.least_change else None
-    if sketch is not None:
-        if counter.size < snapshot.baskets:
-            policy.check_window(counter.size)
-        with site.database.reading() as connection:
-            _check_against_earlier(connection, policy, sketch)
+    def admit_baskets() -> None:
+        if sketch is not None:
+            if counter.size < snapshot.baskets:
+                policy.check_window(counter.size)
+            with site.database.reading() as reader:
+                _check_against_earlier(reader, policy, sketch)
 
     def admit(min_count: int) -> None:
         # A site without baskets has nothing to give away, but under `private` the threshold is everyone's.
@@ -77,7 +91,45 @@ def admit_round(site: SiteContext, spec: RoundSpec, until_end: ExitStack, accept
                     fingerprints.remember(writer, sketch)
 
     me, starter = spec.sites.index(site.name), spec.sites.index(spec.starter)
-    return Participant(spec.sites, me, starter, query, counter, snapshot.number, admit)
+    return Participant(
+        spec.sites,
+        me,
+        starter,
+        query,
+        counter,
+        snapshot.number,
+        admit,
+        admit_baskets=admit_baskets,
+        extent=extent_of(snapshot, now(), query.since),
+        now=None if site.is_throwaway else now(),
+        grain=grain,
+        starter_grain=grain.digest if me == starter else spec.invitation.grain_digest,
+    )
+
+
+def _check_columns(snapshot: Snapshot, query: Query, hides_sites: bool) -> None:
+    if hides_sites and query.window and snapshot.timeless:
+        # The usual message gives away the site's size.
+        raise InputError("--since and --until need a time for every basket. Ingest with --time-column.")
+    for name in query.selection.columns if snapshot.baskets else ():
+        kept_column(name, snapshot.columns)
+
+
+def _check_listed(snapshot: Snapshot, window: Window, roll_up: RollUp) -> None:
+    """Refuses a product table that is for other items than this site's, which would stay as they are."""
+    touched = [one for one in snapshot.segments if not window or window.touches(one.earliest, one.latest)]
+    listed = total = 0
+    for segment in touched[-_SEGMENTS_COMPARED:]:
+        names, counts = segment.item_counts()
+        listed += int(counts[[name in roll_up.category_of for name in names]].sum())
+        total += int(counts.sum())
+    if 100 * listed < NEXT_TO_NONE_PERCENT * total:
+        raise PeerdError(
+            f"the product table has a {shown(roll_up.column)} for {'next to ' if listed else ''}none of its items"
+            f"{f', which are {snapshot.grain}' if snapshot.grain else ''}. Check --product-key, or add them to the "
+            "table. If they are those categories already, ask with --allow-mixed-grains.",
+            code=Code.GRAINS_DIFFER,
+        )
 
 
 def _policy(site: SiteContext) -> Policy:

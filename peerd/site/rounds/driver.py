@@ -154,7 +154,7 @@ class Driver:
                 self._on_progress(step)
         else:
             self.answered.set()
-            invitation = self._site.peers.invitation(self.spec.invitation, self._patience)
+            invitation = self._site.peers.invitation(self.worker.invitation, self._patience)
             for name in self._others if self._starts else ():
                 # A site that is down from the start is not worth the whole wait.
                 self._send(name, invitation, self._patience / 3)

@@ -47,25 +47,32 @@ class Scheduler:
         self._closing = False
 
     @asynccontextmanager
-    async def starting(self, question: Question, analyst: str, on_progress: OnProgress) -> AsyncIterator[Driver]:
+    async def starting(
+        self, question: Question, analyst: str, on_progress: OnProgress, products: bytes = b""
+    ) -> AsyncIterator[Driver]:
         """Waits for a free slot, then starts the round. Leaving before it is over cancels it everywhere."""
         self._check_without(question)
+        invitation = Invitation(1 + secrets.randbelow(2**32 - 1), WIRE_VERSION, question=question, analyst=analyst)
+        if (size := invitation_bytes(invitation.as_sent())) > limits.MAX_QUESTION_BYTES:
+            raise LimitError(
+                f"the question takes {size:,} bytes, and a mesh takes at most {limits.MAX_QUESTION_BYTES:,}. "
+                "Shorten --where."
+            )
         if len(self._queued) >= limits.MAX_ROUNDS_QUEUED:
             raise LimitError(
                 f"{len(self._queued)} rounds are queued at {self._site.name}, its limit. Try again later.",
                 code=Code.BUSY,
             )
-        round_id = 1 + secrets.randbelow(2**32 - 1)
-        self._queued.append(round_id)
+        self._queued.append(invitation.round)
         try:
             await self._slots.acquire()
         finally:
-            self._queued.remove(round_id)
+            self._queued.remove(invitation.round)
         try:
-            invitation = Invitation(round=round_id, wire_version=WIRE_VERSION, question=question, analyst=analyst)
             spec = RoundSpec.of(invitation, self._site.name, self._site.config.membership())
             driver = self._launch(
-                replace(spec, invitation=replace(invitation, members_digest=spec.digest)), on_progress
+                replace(spec, invitation=replace(invitation, members_digest=spec.digest), products=products),
+                on_progress,
             )
             try:
                 yield driver
@@ -80,18 +87,15 @@ class Scheduler:
 
     def join(self, invitation: Invitation, starter: str) -> Driver | Ended:
         """Raises to refuse the round before it is recorded."""
-        if invitation.wire_version != WIRE_VERSION:
-            raise PeerdError(
-                f"it speaks wire version {WIRE_VERSION}, and {starter} speaks {invitation.wire_version}. "
-                "Run the same release of peerd at every site.",
-                code=Code.VERSION_DIFFERS,
-            )
         if known := self.find(invitation.round, starter):
             return known
         spec = RoundSpec.of(invitation, starter, self._site.config.membership())
         both_in = {starter, self._site.name} <= set(spec.sites)
         if not invitation.round or not both_in or invitation_bytes(invitation) > limits.MAX_QUESTION_BYTES:
             raise PeerdError(f"{starter} sent it a malformed invitation", code=Code.BAD_MESSAGE)
+        if where := invitation.question.options.get("where"):
+            # The audit log could not show a malformed one.
+            where.check()
         joined = sum(driver.spec.starter == starter and not driver.over.is_set() for driver in self._running.values())
         if joined >= limits.MAX_ROUNDS_JOINED_PER_STARTER:
             raise LimitError(

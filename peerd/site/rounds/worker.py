@@ -4,12 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from queue import SimpleQueue
 
-from peerd.errors import Code, PeerdError
+from peerd.errors import BadMessageError, Code, InputError, PeerdError, RoundError
 from peerd.kernels.budget import within
 from peerd.kernels.parallel import checkpoint, stopped_by
-from peerd.protocols.core.messages import Message, Progress, Send
+from peerd.mining.roll_up import RollUp, RollUpSummary
+from peerd.protocols.core.messages import Kind, Message, Progress, Send
 from peerd.protocols.core.outcome import Outcome
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
@@ -19,6 +21,7 @@ from peerd.site.rounds.admission import RoundSpec, admit_round
 from peerd.site.store import rounds
 from peerd.site.store.database import now
 from peerd.wire.codec import invitation_bytes, message_bytes
+from peerd.wire.products import unpack_products
 
 
 class Worker:
@@ -34,6 +37,8 @@ class Worker:
             sites=spec.sites,
             started=now(),
         )
+        self.invitation = invitation.as_sent()
+        """The starter adds its grain when it accepts the round."""
         self.waiting_for: Sequence[str] = ()
         self._site = site
         self._spec = spec
@@ -42,6 +47,7 @@ class Worker:
         self._stop = threading.Event()
         self._sent: dict[tuple[str, str], Sent] = {}
         self._owns_id = False
+        self._roll_up: RollUp | None = None
         self._began = time.monotonic()
 
     def deliver(self, sender: int, message: Message) -> None:
@@ -84,14 +90,47 @@ class Worker:
             rounds.write(connection, self.record)
         return participant
 
-    def _accept(self) -> None:
-        if self._spec.starter == self._site.name:
-            others = [name for name in self._spec.sites if name != self._site.name]
-            self._tally(others, "StartRound", invitation_bytes(self._spec.invitation), 0)
+    def _accept(self, grain_digest: int) -> RollUp | None:
+        spec, expected = self._spec, self.invitation.question.query().roll_up
+        if spec.starter != self._site.name:
+            self._post(None)
+            self._roll_up = self._receive_products(expected) if expected else None
+            return self._roll_up
+        self._roll_up = unpack_products(spec.products, expected) if expected else None
+        self.invitation = replace(self.invitation, grain_digest=grain_digest)
+        others = [name for name in spec.sites if name != self._site.name]
+        self._tally(others, "StartRound", invitation_bytes(self.invitation), 0)
         self._post(None)
+        if expected:
+            self._post(Send([at for at, name in enumerate(spec.sites) if name != spec.starter], self._products))
+            self._tally(others, Kind.PRODUCTS.value, message_bytes(self._products), 0)
+        return self._roll_up
+
+    @property
+    def _products(self) -> Message:
+        return Message(Kind.PRODUCTS, 0, self._spec.products)
+
+    def _receive_products(self, expected: RollUpSummary) -> RollUp:
+        starter, early = self._spec.starter, []
+        self.waiting_for = [starter]
+        while True:
+            arrived = self._inbox.get()
+            checkpoint()
+            if arrived and (self._spec.sites[arrived[0]], arrived[1].kind) == (starter, Kind.PRODUCTS):
+                break
+            early.append(arrived)
+        self.waiting_for = ()
+        for other in early:
+            self._inbox.put(other)
+        try:
+            return unpack_products(arrived[1].payload, expected)
+        except (BadMessageError, InputError) as error:
+            raise RoundError(starter, f"it sent a bad message ({error})", Code.BAD_MESSAGE) from None
 
     def _mine(self, participant: Participant) -> Outcome:
-        running = Round(participant, message_bytes, invitation_bytes(self._spec.invitation))
+        running = Round(participant, message_bytes, invitation_bytes(self.invitation))
+        if self._roll_up and participant.me == participant.starter:
+            running.traffic.add(len(participant.others), message_bytes(self._products))
         while True:
             checkpoint()
             for step in running.advance():
@@ -103,6 +142,9 @@ class Worker:
             if running.outcome is not None:
                 if participant.me == participant.starter:
                     self.record.traffic = Traffic.of(running.outcome.sites)
+                self.record.note(running.outcome)
+                if self._roll_up:
+                    self.record.unlisted = sorted({*running.outcome.lattice.names} - {*self._roll_up.categories})
                 return running.outcome
             self.waiting_for = [participant.sites[site] for site in running.waiting_for]
             arrived = self._inbox.get()

@@ -15,6 +15,7 @@ from peerd.packing.messages import to_message
 from peerd.site.context import SiteContext
 from peerd.site.rpc.errors import abort_with
 from peerd.site.runtime.logs import log
+from peerd.wire.chunks import Joiner
 from peerd.wire.v1.common_pb2 import Chunk
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -40,6 +41,12 @@ class Call:
             # A lost connection looks the same, so this is no reason to fail a round.
             await self.context.abort(grpc.StatusCode.CANCELLED, "the stream ended early")
         return chunk
+
+    async def next_string(self, limit: int) -> bytes:
+        joiner = Joiner(limit)
+        while (string := joiner.add(await self.next_chunk())) is None:
+            pass
+        return string
 
 
 Handler = Callable[[Call, Any], Awaitable[Any]]

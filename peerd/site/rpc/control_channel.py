@@ -8,12 +8,14 @@ from contextlib import contextmanager
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from peerd import __version__
 from peerd.errors import Code, InputError, PeerdError
 from peerd.site.config.home import Home
 from peerd.site.config.lock import served_at
 from peerd.site.identity import tls
 from peerd.site.identity.cards import Card
 from peerd.site.rpc.errors import diagnose, error_from
+from peerd.wire.codec import VERSIONED_SERVICE
 
 # A daemon started just before the command may still be importing.
 STARTING_SECONDS = 2
@@ -33,8 +35,8 @@ def control_channel(home: Home, wait_seconds: float = STARTING_SECONDS) -> Itera
         try:
             channel = _answering(home, own, key, dialled)
             break
-        except PeerdError:
-            if time.monotonic() >= give_up:
+        except PeerdError as error:
+            if error.code is Code.VERSION_DIFFERS or time.monotonic() >= give_up:
                 raise
         time.sleep(_RETRY_SECONDS)
     with channel:
@@ -52,10 +54,18 @@ def _answering(home: Home, own: Card, key: bytes, dialled: Card) -> grpc.Channel
         )
     credentials = tls.channel_credentials(own, key, dialled)
     channel = grpc.secure_channel(dialled.address.target, credentials, tls.CHANNEL_OPTIONS)
+    request = health_pb2.HealthCheckRequest(service=VERSIONED_SERVICE)
     try:
-        health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=_ANSWER_SECONDS)
+        health_pb2_grpc.HealthStub(channel).Check(request, timeout=_ANSWER_SECONDS)
     except grpc.RpcError as error:
         channel.close()
+        if error.code() == grpc.StatusCode.NOT_FOUND:
+            # Wire version 1 would ignore the fields that it does not know, and answer another question.
+            raise PeerdError(
+                f"the daemon of {dialled.name} runs another release of peerd than this one ({__version__}). "
+                "Install the same release for both, and restart the daemon.",
+                code=Code.VERSION_DIFFERS,
+            ) from None
         cause, code = diagnose(error.code(), error.details(), dialled, own)
         raise PeerdError(f"the daemon of {dialled.name} {cause}.", code=code) from None
     return channel

@@ -2,24 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from peerd.errors import PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
-from peerd.packing.messages import from_message, parse, to_message
+from peerd.packing.messages import from_message, parse, serialize, to_message
 from peerd.packing.outcomes import unpack_outcome
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
 from peerd.records.datasets import DatasetRecord, Dropped, DropRequest, IngestPlan, IngestReport
 from peerd.records.question import DEFAULT_DATASET, Question
-from peerd.records.rounds import Failure, ResultHead, RoundRecord, Traffic, round_name
+from peerd.records.rounds import Failure, ResultHead, RoundRecord
 from peerd.records.status import MeshStatus
 from peerd.site.config.home import Home
 from peerd.site.rpc.control_channel import control_channel
 from peerd.site.rpc.ingest_stream import IngestStream
-from peerd.wire.chunks import Joiner
+from peerd.wire.chunks import Joiner, chunks_of
 from peerd.wire.v1 import common_pb2, datasets_pb2
 from peerd.wire.v1 import control_pb2 as control
 from peerd.wire.v1.control_pb2_grpc import ControlStub
@@ -34,6 +35,7 @@ class Answered:
     labels: Mapping[str, str]
     passed_over: RoundRecord | None
     """When the latest result was asked for: a later round, which has none."""
+    record: RoundRecord
 
 
 class Client:
@@ -48,11 +50,16 @@ class Client:
         dataset: str = DEFAULT_DATASET,
         on_progress: OnProgress | None = None,
         without: Sequence[str] = (),
+        rule_options: str = "",
+        products: bytes = b"",
     ) -> Answered:
+        """`products` is the table of the query's roll-up, from `pack_products`."""
+        question = Question.of(query, dataset, without, rule_options)
         with self._control() as stub:
-            return _follow(
-                stub.Mine(to_message(Question.of(query, dataset, without), common_pb2.Question)), on_progress
-            )
+            if products:
+                chunks = chain(chunks_of(serialize(question, common_pb2.Question)), chunks_of(products))
+                return _follow(stub.MineRolledUp(chunks), on_progress)
+            return _follow(stub.Mine(to_message(question, common_pb2.Question)), on_progress)
 
     def result(self, round_id: int = 0) -> Answered:
         """0 stands for the latest round that has one."""
@@ -119,11 +126,4 @@ def _follow(events: Iterable[control.RoundEvent], on_progress: OnProgress | None
         raise PeerdError("the daemon's answer was cut short. `peerd results` fetches it again.")
     head, outcome = parse(strings[0], control.Answer, ResultHead), unpack_outcome(strings[1], control.OutcomeHead)
     record = head.record
-    outcome = replace(
-        outcome,
-        sites=(record.traffic or Traffic()).fill_in(outcome.sites),
-        round_id=round_name(record.round),
-        dataset=record.question.dataset,
-        left_out=record.question.without,
-    )
-    return Answered(outcome, record.seconds, head.labels, head.passed_over)
+    return Answered(record.complete(outcome), record.seconds, head.labels, head.passed_over, record)

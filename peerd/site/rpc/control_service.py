@@ -7,6 +7,7 @@ from functools import partial
 from sqlite3 import Connection
 
 from peerd.errors import Code, RoundError
+from peerd.limits import MAX_PRODUCT_TABLE_BYTES
 from peerd.packing.messages import serialize, to_message
 from peerd.packing.outcomes import pack_outcome
 from peerd.protocols.core.messages import Progress
@@ -23,7 +24,7 @@ from peerd.site.rpc.dataset_service import DatasetService
 from peerd.site.rpc.status import advice_without, mesh_status
 from peerd.site.runtime.threads import in_thread
 from peerd.site.store import rounds
-from peerd.wire.chunks import chunks_of
+from peerd.wire.chunks import CHUNK_BYTES, chunks_of
 from peerd.wire.codec import read_request
 from peerd.wire.v1 import common_pb2, control_pb2
 from peerd.wire.v1.control_pb2 import RoundEvent
@@ -44,6 +45,7 @@ class ControlService:
     def routes(self) -> Routes:
         return {
             "Mine": (self.mine, _ANALYSTS_TOO),
+            "MineRolledUp": (self.mine_rolled_up, _ANALYSTS_TOO),
             "GetResult": (self.get_result, _ANALYSTS_TOO),
             "ListRounds": (partial(self.list_rounds, with_sent=False), _ANALYSTS_TOO),
             "Audit": (partial(self.list_rounds, with_sent=True), _OPERATOR),
@@ -52,12 +54,18 @@ class ControlService:
         }
 
     async def mine(self, call: Call, request: common_pb2.Question) -> None:
-        question = read_request(request, Question)
+        await self._mine(call, read_request(request, Question))
+
+    async def mine_rolled_up(self, call: Call, _: object) -> None:
+        question = read_request(common_pb2.Question.FromString(await call.next_string(CHUNK_BYTES)), Question)
+        await self._mine(call, question, await call.next_string(2 * MAX_PRODUCT_TABLE_BYTES))
+
+    async def _mine(self, call: Call, question: Question, products: bytes = b"") -> None:
         protocol_for(question.query())
         check_name(question.dataset, "--dataset")
         levels: asyncio.Queue[Progress | None] = asyncio.Queue()
         analyst = call.caller if call.role is Role.ANALYST else ""
-        async with self._scheduler.starting(question, analyst, levels.put_nowait) as driver:
+        async with self._scheduler.starting(question, analyst, levels.put_nowait, products) as driver:
             await call.check_again()
             while level := await levels.get():
                 await call.check_again()
@@ -86,6 +94,7 @@ class ControlService:
             # Sent to everyone in the round, these figures would grow with the square of the sites.
             with suppress(RoundError):
                 record.traffic = await self._site.peers.traffic(record.starter, record.round, _TRAFFIC_SECONDS)
+                record.coverage = record.traffic.coverage or record.coverage
         await self._send_result(call, head, outcome)
 
     async def list_rounds(self, call: Call, request: control_pb2.ListRequest, *, with_sent: bool) -> None:
@@ -98,8 +107,11 @@ class ControlService:
         return await mesh_status(self._site, self._scheduler)
 
     async def _send_result(self, call: Call, head: ResultHead, outcome: Outcome) -> None:
+        # A category may have the name of an item, and must not get that item's label.
+        items = head.record.unlisted if outcome.query.roll_up else outcome.lattice.names
+
         def packed() -> list[bytes]:
-            labels = self._site.store.labels_for(head.record.question.dataset, outcome.lattice.names)
+            labels = self._site.store.labels_for(head.record.question.dataset, items)
             answer = serialize(replace(head, record=replace(head.record, sent=()), labels=labels), control_pb2.Answer)
             return [answer, pack_outcome(outcome, control_pb2.OutcomeHead)]
 

@@ -16,7 +16,6 @@ from peerd.site.runtime.logs import log
 from peerd.site.runtime.threads import in_thread, to_completion
 from peerd.site.store.drop import drop
 from peerd.site.store.ingest.session import IngestSession
-from peerd.wire.chunks import Joiner
 from peerd.wire.codec import read_request
 from peerd.wire.v1 import control_pb2, datasets_pb2
 
@@ -92,7 +91,5 @@ def _add_block(session: IngestSession, step: IngestStep) -> None:
 
 
 async def _next_step(call: Call) -> IngestStep:
-    joiner = Joiner(limits.MAX_BLOCK_BYTES)
-    while (string := joiner.add(await call.next_chunk())) is None:
-        pass
+    string = await call.next_string(limits.MAX_BLOCK_BYTES)
     return read_request(datasets_pb2.IngestStep.FromString(string), IngestStep)

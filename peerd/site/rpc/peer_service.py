@@ -1,5 +1,6 @@
 """The Peer service: what this site answers to the other members."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
@@ -20,7 +21,7 @@ from peerd.site.rpc.status import describe
 from peerd.site.runtime.logs import log
 from peerd.site.store import rounds
 from peerd.wire.chunks import Joiner
-from peerd.wire.codec import read_request
+from peerd.wire.codec import check_wire_version, read_request
 from peerd.wire.v1 import common_pb2, peer_pb2
 
 _EARLY_MESSAGE_SECONDS = 2
@@ -49,6 +50,7 @@ class PeerService:
 
     async def start_round(self, call: Call, request: peer_pb2.Invitation) -> Receipt:
         try:
+            check_wire_version(request.wire_version, call.caller)
             joined = self._scheduler.join(read_request(request, Invitation), call.caller)
         except PeerdError as error:
             log.warning("round refused", extra={"starter": call.caller, "cause": str(error)})
@@ -77,7 +79,7 @@ class PeerService:
         record = await self._site.read(lambda connection: rounds.find(connection, request.round))
         if record is None or call.caller not in record.sites:
             await _unknown(call)
-        return record.traffic or Traffic()
+        return replace(record.traffic or Traffic(), coverage=record.coverage)
 
     async def receive_message(self, kind: Kind, call: Call, _: object) -> Receipt:
         with self._inbound.open_call(call.caller):

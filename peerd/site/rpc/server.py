@@ -18,6 +18,7 @@ from peerd.site.rpc.dataset_service import DatasetService
 from peerd.site.rpc.health_service import HealthService
 from peerd.site.rpc.peer_service import PeerService
 from peerd.wire.chunks import CHUNK_BYTES
+from peerd.wire.codec import VERSIONED_SERVICE
 
 _EVERY_IPV4_ADDRESS = "0.0.0.0"
 _CHUNK_HEADER_BYTES = 1024
@@ -30,7 +31,8 @@ def build_server(
     options = [*tls.SERVER_OPTIONS, ("grpc.max_receive_message_length", CHUNK_BYTES + _CHUNK_HEADER_BYTES)]
     server = grpc.aio.server(options=options)
     peer, control = PeerService(site, scheduler), ControlService(site, scheduler, DatasetService(site, maintenance))
-    for service in (peer, control, HealthService([peer.descriptor.full_name, control.descriptor.full_name])):
+    health = HealthService([peer.descriptor.full_name, control.descriptor.full_name, VERSIONED_SERVICE])
+    for service in (peer, control, health):
         add_service(server, site, service.descriptor, service.routes())
     try:
         return server, _bind(server, listen, tls.server_credentials(site.config.membership))

@@ -30,17 +30,17 @@ async def describe(site: SiteContext, scheduler: Scheduler, seen_by: str) -> Des
     description = Description(__version__, WIRE_VERSION, (), scheduler.running(seen_by), members, membership.mistake)
     try:
         policy = site.config.settings().policy
-        held = [snapshot.record() for snapshot in await in_thread(site.store.snapshots)]
+        held = {one.dataset.name: one for one in await in_thread(site.store.snapshots)}
     except InputError:
         return replace(description, trouble="its settings have mistakes, which `peerd check` lists")
     except PeerdError as error:
         return replace(description, trouble=str(error))
     offered = [
-        OfferedDataset(one.name, one.baskets, one.snapshot)
+        OfferedDataset(name, one.baskets, one.number, one.latest)
         if own or not policy.hides_sizes
-        else OfferedDataset(one.name)
-        for one in held
-        if own or policy.offers(one.name)
+        else OfferedDataset(name)
+        for name, one in held.items()
+        if own or policy.offers(name)
     ]
     return replace(description, datasets=offered, allows_without=policy.allow_without)
 

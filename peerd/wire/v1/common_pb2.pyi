@@ -89,6 +89,11 @@ class Question(_message.Message):
     UNTIL_FIELD_NUMBER: _builtins.int
     BY_SITE_FIELD_NUMBER: _builtins.int
     WITHOUT_FIELD_NUMBER: _builtins.int
+    ALLOW_BEHIND_FIELD_NUMBER: _builtins.int
+    ALLOW_MIXED_GRAINS_FIELD_NUMBER: _builtins.int
+    RULE_OPTIONS_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    ROLL_UP_FIELD_NUMBER: _builtins.int
     threshold: _builtins.str
     """In decimal digits: "1/100" is a share of all baskets, above 0 and at most 1; "25" is a number of baskets."""
     protocol: _builtins.str
@@ -103,9 +108,22 @@ class Question(_message.Message):
     until: _builtins.int
     by_site: _builtins.bool
     """Whether the starter also gets each site's own counts."""
+    allow_behind: _builtins.bool
+    """Whether to go on if a site's data ends too early for the window, or if the sites' items seem of different kinds."""
+    allow_mixed_grains: _builtins.bool
+    rule_options: _builtins.str
+    """A JSON object of the rule options that differ from their defaults. Sites only keep it, for `peerd results`."""
     @_builtins.property
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Members that take no part. The round's sites are all the others, numbered from 0 in code-point order of name."""
+
+    @_builtins.property
+    def where(self) -> Global___Condition:
+        """Keep the baskets of which this is true."""
+
+    @_builtins.property
+    def roll_up(self) -> Global___RollUpSummary:
+        """Mine categories in place of the items. The table itself travels apart."""
 
     def __init__(
         self,
@@ -119,10 +137,15 @@ class Question(_message.Message):
         until: _builtins.int | None = ...,
         by_site: _builtins.bool = ...,
         without: _abc.Iterable[_builtins.str] | None = ...,
+        allow_behind: _builtins.bool = ...,
+        allow_mixed_grains: _builtins.bool = ...,
+        rule_options: _builtins.str = ...,
+        where: Global___Condition | None = ...,
+        roll_up: Global___RollUpSummary | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "since", b"since", "until", b"until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "roll_up", b"roll_up", "since", b"since", "until", b"until", "where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "by_site", b"by_site", "dataset", b"dataset", "max_len", b"max_len", "protocol", b"protocol", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "max_len", b"max_len", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
     _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
@@ -134,6 +157,120 @@ class Question(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__until) -> _WhichOneofReturnType__until | None: ...
 
 Global___Question: _TypeAlias = Question  # noqa: Y015
+
+@_typing.final
+class Condition(_message.Message):
+    """A test of a kept column, or "and", "or" or "not" of the operands. As in SQL, an empty cell passes only "is null"."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Literal(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        TEXT_FIELD_NUMBER: _builtins.int
+        IS_NUMBER_FIELD_NUMBER: _builtins.int
+        text: _builtins.str
+        is_number: _builtins.bool
+        def __init__(
+            self,
+            *,
+            text: _builtins.str = ...,
+            is_number: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["is_number", b"is_number", "text", b"text"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    COLUMN_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    OPERANDS_FIELD_NUMBER: _builtins.int
+    operator: _builtins.str
+    """Also "=", "<>", "<", "<=", ">", ">=", "in", "between" or "is null"."""
+    column: _builtins.str
+    @_builtins.property
+    def values(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition.Literal]: ...
+    @_builtins.property
+    def operands(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition]: ...
+    def __init__(
+        self,
+        *,
+        operator: _builtins.str = ...,
+        column: _builtins.str = ...,
+        values: _abc.Iterable[Global___Condition.Literal] | None = ...,
+        operands: _abc.Iterable[Global___Condition] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "operands", b"operands", "operator", b"operator", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Condition: _TypeAlias = Condition  # noqa: Y015
+
+@_typing.final
+class RollUp(_message.Message):
+    """A product table, of at most 32 MiB. An item that it does not list keeps its own name."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: _builtins.int
+    ITEMS_FIELD_NUMBER: _builtins.int
+    CATEGORIES_FIELD_NUMBER: _builtins.int
+    CATEGORY_OF_ITEM_FIELD_NUMBER: _builtins.int
+    column: _builtins.str
+    @_builtins.property
+    def items(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def category_of_item(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For each item, a position in `categories`."""
+
+    def __init__(
+        self,
+        *,
+        column: _builtins.str = ...,
+        items: _abc.Iterable[_builtins.str] | None = ...,
+        categories: _abc.Iterable[_builtins.str] | None = ...,
+        category_of_item: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "category_of_item", b"category_of_item", "column", b"column", "items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RollUp: _TypeAlias = RollUp  # noqa: Y015
+
+@_typing.final
+class RollUpSummary(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: _builtins.int
+    ITEMS_FIELD_NUMBER: _builtins.int
+    DIGEST_FIELD_NUMBER: _builtins.int
+    column: _builtins.str
+    items: _builtins.int
+    digest: _builtins.str
+    """The same for the same column and categories, in whatever order they are listed."""
+    def __init__(
+        self,
+        *,
+        column: _builtins.str = ...,
+        items: _builtins.int = ...,
+        digest: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "digest", b"digest", "items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RollUpSummary: _TypeAlias = RollUpSummary  # noqa: Y015
 
 @_typing.final
 class Failure(_message.Message):
@@ -224,30 +361,67 @@ class Failure(_message.Message):
 Global___Failure: _TypeAlias = Failure  # noqa: Y015
 
 @_typing.final
+class SiteCoverage(_message.Message):
+    """What one site brought to a finished round. Under a protocol that hides the sites there are none of these."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BASKETS_FIELD_NUMBER: _builtins.int
+    LATEST_FIELD_NUMBER: _builtins.int
+    BEHIND_FIELD_NUMBER: _builtins.int
+    baskets: _builtins.int
+    latest: _builtins.int
+    """The time of the last basket in its data set."""
+    behind: _builtins.bool
+    """Whether its data ends too early for the window."""
+    def __init__(
+        self,
+        *,
+        baskets: _builtins.int = ...,
+        latest: _builtins.int | None = ...,
+        behind: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_latest", b"_latest", "latest", b"latest"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latest", b"_latest", "baskets", b"baskets", "behind", b"behind", "latest", b"latest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__latest: _TypeAlias = _typing.Literal["latest"]  # noqa: Y015
+    _WhichOneofArgType__latest: _TypeAlias = _typing.Literal["_latest", b"_latest"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__latest) -> _WhichOneofReturnType__latest | None: ...
+
+Global___SiteCoverage: _TypeAlias = SiteCoverage  # noqa: Y015
+
+@_typing.final
 class Traffic(_message.Message):
-    """What each site of a finished round sent, in the sites' order. The starter gathers it."""
+    """What each site of a finished round sent and brought, in the sites' order. The starter gathers it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     BYTES_SENT_FIELD_NUMBER: _builtins.int
     MESSAGES_SENT_FIELD_NUMBER: _builtins.int
     COUNTS_SENT_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def bytes_sent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def messages_sent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def counts_sent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def coverage(self) -> _containers.RepeatedCompositeFieldContainer[Global___SiteCoverage]:
+        """From Peer.GetTraffic only."""
+
     def __init__(
         self,
         *,
         bytes_sent: _abc.Iterable[_builtins.int] | None = ...,
         messages_sent: _abc.Iterable[_builtins.int] | None = ...,
         counts_sent: _abc.Iterable[_builtins.int] | None = ...,
+        coverage: _abc.Iterable[Global___SiteCoverage] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes_sent", b"bytes_sent", "counts_sent", b"counts_sent", "messages_sent", b"messages_sent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes_sent", b"bytes_sent", "counts_sent", b"counts_sent", "coverage", b"coverage", "messages_sent", b"messages_sent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -291,28 +465,36 @@ class Description(_message.Message):
         NAME_FIELD_NUMBER: _builtins.int
         BASKETS_FIELD_NUMBER: _builtins.int
         SNAPSHOT_FIELD_NUMBER: _builtins.int
+        LATEST_FIELD_NUMBER: _builtins.int
         name: _builtins.str
         baskets: _builtins.int
-        """A site that allows only the private protocol tells these two to no other member."""
+        """A site that allows only the private protocol tells these three to no other member."""
         snapshot: _builtins.int
         """Rises with every change to the data set."""
+        latest: _builtins.int
+        """The time of its last basket."""
         def __init__(
             self,
             *,
             name: _builtins.str = ...,
             baskets: _builtins.int | None = ...,
             snapshot: _builtins.int | None = ...,
+            latest: _builtins.int | None = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["_baskets", b"_baskets", "_snapshot", b"_snapshot", "baskets", b"baskets", "snapshot", b"snapshot"]  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_baskets", b"_baskets", "_latest", b"_latest", "_snapshot", b"_snapshot", "baskets", b"baskets", "latest", b"latest", "snapshot", b"snapshot"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_baskets", b"_baskets", "_snapshot", b"_snapshot", "baskets", b"baskets", "name", b"name", "snapshot", b"snapshot"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_baskets", b"_baskets", "_latest", b"_latest", "_snapshot", b"_snapshot", "baskets", b"baskets", "latest", b"latest", "name", b"name", "snapshot", b"snapshot"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__baskets: _TypeAlias = _typing.Literal["baskets"]  # noqa: Y015
         _WhichOneofArgType__baskets: _TypeAlias = _typing.Literal["_baskets", b"_baskets"]  # noqa: Y015
+        _WhichOneofReturnType__latest: _TypeAlias = _typing.Literal["latest"]  # noqa: Y015
+        _WhichOneofArgType__latest: _TypeAlias = _typing.Literal["_latest", b"_latest"]  # noqa: Y015
         _WhichOneofReturnType__snapshot: _TypeAlias = _typing.Literal["snapshot"]  # noqa: Y015
         _WhichOneofArgType__snapshot: _TypeAlias = _typing.Literal["_snapshot", b"_snapshot"]  # noqa: Y015
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__baskets) -> _WhichOneofReturnType__baskets | None: ...
+        @_typing.overload
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__latest) -> _WhichOneofReturnType__latest | None: ...
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__snapshot) -> _WhichOneofReturnType__snapshot | None: ...
 

@@ -51,6 +51,11 @@ class ControlStub(object):
                 request_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Question.SerializeToString,
                 response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.RoundEvent.FromString,
                 _registered_method=True)
+        self.MineRolledUp = channel.stream_stream(
+                '/peerd.wire.v1.Control/MineRolledUp',
+                request_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.RoundEvent.FromString,
+                _registered_method=True)
         self.GetResult = channel.unary_stream(
                 '/peerd.wire.v1.Control/GetResult',
                 request_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.ResultRequest.SerializeToString,
@@ -103,6 +108,14 @@ class ControlServicer(object):
 
     def Mine(self, request, context):
         """Starts a round here, or queues it, and follows it to its end. Cancelling the call cancels the round everywhere.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MineRolledUp(self, request_iterator, context):
+        """The same for a question with a `roll_up`. The stream is two byte strings: the Question, and its RollUp compressed
+        with zlib.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -165,6 +178,11 @@ def add_ControlServicer_to_server(servicer, server):
             'Mine': grpc.unary_stream_rpc_method_handler(
                     servicer.Mine,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Question.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.RoundEvent.SerializeToString,
+            ),
+            'MineRolledUp': grpc.stream_stream_rpc_method_handler(
+                    servicer.MineRolledUp,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.FromString,
                     response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.RoundEvent.SerializeToString,
             ),
             'GetResult': grpc.unary_stream_rpc_method_handler(
@@ -278,6 +296,33 @@ class Control(object):
             target,
             '/peerd.wire.v1.Control/Mine',
             peerd_dot_wire_dot_v1_dot_common__pb2.Question.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_control__pb2.RoundEvent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MineRolledUp(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/peerd.wire.v1.Control/MineRolledUp',
+            peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
             peerd_dot_wire_dot_v1_dot_control__pb2.RoundEvent.FromString,
             options,
             channel_credentials,

@@ -33,19 +33,22 @@ class Invitation(_message.Message):
 
     ROUND_FIELD_NUMBER: _builtins.int
     WIRE_VERSION_FIELD_NUMBER: _builtins.int
-    MEMBERS_DIGEST_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     ANALYST_FIELD_NUMBER: _builtins.int
+    MEMBERS_DIGEST_FIELD_NUMBER: _builtins.int
+    GRAIN_DIGEST_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     """Random, and never 0. People see it as eight hexadecimal digits."""
     wire_version: _builtins.int
-    """Sites mine together only if this is equal. It is 1."""
-    members_digest: _builtins.bytes
-    """The first 8 bytes of SHA-256 over the fingerprint and the SHA-256 of the UTF-8 name of each site of the round,
-    in the sites' order.
-    """
+    """Sites mine together only if this is equal. It is 2."""
     analyst: _builtins.str
     """For the audit log: the analyst who asked the starter. Empty when its operator did."""
+    members_digest: _builtins.int
+    """The first 4 bytes, big-endian, of SHA-256 over the fingerprint and the SHA-256 of the UTF-8 name of each site of
+    the round, in the sites' order.
+    """
+    grain_digest: _builtins.int
+    """Stands for the column that the starter's items came from; 0 if that is unknown. Only a site with another says so."""
     @_builtins.property
     def question(self) -> _common_pb2.Question: ...
     def __init__(
@@ -53,15 +56,23 @@ class Invitation(_message.Message):
         *,
         round: _builtins.int = ...,
         wire_version: _builtins.int = ...,
-        members_digest: _builtins.bytes = ...,
         question: _common_pb2.Question | None = ...,
         analyst: _builtins.str = ...,
+        members_digest: _builtins.int | None = ...,
+        grain_digest: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["question", b"question"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_grain_digest", b"_grain_digest", "_members_digest", b"_members_digest", "grain_digest", b"grain_digest", "members_digest", b"members_digest", "question", b"question"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "members_digest", b"members_digest", "question", b"question", "round", b"round", "wire_version", b"wire_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grain_digest", b"_grain_digest", "_members_digest", b"_members_digest", "analyst", b"analyst", "grain_digest", b"grain_digest", "members_digest", b"members_digest", "question", b"question", "round", b"round", "wire_version", b"wire_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__grain_digest: _TypeAlias = _typing.Literal["grain_digest"]  # noqa: Y015
+    _WhichOneofArgType__grain_digest: _TypeAlias = _typing.Literal["_grain_digest", b"_grain_digest"]  # noqa: Y015
+    _WhichOneofReturnType__members_digest: _TypeAlias = _typing.Literal["members_digest"]  # noqa: Y015
+    _WhichOneofArgType__members_digest: _TypeAlias = _typing.Literal["_members_digest", b"_members_digest"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__grain_digest) -> _WhichOneofReturnType__grain_digest | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__members_digest) -> _WhichOneofReturnType__members_digest | None: ...
 
 Global___Invitation: _TypeAlias = Invitation  # noqa: Y015
 

@@ -60,6 +60,11 @@ class PeerStub(object):
                 request_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.SerializeToString,
                 response_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Traffic.FromString,
                 _registered_method=True)
+        self.SendProducts = channel.stream_unary(
+                '/peerd.wire.v1.Peer/SendProducts',
+                request_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.Receipt.FromString,
+                _registered_method=True)
         self.ExchangeRoster = channel.stream_unary(
                 '/peerd.wire.v1.Peer/ExchangeRoster',
                 request_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
@@ -155,12 +160,19 @@ class PeerServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def ExchangeRoster(self, request_iterator, context):
+    def SendProducts(self, request_iterator, context):
         """Each call below carries one message of a protocol, one way: its payload, of at most 1 GiB, in chunks. In a round
         a site sends another at most one message of each RPC and step, and the receiver ignores a repeat. Messages may
         overtake each other. docs/wire.md says which protocol sends which.
 
-        How many baskets the sites hold, in which snapshots.
+        From the starter, if the question has a `roll_up`: a RollUp, compressed with zlib.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExchangeRoster(self, request_iterator, context):
+        """How many baskets the sites hold, in which snapshots and until when; and, if their grains differ, which items.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -263,6 +275,11 @@ def add_PeerServicer_to_server(servicer, server):
                     servicer.GetTraffic,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.FromString,
                     response_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Traffic.SerializeToString,
+            ),
+            'SendProducts': grpc.stream_unary_rpc_method_handler(
+                    servicer.SendProducts,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.Receipt.SerializeToString,
             ),
             'ExchangeRoster': grpc.stream_unary_rpc_method_handler(
                     servicer.ExchangeRoster,
@@ -455,6 +472,33 @@ class Peer(object):
             '/peerd.wire.v1.Peer/GetTraffic',
             peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.SerializeToString,
             peerd_dot_wire_dot_v1_dot_common__pb2.Traffic.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SendProducts(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/peerd.wire.v1.Peer/SendProducts',
+            peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_peer__pb2.Receipt.FromString,
             options,
             channel_credentials,
             insecure,

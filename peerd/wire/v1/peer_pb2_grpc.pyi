@@ -50,13 +50,15 @@ class PeerStub:
     """For `peerd status`."""
     GetTraffic: _grpc.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _common_pb2.Traffic]
     """For `peerd results`: asks the starter of a finished round that the caller was in."""
-    ExchangeRoster: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
+    SendProducts: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
     """Each call below carries one message of a protocol, one way: its payload, of at most 1 GiB, in chunks. In a round
     a site sends another at most one message of each RPC and step, and the receiver ignores a repeat. Messages may
     overtake each other. docs/wire.md says which protocol sends which.
 
-    How many baskets the sites hold, in which snapshots.
+    From the starter, if the question has a `roll_up`: a RollUp, compressed with zlib.
     """
+    ExchangeRoster: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
+    """How many baskets the sites hold, in which snapshots and until when; and, if their grains differ, which items."""
     SendLocalLarge: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
     """What is frequent at the sender, to the site that decides on it."""
     PollRequest: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
@@ -91,13 +93,15 @@ class PeerAsyncStub(PeerStub):
     """For `peerd status`."""
     GetTraffic: _aio.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _common_pb2.Traffic]  # type: ignore[assignment]
     """For `peerd results`: asks the starter of a finished round that the caller was in."""
-    ExchangeRoster: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
+    SendProducts: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
     """Each call below carries one message of a protocol, one way: its payload, of at most 1 GiB, in chunks. In a round
     a site sends another at most one message of each RPC and step, and the receiver ignores a repeat. Messages may
     overtake each other. docs/wire.md says which protocol sends which.
 
-    How many baskets the sites hold, in which snapshots.
+    From the starter, if the question has a `roll_up`: a RollUp, compressed with zlib.
     """
+    ExchangeRoster: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
+    """How many baskets the sites hold, in which snapshots and until when; and, if their grains differ, which items."""
     SendLocalLarge: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
     """What is frequent at the sender, to the site that decides on it."""
     PollRequest: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
@@ -161,7 +165,7 @@ class PeerServicer(metaclass=_abc_1.ABCMeta):
         """For `peerd results`: asks the starter of a finished round that the caller was in."""
 
     @_abc_1.abstractmethod
-    def ExchangeRoster(
+    def SendProducts(
         self,
         request_iterator: _MaybeAsyncIterator[_common_pb2.Chunk],
         context: _ServicerContext,
@@ -170,8 +174,16 @@ class PeerServicer(metaclass=_abc_1.ABCMeta):
         a site sends another at most one message of each RPC and step, and the receiver ignores a repeat. Messages may
         overtake each other. docs/wire.md says which protocol sends which.
 
-        How many baskets the sites hold, in which snapshots.
+        From the starter, if the question has a `roll_up`: a RollUp, compressed with zlib.
         """
+
+    @_abc_1.abstractmethod
+    def ExchangeRoster(
+        self,
+        request_iterator: _MaybeAsyncIterator[_common_pb2.Chunk],
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.Receipt, _abc.Awaitable[_peer_pb2.Receipt]]:
+        """How many baskets the sites hold, in which snapshots and until when; and, if their grains differ, which items."""
 
     @_abc_1.abstractmethod
     def SendLocalLarge(

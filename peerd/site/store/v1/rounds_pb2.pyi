@@ -52,6 +52,11 @@ class Question(_message.Message):
     UNTIL_FIELD_NUMBER: _builtins.int
     BY_SITE_FIELD_NUMBER: _builtins.int
     WITHOUT_FIELD_NUMBER: _builtins.int
+    ALLOW_BEHIND_FIELD_NUMBER: _builtins.int
+    ALLOW_MIXED_GRAINS_FIELD_NUMBER: _builtins.int
+    RULE_OPTIONS_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    ROLL_UP_FIELD_NUMBER: _builtins.int
     threshold: _builtins.str
     protocol: _builtins.str
     dataset: _builtins.str
@@ -60,8 +65,15 @@ class Question(_message.Message):
     since: _builtins.int
     until: _builtins.int
     by_site: _builtins.bool
+    allow_behind: _builtins.bool
+    allow_mixed_grains: _builtins.bool
+    rule_options: _builtins.str
     @_builtins.property
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def where(self) -> Global___Condition: ...
+    @_builtins.property
+    def roll_up(self) -> Global___RollUpSummary: ...
     def __init__(
         self,
         *,
@@ -74,10 +86,15 @@ class Question(_message.Message):
         until: _builtins.int | None = ...,
         by_site: _builtins.bool = ...,
         without: _abc.Iterable[_builtins.str] | None = ...,
+        allow_behind: _builtins.bool = ...,
+        allow_mixed_grains: _builtins.bool = ...,
+        rule_options: _builtins.str = ...,
+        where: Global___Condition | None = ...,
+        roll_up: Global___RollUpSummary | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "since", b"since", "until", b"until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "roll_up", b"roll_up", "since", b"since", "until", b"until", "where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "by_site", b"by_site", "dataset", b"dataset", "max_len", b"max_len", "protocol", b"protocol", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "max_len", b"max_len", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
     _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
@@ -89,6 +106,81 @@ class Question(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__until) -> _WhichOneofReturnType__until | None: ...
 
 Global___Question: _TypeAlias = Question  # noqa: Y015
+
+@_typing.final
+class Condition(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Literal(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        TEXT_FIELD_NUMBER: _builtins.int
+        IS_NUMBER_FIELD_NUMBER: _builtins.int
+        text: _builtins.str
+        is_number: _builtins.bool
+        def __init__(
+            self,
+            *,
+            text: _builtins.str = ...,
+            is_number: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["is_number", b"is_number", "text", b"text"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    COLUMN_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    OPERANDS_FIELD_NUMBER: _builtins.int
+    operator: _builtins.str
+    column: _builtins.str
+    @_builtins.property
+    def values(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition.Literal]: ...
+    @_builtins.property
+    def operands(self) -> _containers.RepeatedCompositeFieldContainer[Global___Condition]: ...
+    def __init__(
+        self,
+        *,
+        operator: _builtins.str = ...,
+        column: _builtins.str = ...,
+        values: _abc.Iterable[Global___Condition.Literal] | None = ...,
+        operands: _abc.Iterable[Global___Condition] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "operands", b"operands", "operator", b"operator", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Condition: _TypeAlias = Condition  # noqa: Y015
+
+@_typing.final
+class RollUpSummary(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLUMN_FIELD_NUMBER: _builtins.int
+    ITEMS_FIELD_NUMBER: _builtins.int
+    DIGEST_FIELD_NUMBER: _builtins.int
+    column: _builtins.str
+    items: _builtins.int
+    digest: _builtins.str
+    def __init__(
+        self,
+        *,
+        column: _builtins.str = ...,
+        items: _builtins.int = ...,
+        digest: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["column", b"column", "digest", b"digest", "items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RollUpSummary: _TypeAlias = RollUpSummary  # noqa: Y015
 
 @_typing.final
 class RoundRecord(_message.Message):
@@ -215,6 +307,31 @@ class RoundRecord(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     @_typing.final
+    class SiteCoverage(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        BASKETS_FIELD_NUMBER: _builtins.int
+        LATEST_FIELD_NUMBER: _builtins.int
+        BEHIND_FIELD_NUMBER: _builtins.int
+        baskets: _builtins.int
+        latest: _builtins.int
+        behind: _builtins.bool
+        def __init__(
+            self,
+            *,
+            baskets: _builtins.int = ...,
+            latest: _builtins.int | None = ...,
+            behind: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_latest", b"_latest", "latest", b"latest"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_latest", b"_latest", "baskets", b"baskets", "behind", b"behind", "latest", b"latest"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        _WhichOneofReturnType__latest: _TypeAlias = _typing.Literal["latest"]  # noqa: Y015
+        _WhichOneofArgType__latest: _TypeAlias = _typing.Literal["_latest", b"_latest"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__latest) -> _WhichOneofReturnType__latest | None: ...
+
+    @_typing.final
     class Traffic(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -252,6 +369,9 @@ class RoundRecord(_message.Message):
     SNAPSHOT_FIELD_NUMBER: _builtins.int
     SENT_FIELD_NUMBER: _builtins.int
     TRAFFIC_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    ANY_BEHIND_FIELD_NUMBER: _builtins.int
+    UNLISTED_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     state: Global___RoundRecord.State.ValueType
     starter: _builtins.str
@@ -259,6 +379,7 @@ class RoundRecord(_message.Message):
     started: _builtins.int
     seconds: _builtins.float
     snapshot: _builtins.int
+    any_behind: _builtins.bool
     @_builtins.property
     def failure(self) -> Global___RoundRecord.Failure: ...
     @_builtins.property
@@ -269,6 +390,10 @@ class RoundRecord(_message.Message):
     def sent(self) -> _containers.RepeatedCompositeFieldContainer[Global___RoundRecord.Sent]: ...
     @_builtins.property
     def traffic(self) -> Global___RoundRecord.Traffic: ...
+    @_builtins.property
+    def coverage(self) -> _containers.RepeatedCompositeFieldContainer[Global___RoundRecord.SiteCoverage]: ...
+    @_builtins.property
+    def unlisted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -284,10 +409,13 @@ class RoundRecord(_message.Message):
         snapshot: _builtins.int = ...,
         sent: _abc.Iterable[Global___RoundRecord.Sent] | None = ...,
         traffic: Global___RoundRecord.Traffic | None = ...,
+        coverage: _abc.Iterable[Global___RoundRecord.SiteCoverage] | None = ...,
+        any_behind: _builtins.bool = ...,
+        unlisted: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "question", b"question", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "failure", b"failure", "question", b"question", "round", b"round", "seconds", b"seconds", "sent", b"sent", "sites", b"sites", "snapshot", b"snapshot", "started", b"started", "starter", b"starter", "state", b"state", "traffic", b"traffic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "any_behind", b"any_behind", "coverage", b"coverage", "failure", b"failure", "question", b"question", "round", b"round", "seconds", b"seconds", "sent", b"sent", "sites", b"sites", "snapshot", b"snapshot", "started", b"started", "starter", b"starter", "state", b"state", "traffic", b"traffic", "unlisted", b"unlisted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -309,12 +437,16 @@ class OutcomeHead(_message.Message):
         BYTES_SENT_FIELD_NUMBER: _builtins.int
         MESSAGES_SENT_FIELD_NUMBER: _builtins.int
         COUNTS_SENT_FIELD_NUMBER: _builtins.int
+        LATEST_FIELD_NUMBER: _builtins.int
+        BEHIND_FIELD_NUMBER: _builtins.int
         name: _builtins.str
         baskets: _builtins.int
         snapshot: _builtins.int
         bytes_sent: _builtins.int
         messages_sent: _builtins.int
         counts_sent: _builtins.int
+        latest: _builtins.int
+        behind: _builtins.bool
         def __init__(
             self,
             *,
@@ -324,10 +456,12 @@ class OutcomeHead(_message.Message):
             bytes_sent: _builtins.int | None = ...,
             messages_sent: _builtins.int | None = ...,
             counts_sent: _builtins.int | None = ...,
+            latest: _builtins.int | None = ...,
+            behind: _builtins.bool = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["_baskets", b"_baskets", "_bytes_sent", b"_bytes_sent", "_counts_sent", b"_counts_sent", "_messages_sent", b"_messages_sent", "_snapshot", b"_snapshot", "baskets", b"baskets", "bytes_sent", b"bytes_sent", "counts_sent", b"counts_sent", "messages_sent", b"messages_sent", "snapshot", b"snapshot"]  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_baskets", b"_baskets", "_bytes_sent", b"_bytes_sent", "_counts_sent", b"_counts_sent", "_latest", b"_latest", "_messages_sent", b"_messages_sent", "_snapshot", b"_snapshot", "baskets", b"baskets", "bytes_sent", b"bytes_sent", "counts_sent", b"counts_sent", "latest", b"latest", "messages_sent", b"messages_sent", "snapshot", b"snapshot"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_baskets", b"_baskets", "_bytes_sent", b"_bytes_sent", "_counts_sent", b"_counts_sent", "_messages_sent", b"_messages_sent", "_snapshot", b"_snapshot", "baskets", b"baskets", "bytes_sent", b"bytes_sent", "counts_sent", b"counts_sent", "messages_sent", b"messages_sent", "name", b"name", "snapshot", b"snapshot"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_baskets", b"_baskets", "_bytes_sent", b"_bytes_sent", "_counts_sent", b"_counts_sent", "_latest", b"_latest", "_messages_sent", b"_messages_sent", "_snapshot", b"_snapshot", "baskets", b"baskets", "behind", b"behind", "bytes_sent", b"bytes_sent", "counts_sent", b"counts_sent", "latest", b"latest", "messages_sent", b"messages_sent", "name", b"name", "snapshot", b"snapshot"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__baskets: _TypeAlias = _typing.Literal["baskets"]  # noqa: Y015
         _WhichOneofArgType__baskets: _TypeAlias = _typing.Literal["_baskets", b"_baskets"]  # noqa: Y015
@@ -335,6 +469,8 @@ class OutcomeHead(_message.Message):
         _WhichOneofArgType__bytes_sent: _TypeAlias = _typing.Literal["_bytes_sent", b"_bytes_sent"]  # noqa: Y015
         _WhichOneofReturnType__counts_sent: _TypeAlias = _typing.Literal["counts_sent"]  # noqa: Y015
         _WhichOneofArgType__counts_sent: _TypeAlias = _typing.Literal["_counts_sent", b"_counts_sent"]  # noqa: Y015
+        _WhichOneofReturnType__latest: _TypeAlias = _typing.Literal["latest"]  # noqa: Y015
+        _WhichOneofArgType__latest: _TypeAlias = _typing.Literal["_latest", b"_latest"]  # noqa: Y015
         _WhichOneofReturnType__messages_sent: _TypeAlias = _typing.Literal["messages_sent"]  # noqa: Y015
         _WhichOneofArgType__messages_sent: _TypeAlias = _typing.Literal["_messages_sent", b"_messages_sent"]  # noqa: Y015
         _WhichOneofReturnType__snapshot: _TypeAlias = _typing.Literal["snapshot"]  # noqa: Y015
@@ -345,6 +481,8 @@ class OutcomeHead(_message.Message):
         def WhichOneof(self, oneof_group: _WhichOneofArgType__bytes_sent) -> _WhichOneofReturnType__bytes_sent | None: ...
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__counts_sent) -> _WhichOneofReturnType__counts_sent | None: ...
+        @_typing.overload
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__latest) -> _WhichOneofReturnType__latest | None: ...
         @_typing.overload
         def WhichOneof(self, oneof_group: _WhichOneofArgType__messages_sent) -> _WhichOneofReturnType__messages_sent | None: ...
         @_typing.overload
