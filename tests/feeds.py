@@ -153,12 +153,13 @@ class History:
         try:
             expected = self.model.ingest(sources, plan)
         except AmbiguousError:
-            with pytest.raises(InputError, match="--repeated-ids|earlier input") as refusal:
+            with pytest.raises(InputError, match=r"--repeated-ids|earlier input") as refusal:
                 self.site.ingest(list(map(as_block, sources)), plan)
             assert refusal.value.code is Code.REPEATED_BASKETS
             self.events["refused"] += 1
             rule = "keep" if self.ids_restart else "replace"
-            return self.ingest(sources, **options, repeated_ids=rule)
+            self.ingest(sources, **options, repeated_ids=rule)
+            return
         report = self.site.ingest(list(map(as_block, sources)), plan)
         assert report.baskets == len(self.model.sales)
         assert (report.new + report.unchanged + report.replaced, report.erased) == (sum(expected[:3]), expected[3])

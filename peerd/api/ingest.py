@@ -14,7 +14,7 @@ from peerd.mining.naming import column_key
 from peerd.readers.options import ReadOptions
 from peerd.readers.read import read_blocks
 from peerd.readers.sources import describe, inputs_of, is_url
-from peerd.records.datasets import Grain, IngestPlan, IngestReport
+from peerd.records.datasets import DatasetRecord, Grain, IngestPlan, IngestReport
 from peerd.site.rpc.control_client import Client
 from peerd.site.rpc.ingest_stream import IngestStream
 from peerd.wording import flag
@@ -36,9 +36,15 @@ def ingest(
     if given.get("site_column"):
         raise InputError("an ingest fills one site, so it takes no --site-column. Pick this site's rows with --where.")
     client.home.site_card()
-    stored = remembered_options(client, plan.dataset)
+    record = client.dataset(plan.dataset)
+    stored = remembered_options(record)
     inherited = {} if given.keys() & _DESCRIBING else {name: stored[name] for name in stored if name not in given}
-    options = ReadOptions(**inherited, **{name: value for name, value in given.items() if value != ""}, keep_ids=True)
+    options = ReadOptions(
+        **inherited,
+        **{name: value for name, value in given.items() if value != ""},
+        keep_ids=True,
+        ids_restart=(plan.repeated_ids or record.repeated_ids) == "keep",
+    )
     if inputs:
         plan = replace(plan, read_options=_to_remember(given, inherited, stored), grain=_grain_of(options))
         if inherited:
@@ -49,8 +55,8 @@ def ingest(
         return stream.commit(confirm)
 
 
-def remembered_options(client: Client, dataset: str) -> dict[str, Any]:
-    return dict(json.loads(client.dataset(dataset).read_options or "{}"))
+def remembered_options(record: DatasetRecord) -> dict[str, Any]:
+    return dict(json.loads(record.read_options or "{}"))
 
 
 def spelled(options: Mapping[str, Any]) -> str:

@@ -14,7 +14,7 @@ LAYOUTS = ("baskets", "long", "wide", "table")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 LONG_LAYOUT_FIELDS = ("quantity_column", "label_column", "value_column")
 DECIMAL_MARKS = (".", ",")
-INGEST_FIELDS = ("keep_column", "customer_column", "value_column", "decimal_mark", "keep_ids")
+INGEST_FIELDS = ("keep_column", "customer_column", "value_column", "decimal_mark", "keep_ids", "ids_restart")
 """The fields of `ReadOptions` for what a site stores beside the items."""
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
@@ -52,6 +52,8 @@ class ReadOptions:
     decimal_mark: str | None = None
     keep_ids: bool = False
     """Whether the baskets get their ids. This is no option: `ingest` sets it."""
+    ids_restart: bool = False
+    """Whether ids are known to be used anew, so that rows far apart in time are no one basket. Also from `ingest`."""
 
     def __post_init__(self) -> None:
         for field, choices in ("layout", LAYOUTS), ("input_format", FILE_FORMATS), ("date_order", DATE_ORDERS):

@@ -101,6 +101,12 @@ def test_ids_that_start_again_each_day_are_kept_but_a_day_counts_once(shop):
     assert shop.holds(one + two[:3] + two[4:] + three)
 
 
+def test_where_ids_start_again_a_file_of_several_days_does_not_merge_their_baskets(shop):
+    week = days(0, 3, restart_ids=True)
+    assert "'sold', with a further --basket-column" in shop.ingest(week, *TIMED, "--repeated-ids=keep", status=2)
+    assert "120 new" in shop.ingest(week, *TIMED, "--repeated-ids=keep", "--basket-column=sold")
+
+
 def test_without_times_a_repeated_id_is_never_taken_for_the_same_basket_unasked(shop):
     shop.ingest(days(0, 1), *NAMED)
     assert "with no time" in shop.ingest(days(0, 2), status=2)

@@ -96,7 +96,7 @@ def _stored_ids(client: "Client", dataset: str, typed: tuple[str, ...]) -> list[
     from peerd.mining.baskets import ID_SEPARATOR
     from peerd.mining.naming import clean
 
-    columns = remembered_options(client, dataset).get("basket_column", ())
+    columns = remembered_options(client.dataset(dataset)).get("basket_column", ())
     ids = list(csv.reader(typed)) if len(columns) > 1 else [[text] for text in typed]
     if len(columns) > 1 and any(len(parts) != len(columns) for parts in ids):
         raise InputError(f"a basket of {dataset!r} has an id of {len(columns)} parts: write it as {','.join(columns)}")

@@ -27,6 +27,9 @@ def command(folder: Path, assignments: tuple[str, ...], address: str | None) -> 
     if changes:
         home.change_settings(changes)
         click.echo(f"Changed {', '.join(changes)} in {home.settings_path}")
+    for kept in ("baskets", "rounds"):
+        if days := changes.get(f"keep_{kept}_days"):
+            click.echo(f"Within a minute, a running daemon deletes the {kept} older than {days} days for good.")
     if public:
         click.echo(f"Moved {home.move(public)}")
         click.echo(f"Give {home.card_path} to the others, who admit it again with `peerd trust`.")

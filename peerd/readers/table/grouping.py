@@ -13,6 +13,7 @@ from peerd.mining.cells import Cells
 from peerd.mining.renaming import recoded_with_amounts
 from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.texts import Texts
+from peerd.mining.window import DAY
 from peerd.readers.formats.matrices import group_by_row
 from peerd.readers.summary import Reading
 from peerd.readers.table.batches import Table
@@ -20,8 +21,12 @@ from peerd.readers.table.parsed_rows import ParsedRows
 from peerd.readers.table.plan import Plan
 from peerd.wording import shown
 
+_LONGEST_VISIT = DAY // 4
 
-def group_rows(rows: ParsedRows, names: Sequence[str], labels: Mapping[str, str], table: Table, plan: Plan) -> Reading:
+
+def group_rows(
+    rows: ParsedRows, names: Sequence[str], labels: Mapping[str, str], table: Table, plan: Plan, ids_restart: bool
+) -> Reading:
     """`rows` must hold every row of its baskets, in the table's order. This overwrites its items."""
     basket_of_row, firsts = _number_baskets(rows, plan)
     items, amounts = _group_items(rows, basket_of_row, len(firsts), len(names))
@@ -29,6 +34,8 @@ def group_rows(rows: ParsedRows, names: Sequence[str], labels: Mapping[str, str]
     if rows.times is not None:
         times = np.full(len(firsts), NO_TIME)
         layouts.earliest_times(basket_of_row, rows.times, times)
+        if ids_restart and plan.ids:
+            _refuse_reused_ids(rows, times[basket_of_row], table, plan)
     ids = _joined([cells[firsts] for cells in rows.keys[: len(plan.ids)]]) if plan.keeps_ids and plan.ids else None
     attributes = [
         _attribute(cells, rows.lines, basket_of_row, len(firsts), table, column)
@@ -38,6 +45,19 @@ def group_rows(rows: ParsedRows, names: Sequence[str], labels: Mapping[str, str]
     columns = dict(zip(plan.kept, attributes, strict=True))
     reading = Reading(Baskets(items, names, times, labels, ids, customers, columns, amounts), plan.layout)
     return reading if plan.site is None else _with_sites(reading, rows.keys[-1][firsts])
+
+
+def _refuse_reused_ids(rows: ParsedRows, starts: I64, table: Table, plan: Plan) -> None:
+    assert rows.times is not None
+    if (late := rows.times > starts + _LONGEST_VISIT).any():
+        row = int(late.argmax())
+        basket_id = ",".join(cells.text(row) for cells in rows.keys[: len(plan.ids)])
+        first, other = (np.datetime64(int(times[row]), "us").astype("datetime64[m]") for times in (starts, rows.times))
+        raise InputError(
+            f"the id {shown(basket_id)} has rows at {first} and at {other}. In this data set ids start again, so those "
+            "would be two baskets read as one. Ingest a day at a time, or name the day's column, such as "
+            f"{shown(table.columns[plan.times[0]])}, with a further --basket-column."
+        )
 
 
 def _number_baskets(rows: ParsedRows, plan: Plan) -> tuple[U32, I64]:

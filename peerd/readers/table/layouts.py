@@ -52,7 +52,7 @@ def read_table(table: Table, options: ReadOptions, memory: int | None) -> Iterat
     names, skipped, warnings = list(parser.names), dict(parser.skipped), filter_warnings(findings, table, plan)
     labels = table.labels if plan.item is None else parser.labels.most_frequent(names)
     for rows in chunks:
-        reading = group_rows(rows, names, labels, table, plan)
+        reading = group_rows(rows, names, labels, table, plan, options.ids_restart)
         if table.may_have_title:
             warnings += title_warnings([reading.baskets.rows], names, first_lines, table.unit)
         yield replace(reading, skipped=skipped, notes=table.notes, warnings=warnings)
