@@ -78,7 +78,8 @@ def on_a_daemon(path: Path, memory: str, out: Path) -> list[tuple[str, float, in
             done = subprocess.run([*PEERD, command, "--home", site.home.folder, *arguments], capture_output=True)
             if done.returncode:
                 sys.exit(done.stderr.decode())
-            steps.append((f"daemon, {name}", time.perf_counter() - started, site.peak_bytes()))
+            seconds = site.last_round().seconds if command == "mine" else time.perf_counter() - started
+            steps.append((f"daemon, {name}", seconds, site.peak_bytes()))
 
         step("ingest", "ingest", path)
         site.stop()

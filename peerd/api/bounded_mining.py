@@ -16,7 +16,7 @@ from peerd.kernels.budget import Budget, within
 from peerd.kernels.parallel import using_threads
 from peerd.memory import limit_arenas, read_size, resident_bytes, show_size, trim_heap
 from peerd.mining.baskets import Baskets, pooled_labels
-from peerd.mining.levelwise.chunks import rows_bytes
+from peerd.mining.levelwise.chunks import held_bytes
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.packing.spill import SpilledBlock, SpillFile
@@ -128,7 +128,7 @@ class _Inputs:
 
     def _add(self, block: Baskets) -> None:
         self._sites[-1].held.append(Baskets(block.rows, block.names, block.times))
-        self._size += rows_bytes(len(block) * (1 if block.times is None else 2), len(block.rows.values))
+        self._size += held_bytes(block)
         if self._size * _SEARCH_FACTOR > self._budget.usable:
             self.spilled = self.spilled or self._stack.enter_context(closing(SpillFile()))
             for site in self._sites:

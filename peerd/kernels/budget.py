@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
-from peerd.errors import Code, PeerdError
+from peerd.errors import CancelledError, Code, PeerdError
 from peerd.memory import release_memory, resident_bytes, trim_heap
 
 # The rest is for what grows between two checks.
@@ -104,9 +104,13 @@ class Budget:
             release_memory()
         return size <= self.room()
 
-    def check(self) -> None:
-        if time.monotonic() - self._checked >= _SECONDS_BETWEEN_CHECKS and not self.make_room(0):
+    def require(self, size: int) -> None:
+        if not self.make_room(size):
             raise MemoryError
+
+    def check(self) -> None:
+        if time.monotonic() - self._checked >= _SECONDS_BETWEEN_CHECKS:
+            self.require(0)
 
 
 def current_budget() -> Budget | None:
@@ -122,12 +126,18 @@ def admits(array_size: int) -> bool:
 @contextmanager
 def within(budget: Budget, refusal: str) -> Iterator[None]:
     """Work inside that outgrows the budget fails with this message."""
+    from traceback import clear_frames
+
     from peerd.kernels import allocator
 
     token, handler = _current.set(budget), allocator.set_handler(allocator.ASKING)
     try:
         yield
-    except MemoryError:
+    except (MemoryError, CancelledError) as error:
+        # The frames hold the work's arrays, which must not wait for the garbage collector.
+        clear_frames(error.__traceback__)
+        if isinstance(error, CancelledError):
+            raise
         raise PeerdError(refusal, code=Code.OUT_OF_MEMORY) from None
     finally:
         allocator.set_handler(handler)

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from peerd.kernels.arrays import U32
 from peerd.kernels.budget import current_budget
 from peerd.kernels.parallel import checkpoint, map_tasks, thread_count, using_threads
+from peerd.memory import trim_heap
 from peerd.mining.baskets import Baskets
 from peerd.mining.filters import kept_column
 from peerd.mining.selection import Selection
@@ -45,6 +46,11 @@ def rows_bytes(baskets: int, entries: int) -> int:
     return 8 * baskets + 4 * entries
 
 
+def held_bytes(baskets: Baskets) -> int:
+    times = 0 if baskets.times is None else baskets.times.nbytes
+    return rows_bytes(len(baskets), len(baskets.rows.values)) + times + _BYTES_PER_NAME * len(baskets.names)
+
+
 class Chunk:
     """Neighbouring parts, selected and joined."""
 
@@ -65,8 +71,7 @@ class Chunk:
         if (kept := self.kept) is not None:
             return kept
         baskets, budget = Baskets.concatenate([self._selected(part) for part in self.parts]), current_budget()
-        size = rows_bytes(len(baskets), len(baskets.rows.values)) + _BYTES_PER_NAME * len(baskets.names)
-        if budget is None or budget.loaded.claim(self, size):
+        if budget is None or budget.loaded.claim(self, held_bytes(baskets)):
             self.kept = baskets
         return baskets
 
@@ -120,7 +125,8 @@ def map_chunks(work: Callable[[Chunk], Done], chunks: Sequence[Chunk], bytes_per
     threads, budget = min(thread_count(), len(chunks)), current_budget()
     if budget is not None and threads > 1:
         each = _WORKING_FACTOR * max(chunk.size for chunk in chunks) + bytes_per_thread + 1
-        budget.make_room(min(threads * each, budget.usable // 2))
+        if threads * each > budget.room():
+            trim_heap()
         threads = min(threads, budget.room() // each)
     if threads > 1:
         with using_threads(threads):

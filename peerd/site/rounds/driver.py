@@ -25,6 +25,7 @@ from peerd.wording import printable
 
 _ABORT_SECONDS = 2
 _FIRST_RETRY_SECONDS = 0.05
+_MEMORY_CHECK_SECONDS = 0.02
 
 OnProgress = Callable[[Progress | None], None]
 """Gets each decided level, and None when the round is over."""
@@ -64,6 +65,7 @@ class Driver:
         work = in_thread(self.worker.run)
         self._spawn(self._await_work(work))
         self._spawn(self._watch())
+        self._spawn(self._watch_memory())
         await self.over.wait()
         if self._on_progress:
             self._on_progress(None)
@@ -191,6 +193,13 @@ class Driver:
             self._spawn(watch_site(self._site.peers, site, self.id, self._patience, due, on_state))
         if self._starts:
             await watch_progress(self._site.name, self._patience, self._all_states)
+
+    async def _watch_memory(self) -> None:
+        """A round that only waits passes no checkpoint, and must yet give way to an ingest."""
+        while not self._stored:
+            await asyncio.sleep(_MEMORY_CHECK_SECONDS)
+            if not self._stored:
+                self._site.budget.check()
 
     def _is_watched(self, site: str) -> bool:
         if site not in self._site.config.membership().sites:

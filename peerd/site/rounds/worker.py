@@ -63,6 +63,8 @@ class Worker:
         with stopped_by(self._stop), within(self._site.budget, self._site.out_of_memory), ExitStack() as until_end:
             outcome = self._mine(self._join(until_end))
             packed = rounds.pack(outcome)
+            # Storing it and sending it each take a copy.
+            self._site.budget.require(2 * len(packed))
             checkpoint()
         self._site.database.check_room(len(packed))
         self._end(State.DONE, packed)
