@@ -7,8 +7,14 @@ from shipping import TOP, run
 
 
 @pytest.mark.parametrize(
-    ("name", "count", "ending"),
-    [("kills", 4, "4 kills, no damage"), ("rounds", 50, "50 rounds, all right"), ("sites", 5, "5 sites all hold")],
+    ("name", "count", "said"),
+    [
+        ("kills", 7, ["7 kills, no damage"]),
+        ("migration", 4, ["still format 1", "format 2", "4 kills, and the store opened whole"]),
+        ("rounds", 50, ["50 rounds, all right"]),
+        ("sites", 5, ["5 sites all hold"]),
+    ],
 )
-def test_real_daemons_stay_right(name, count, ending):
-    assert ending in run(sys.executable, TOP / "benchmarks" / "soak.py", name, "--count", count).stdout
+def test_real_daemons_stay_right(name, count, said):
+    printed = run(sys.executable, TOP / "benchmarks" / "soak.py", name, "--count", count).stdout
+    assert all(words in printed for words in said), printed
