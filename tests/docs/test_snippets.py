@@ -1,7 +1,8 @@
 """Runs the `bash` and `python` blocks of the README and the docs, a page at a time, as a reader would.
 
 A page starts in an empty folder with links to the public data files. Its bash blocks share one shell and its Python
-blocks one interpreter. A block that cannot run here has `<!-- not run: REASON -->` on the line above it.
+blocks one interpreter. A block that cannot run here has `<!-- not run: REASON -->` on the line above it. A page
+with `<!-- needs PostgreSQL -->` gets a server, which libpq's environment variables point to.
 """
 
 import os
@@ -14,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from postgres_server import PASSWORD, USER, postgres_server
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -60,13 +62,14 @@ def script_of(blocks, scratch):
     return "\n".join(script)
 
 
-def run_page(text, scratch, links=()):
+def run_page(text, scratch, links=(), variables=()):
     """The exit status and the output. Whatever the page left running is stopped."""
     folder, log = scratch / "page", scratch / "output"
     folder.mkdir()
     for target in links:
         (folder / target.name).symlink_to(target)
-    environment = {name: value for name, value in os.environ.items() if name != "PEERD_HOME"}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PEERD_HOME", "PG"))}
+    environment.update(variables)
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
     command = ["bash", "-c", script_of(list(blocks_of(text)), scratch)]
     with log.open("wb") as output:
@@ -80,10 +83,22 @@ def run_page(text, scratch, links=()):
     return shell.returncode, log.read_text("utf-8", "replace")
 
 
+@pytest.fixture
+def libpq_variables(page, tmp_path):
+    if "<!-- needs PostgreSQL -->" not in page.read_text("utf-8"):
+        yield {}
+        return
+    with postgres_server() as port:
+        passwords = tmp_path / "pgpass"
+        passwords.touch(0o600)
+        passwords.write_text(f"127.0.0.1:{port}:*:{USER}:{PASSWORD}\n")
+        yield {"PGHOST": "127.0.0.1", "PGPORT": str(port), "PGUSER": USER, "PGPASSFILE": str(passwords)}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_blocks_of_a_page_run(page, shared_data, tmp_path):
+def test_the_blocks_of_a_page_run(page, shared_data, libpq_variables, tmp_path):
     links = [*shared_data.resolve().iterdir(), *(ROOT / name for name in ("benchmarks", "examples", "docker"))]
-    status, output = run_page(page.read_text("utf-8"), tmp_path, links)
+    status, output = run_page(page.read_text("utf-8"), tmp_path, links, libpq_variables)
     assert status == 0, output[-3000:]
     assert "Traceback" not in output, output[-3000:]
 

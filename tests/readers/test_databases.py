@@ -1,16 +1,10 @@
-import os
-import shutil
-import socket
 import sqlite3
-import subprocess
-import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
+from postgres_server import PASSWORD, USER, postgres_server
 from reading import LONG, read_sets, reading_of, refusal
 
-PASSWORD = "s3cret-word"
 SALES = """
 CREATE TYPE drink AS ENUM ('tea', 'cola');
 CREATE TABLE sales AS SELECT
@@ -23,34 +17,14 @@ FROM generate_series(0, 9) n;
 @pytest.fixture(scope="module")
 def postgres():
     """The address of a server of the tests' own, on loopback."""
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=shutil.which("initdb"))
-    if programs is None:
-        pytest.skip("PostgreSQL's server is not installed")
-    dbapi = pytest.importorskip("adbc_driver_postgresql.dbapi")
-    owner = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+    with postgres_server() as port:
+        from adbc_driver_postgresql import dbapi
 
-        def run(program, *arguments):
-            command = [Path(programs).with_name(program), "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=owner, check=True, stdout=subprocess.DEVNULL)
-
-        Path(folder, "password").write_text(PASSWORD)
-        if owner:
-            shutil.chown(folder, owner)
-            shutil.chown(Path(folder, "password"), owner)
-        run("initdb", "-U", "ann", "--pwfile=password", "--auth=scram-sha-256", "--no-sync", "-E", "UTF8", "--locale=C")
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
-        run("pg_ctl", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F", "start")
-        try:
-            address = f"postgresql://ann:{PASSWORD}@127.0.0.1:{port}/postgres"
-            with dbapi.connect(address, autocommit=True) as connection, connection.cursor() as cursor:
-                for statement in SALES.split(";")[:-1]:
-                    cursor.execute(statement)
-            yield address
-        finally:
-            run("pg_ctl", "-m", "immediate", "stop")
+        address = f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{port}/postgres"
+        with dbapi.connect(address, autocommit=True) as connection, connection.cursor() as cursor:
+            for statement in SALES.split(";")[:-1]:
+                cursor.execute(statement)
+        yield address
 
 
 def test_postgres_types(postgres):
