@@ -224,6 +224,8 @@ def test_an_erased_customer_or_basket_stays_out_even_of_a_new_data_set_of_that_n
     assert "This deletes 6 baskets" in shop.run("drop", "--customer=c0", status=2)
     shop.run("drop", "--customer=c0", "--yes")
     assert "Pass --customer-column" in shop.ingest(days(1, 2), *TIMED, status=2)
+    no_ids = shop.file(days(1, 2)), "--layout=table", "--customer-column=customer", "--again"
+    assert "Pass --basket-column" in shop.run("ingest", *no_ids, status=2)
     shop.run("drop", "--yes")
     assert "Left out 13 baskets that had been erased" in shop.ingest(days(0, 2), *options)
     assert shop.holds([sale for sale in days(0, 2) if sale[3] != "c0" and sale[0] != 1])

@@ -170,7 +170,11 @@ def _erase(store: Store, request: DropRequest) -> Dropped:
     if segments and not any(column in segment.fields for segment in segments):
         option = "--customer-column" if request.customers else "--basket-column"
         raise InputError(f"these baskets were stored without {option}, so none can be found. Ingest them anew with it.")
-    digests = [erasures.of_customers(request.dataset, wanted)] if request.customers else []
+    digests = (
+        [erasures.of_customers(request.dataset, wanted), erasures.marker(request.dataset, column)]
+        if request.customers
+        else []
+    )
     found = [(snapshot, _find(snapshot, request, wanted, erasures, digests)) for snapshot in snapshots]
     if not request.dry_run:
         # First, so that even after a crash nothing that was asked for can come back.
@@ -198,6 +202,7 @@ def _find(snapshot: Snapshot, request: DropRequest, wanted: Texts, erasures: Era
         going[segment], erased = flags, baskets.take(np.flatnonzero(flags))
         if erased.ids is not None:
             digests += [erasures.of_ids(name, erased.ids), erasures.of_baskets(name, erased, hashes.of_items(erased))]
+            digests += [erasures.marker(name, "ids")] if request.basket_ids else []
             ids += erased.ids.tolist() if request.basket_ids else []
     _check_found(request, ids, erasures, name)
     return going

@@ -74,6 +74,10 @@ class Erasures:
         found: Flags = self.digests[np.searchsorted(self.digests, digests) % len(self)] == digests
         return found
 
+    def marker(self, dataset: str, field: str) -> U64:
+        """Says that some of a data set's "ids" or "customers" were erased, without naming the data set."""
+        return self._digests("marker", dataset, Texts.of([field]), np.zeros(1, np.uint64))
+
     def of_customers(self, dataset: str, customers: Texts) -> U64:
         return self._digests("customer", dataset, customers, hashes.of_texts(customers, 1))
 

@@ -121,7 +121,7 @@ class IngestSession:
         if baskets.customers is not None:
             for scope in (dataset, EVERY_DATASET):
                 erased |= erasures.has(erasures.of_customers(scope, baskets.customers.texts))[baskets.customers.codes]
-        elif "customers" in self._stored_fields:
+        elif self._needs("customers", dataset) or self._needs("customers", EVERY_DATASET):
             raise InputError(
                 f"{source} is read without customers, so it could bring back an erased one. Pass --customer-column."
             )
@@ -131,11 +131,15 @@ class IngestSession:
                 if not self._rule:
                     raise taken_ids_error(source, int(by_id.sum()), shown_id(baskets, int(by_id.argmax())), "")
                 erased |= by_id
-        elif "ids" in self._stored_fields:
+        elif self._needs("ids", dataset):
             raise InputError(
                 f"{source} is read without ids, so it could bring back an erased basket. Pass --basket-column."
             )
         return erased
+
+    def _needs(self, field: str, scope: str) -> bool:
+        """Whether an input without this field could not be held against the erasures."""
+        return field in self._stored_fields and bool(self._erasures.has(self._erasures.marker(scope, field))[0])
 
     def _compare(self, before: Snapshot) -> list[Entry]:
         """Marks what each basket is to the others, or raises."""
