@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reading import LONG, read_sets, reading_of, saved, sets_of
 
-from peerd.cli.commands import generate, partition
+from peerd.cli.main import peerd
 from peerd.errors import InputError
 from peerd.kernels.parallel import using_threads
 from peerd.mesh.partition import SPLITS, deal, site_positions
@@ -14,8 +14,8 @@ from peerd.readers.quest import Quest
 from peerd.readers.read import read
 
 
-def invoke(module, *arguments):
-    return CliRunner().invoke(module.command, list(map(str, arguments)), catch_exceptions=False)
+def invoke(*arguments):
+    return CliRunner().invoke(peerd, list(map(str, arguments)), catch_exceptions=False)
 
 
 @given(st.integers(0, 300), st.integers(1, 20), st.sampled_from(SPLITS), st.integers(0, 5))
@@ -38,13 +38,13 @@ def test_the_seed_determines_the_partition():
 def test_stratifying_takes_the_skew_out_of_sorted_data(tmp_path):
     path = saved(tmp_path, "sorted.dat", "a\n" * 50 + "b\n" * 50)
     for split, skew in ("contiguous", "1.0000"), ("stratified", "0.0000"):
-        said = invoke(partition, path, "--sites", 2, "--split", split, "--out", tmp_path / "out").stdout
+        said = invoke("partition", path, "--sites", 2, "--split", split, "--out", tmp_path / "out").stdout
         assert f"skew {skew}, balance 1.0000" in said
-    assert "skew null" in invoke(partition, path, "--sites", 1, "--out", tmp_path / "one").stdout
+    assert "skew null" in invoke("partition", path, "--sites", 1, "--out", tmp_path / "one").stdout
     with pytest.raises(InputError, match="left from another split"):
-        invoke(partition, path, "--sites", 1, "--out", tmp_path / "out")
+        invoke("partition", path, "--sites", 1, "--out", tmp_path / "out")
     with pytest.raises(InputError, match="would overwrite the input"):
-        invoke(partition, tmp_path / "out" / "site-1.dat", "--sites", 2, "--out", tmp_path / "out")
+        invoke("partition", tmp_path / "out" / "site-1.dat", "--sites", 2, "--out", tmp_path / "out")
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_stratifying_takes_the_skew_out_of_sorted_data(tmp_path):
 def test_parts_read_back_as_the_same_baskets(tmp_path, text, options):
     path = saved(tmp_path, "in.csv", text)
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    invoke(partition, path, "--sites", 3, "--split", "contiguous", "--out", tmp_path / "out", *flags)
+    invoke("partition", path, "--sites", 3, "--split", "contiguous", "--out", tmp_path / "out", *flags)
     whole = reading_of(path, **options).baskets
     joined = Baskets.concatenate([read(part).baskets for part in sorted((tmp_path / "out").iterdir())])
     assert sets_of(joined) == sets_of(whole)
@@ -94,9 +94,9 @@ def test_quest_ends_when_the_patterns_cannot_fill_a_basket():
 def test_every_output_holds_the_same_baskets(tmp_path):
     wanted = sets_of(Quest.named("T5I2D300", patterns=50).baskets())
     for name in "q.dat", "q.parquet":
-        invoke(generate, "T5I2D300", "--patterns", 50, "--out", tmp_path / name)
+        invoke("generate", "T5I2D300", "--patterns", 50, "--out", tmp_path / name)
         assert read_sets(tmp_path / name) == wanted
-    printed = invoke(generate, "T5I2D300", "--patterns", 50, "--out", "-").stdout
+    printed = invoke("generate", "T5I2D300", "--patterns", 50, "--out", "-").stdout
     assert [set(line.split()) for line in printed.splitlines()] == wanted
 
 
@@ -105,4 +105,4 @@ def test_every_output_holds_the_same_baskets(tmp_path):
 )
 def test_bad_settings(arguments):
     with pytest.raises(InputError):
-        invoke(generate, *arguments, "--out", "-")
+        invoke("generate", *arguments, "--out", "-")
