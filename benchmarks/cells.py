@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DATA = Path(os.environ.get("PEERD_DATA", Path(__file__).parents[2] / "shared" / "data"))
-GENERATED = Path(__file__).parents[1] / "build" / "generated"
+GENERATED = Path(os.environ.get("PEERD_GENERATED", Path(__file__).parents[1] / "build" / "generated"))
 
 
 @dataclass(frozen=True)

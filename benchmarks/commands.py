@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from cells import DATA, TABLE, Cell, chosen
-from speed import remembered_algorithm
+from rivals import fastest_algorithm
 
 PEERD = [Path(sys.executable).with_name("peerd"), "mine"]
 PYFIM_SCRIPT = """
@@ -53,7 +53,7 @@ def in_turn(commands: list[list], runs: int, outputs: tuple[Path, ...] = ()) -> 
 def file_to_file(cell: Cell, runs: int, folder: Path) -> None:
     ours, theirs = folder / "peerd.txt", folder / "pyfim.txt"
     target = "s" if cell.target == "all" else cell.target[0]
-    algorithm = remembered_algorithm(cell, "pyfim")
+    algorithm = fastest_algorithm(cell, "pyfim")
     commands = [
         [*PEERD, cell.path, "--min-count", cell.min_count, "--target", cell.target, "--itemsets", ours],
         [sys.executable, "-c", PYFIM_SCRIPT, algorithm, cell.path, target, cell.min_count, theirs],

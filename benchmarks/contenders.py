@@ -1,18 +1,18 @@
 """The miners that the benchmark compares: how each is called, and how its answer is summed up for checking."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from cells import Cell, read_lists
+from cells import SMALL, Cell, read_lists
 
 Totals = tuple[int, int]
 """The number of itemsets or rules, and the sum of their counts."""
 
-_MOST_DENSE_CELLS = 200_000_000
-_MOST_MLXTEND_BASKETS = 10_000
+_MAX_DENSE_CELLS = 200_000_000
 
 
 class Inputs:
@@ -59,22 +59,28 @@ class Contender:
     totals: Callable[[Any], Totals]
 
 
-def peerd(cell: Cell, form: str, threads: int | None = None) -> Contender:
+def peerd_table(mine: Callable[..., Any], cell: Cell, **options: Any) -> Any:
+    """The cell's answer as an Arrow table, from `peerd.mine` or a connection's."""
+    result = mine(min_count=cell.min_count, target="all" if cell.target == "rules" else cell.target, **options)
+    if cell.target == "rules":
+        return result.rules(0.5, max_consequent=1, measures=["support", "confidence", "lift"])
+    return result.itemsets
+
+
+def table_totals(table: Any) -> Totals:
+    return len(table), int(table["count"].to_numpy().sum())
+
+
+def peerd(cell: Cell, form: str, threads: int | None = None, tier: str = "") -> Contender:
     def prepare(data: Any) -> Callable[[], Any]:
+        os.environ["PEERD_CPU"] = tier
         import peerd
 
-        def call(data: Any = data, min_count: int = cell.min_count) -> Any:
-            target = "all" if cell.target == "rules" else cell.target
-            result = peerd.mine(data, min_count=min_count, target=target, threads=threads)
-            if cell.target == "rules":
-                return result.rules(0.5, max_consequent=1, measures=["support", "confidence", "lift"])
-            return result.itemsets
-
         # peerd imports its parts on first use.
-        call(data[:2], 3)
-        return call
+        peerd_table(peerd.mine, replace(cell, min_count=3), data=data[:2], threads=threads)
+        return lambda: peerd_table(peerd.mine, cell, data=data, threads=threads)
 
-    return Contender("peerd", "", form, prepare, lambda table: (len(table), int(table["count"].to_numpy().sum())))
+    return Contender("peerd", "", form, prepare, table_totals)
 
 
 def _pyfim(cell: Cell, algorithm: str) -> Contender:
@@ -132,13 +138,13 @@ def _mlxtend(cell: Cell, algorithm: str, baskets: int) -> Contender:
     return Contender("mlxtend", algorithm, "frame", prepare, _frame_totals(baskets))
 
 
-def peers(cell: Cell, inputs: Inputs, with_mlxtend: bool) -> Iterator[Contender]:
-    """Every way in which a peer can answer the cell. The benchmark keeps each peer's fastest."""
+def rivals(cell: Cell, inputs: Inputs) -> Iterator[Contender]:
+    """Every way in which a rival can answer the cell. The benchmark keeps each rival's fastest."""
     baskets = len(inputs.lists)
     algorithms = {"all": ["relim", "sam"], "rules": ["apriori"]}.get(cell.target, ["ista"])
     yield from (_pyfim(cell, algorithm) for algorithm in ("fpgrowth", "eclat", *algorithms))
-    forms = ["sparse", "dense"] if baskets * len(inputs.columns) <= _MOST_DENSE_CELLS else ["sparse"]
+    forms = ["sparse", "dense"] if baskets * len(inputs.columns) <= _MAX_DENSE_CELLS else ["sparse"]
     for algorithm in {"closed": ["lcm"], "maximal": []}.get(cell.target, ["fpgrowth", "eclat", "negfin"]):
         yield from (_rusket(cell, algorithm, form, baskets) for form in forms)
-    if with_mlxtend and baskets <= _MOST_MLXTEND_BASKETS:
+    if cell in SMALL:
         yield from (_mlxtend(cell, algorithm, baskets) for algorithm in ("fpgrowth", "apriori"))

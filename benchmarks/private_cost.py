@@ -95,7 +95,7 @@ def compare_names(options):
             row += [f"{time.process_time() - started:.1f}", f"{kilobytes(outcomes[-1]):,.0f}"]
         check_agreement(outcomes, min_count)
         rows.append([min_count, f"{len(outcomes[0].lattice.names):,}", *row])
-    header = ["Least count", "Frequent items", "lean, s", "lean, KB", "private, s", "private, KB"]
+    header = ["Minimum count", "Frequent items", "lean, s", "lean, KB", "private, s", "private, KB"]
     print_table(f"{options.names:,} names: CPU seconds of all {SITES} sites, and kilobytes per site", header, rows)
 
 

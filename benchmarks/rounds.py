@@ -1,65 +1,68 @@
-"""Times `lean` rounds on 4 running daemons that hold the data, beside the fastest peer on the pooled baskets.
+"""Times `lean` on 4 running daemons, from the query to a table, beside the fastest rival on the pooled baskets.
 
-python benchmarks/rounds.py [--runs 5] [PART OF A CELL'S NAME ...]
+python benchmarks/rounds.py [--runs 3] [PART OF A CELL'S NAME ...]
+
+The rivals' times are the latest that speed.py or rivals.py took.
 """
 
 import argparse
 import statistics
-import sys
-import time
+from functools import partial
 
-from cells import DENSE, MILLION, Cell, chosen
-from contenders import Inputs
-from speed import Timing, fastest_of_each_peer, timed
+import rivals
+from cells import CELLS, Cell, chosen
+from contenders import peerd_table, table_totals
+from tables import print_header, print_ratios, print_row
+from timing import Failure, Timing, isolated, repeat
 
 SITES = 4
 
 
-def fastest_peer(cell: Cell, runs: int) -> tuple[Timing, Timing]:
-    """Its timing, and pyfim's, whose answer can be trusted."""
-    inputs = Inputs(cell)
-    timings = {peer.miner: timed(peer, inputs, runs) for peer in fastest_of_each_peer(cell, inputs)}
-    return min(timings.values(), key=lambda timing: timing.seconds), timings["pyfim"]
-
-
-def compare(cell: Cell, runs: int, peer: Timing, pyfim: Timing) -> None:
+def _on_daemons(cell: Cell, runs: int, max_seconds: float) -> Timing | Failure:
+    # Imported in the fork, since a process that has started gRPC cannot fork again.
     import peerd
+    from peerd.errors import Code, PeerdError
     from peerd.mesh.local import feed, throwaway_mesh
     from peerd.mesh.partition import deal
     from peerd.readers.read import read
 
     sites = deal(read(cell.path).baskets, SITES)
     with throwaway_mesh(sites) as mesh:
-        started = time.perf_counter()
         feed(mesh, sites)
-        ingest_seconds = time.perf_counter() - started
         connection = peerd.connect(mesh[min(mesh)].client.home.folder)
-        rounds, totals = [], []
-        for _ in range(1 + runs):
-            started = time.perf_counter()
-            result = connection.mine(min_count=cell.min_count)
-            table = result.itemsets
-            totals.append(time.perf_counter() - started)
-            rounds.append(result.facts.seconds)
-            if (len(table), table["count"].to_numpy().sum()) != pyfim.totals:
-                sys.exit(f"{cell}: the answer differs from pyfim's")
-    warm, whole = statistics.median(rounds[1:]), statistics.median(totals[1:])
-    figures = " | ".join(f"{seconds:.2f}" for seconds in (peer.seconds, ingest_seconds, rounds[0], warm, whole))
-    print(f"| {cell} | {figures} | **{peer.seconds / warm:.2f}×** | {peer.seconds / whole:.2f}× |", flush=True)
+        try:
+            return repeat(partial(peerd_table, connection.mine, cell), table_totals, 1 + runs, max_seconds)
+        except PeerdError as error:
+            return Failure("refused" if error.code == Code.PAST_LIMIT else "failed", str(error))
+
+
+def print_mesh_table(cells: list[Cell], runs: int) -> None:
+    entries = {cell: rivals.remembered(cell) for cell in cells}
+    print_header(f"A mesh of {SITES} daemons", ["Cell", "Fastest rival, s", "First query, s", "Mesh, s", "Ratio", "MB"])
+    ratios, failures = [], {}
+    for cell in cells:
+        theirs, ours = rivals.fastest(entries[cell]).outcome.seconds, isolated(partial(_on_daemons, cell, runs))
+        if isinstance(ours, Failure):
+            failures[cell] = ours
+            print_row([str(cell), f"{theirs:.3f}", "", ours.kind, "", ""])
+            continue
+        rivals.check(cell, ours, entries[cell])
+        seconds = statistics.median(ours.runs[1:] or ours.runs)
+        ratios.append(theirs / seconds)
+        times = (f"{figure:.3f}" for figure in (theirs, ours.runs[0], seconds))
+        print_row([str(cell), *times, f"**{ratios[-1]:.2f}×**", ours.megabytes])
+    print()
+    print_ratios("The mesh", ratios, len(cells))
+    for cell, failure in failures.items():
+        print(f"- {cell}: {failure.kind}. {' '.join(failure.detail.split())}".rstrip())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cells", nargs="*")
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    cells = chosen([*MILLION, *DENSE], options.cells)
-    # The peers run in forked processes, so they all go before this one starts gRPC.
-    peers = [fastest_peer(cell, options.runs) for cell in cells]
-    print("| Cell | Peer, s | Ingest | First round | Round | To a table | Ratio, round | Ratio, to a table |")
-    print("|" + " --- |" * 8)
-    for cell, timings in zip(cells, peers, strict=True):
-        compare(cell, options.runs, *timings)
+    print_mesh_table(chosen(CELLS, options.cells), options.runs)
 
 
 if __name__ == "__main__":

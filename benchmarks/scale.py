@@ -10,12 +10,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from cells import GENERATED, Cell
 from commands import PEERD
+from timing import family, megabytes
 
 
 def quest(name: str) -> Callable[[], Path]:
@@ -50,15 +50,6 @@ CASES = {
 }
 
 
-def family_peaks(pid: int, peaks: dict[int, int]) -> None:
-    """Notes the peak kilobytes of a process and its children, while they last."""
-    with suppress(OSError, StopIteration):
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-        peaks[pid] = int(next(line for line in lines if line.startswith("VmHWM")).split()[1])
-        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-            family_peaks(int(child), peaks)
-
-
 def measure(path: Path, support: str, sites: int) -> tuple[int, float, float]:
     """Itemsets, seconds, and the sum of the processes' peaks in megabytes."""
     with tempfile.TemporaryDirectory() as folder:
@@ -68,12 +59,12 @@ def measure(path: Path, support: str, sites: int) -> tuple[int, float, float]:
             [*PEERD, path, "--min-support", support, "--sites", str(sites), *outputs], stderr=subprocess.PIPE, text=True
         )
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            family_peaks(process.pid, peaks)
+            peaks |= {pid: peak for pid in family(process.pid) if (peak := megabytes(pid, "VmHWM"))}
             time.sleep(0.01)
         seconds = time.perf_counter() - started
         if ended[1]:
             sys.exit(process.stderr.read())
-        return json.loads(Path(folder, "stats.json").read_text())["itemsets"], seconds, sum(peaks.values()) / 1024
+        return json.loads(Path(folder, "stats.json").read_text())["itemsets"], seconds, sum(peaks.values())
 
 
 def main() -> None:

@@ -44,7 +44,7 @@ class TimedCounter(Counter):
 
 
 def counting_times(sites, threshold):
-    """Each site's least milliseconds over a few rounds of fdm, on one thread."""
+    """Each site's lowest milliseconds over a few rounds of fdm, on one thread."""
     rounds = [{name: TimedCounter(baskets) for name, baskets in sites.items()} for _ in range(REPEATS)]
     with using_threads(1):
         for counters in rounds:
