@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -58,7 +59,7 @@ def mine_inputs(
     reporter: Reporter,
 ) -> Result:
     partitioning.check(request.query, read_options.site_column)
-    sources = sources_of(data)
+    request, sources = replace(request, read_options=read_options), sources_of(data)
     request.outputs.files.check_apart_from(*paths_of(sources.values()), read_options.products, read_options.aliases)
     if budget := current_budget():
         from peerd.api.bounded_mining import check_can_be_bounded, mine_bounded

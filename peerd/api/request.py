@@ -29,6 +29,8 @@ class Request:
     threads: int | None = None
     finds_threshold: bool = False
     """Whether `top` decides the threshold, in place of the one in `query`."""
+    read_options: ReadOptions | None = None
+    """How its files are read, for the result to say what it covers."""
 
     def __post_init__(self) -> None:
         if self.query.by_site and str(self.outputs.files.rules).lower().endswith(".txt"):
@@ -80,6 +82,9 @@ class Request:
                 query = replace(query, threshold=threshold)
             result = run_query(query, reporter)
             result.threads = self.threads
+            if read := self.read_options:
+                roll_up = None if read.roll_up is None else str(read.roll_up)
+                result.facts = replace(result.facts, rows_where=read.where, read_roll_up=roll_up)
             self.outputs.write(result, reporter)
         return result
 

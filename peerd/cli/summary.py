@@ -46,7 +46,7 @@ def show(result: Result) -> None:
     if len(result.facts.sites) > 1 or result.facts.round_id:
         click.echo(_round_line(result))
     sites = site_texts(result.facts.sites) if result.facts.round_id else []
-    for line in [*selection_sentences(result.facts.query), *(f"  {site}" for site in sites)]:
+    for line in [*selection_sentences(result.facts), *(f"  {site}" for site in sites)]:
         click.echo(wording.printable(line))
     click.echo()
     if len(overview):

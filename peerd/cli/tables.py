@@ -77,7 +77,8 @@ def covered(record: "RoundRecord") -> list[str]:
     from peerd.results.coverage import site_texts
 
     sites = [SiteFigures(name, **vars(one)) for name, one in zip(record.sites, record.coverage, strict=False)]
-    return site_texts(sites) or ["some site was behind"] * record.any_behind
+    unnamed = record.any_behind and not any(site.behind for site in sites)
+    return site_texts(sites) + ["some site was behind"] * unnamed
 
 
 def asked(entry: dict[str, Any]) -> str:

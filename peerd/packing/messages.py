@@ -77,7 +77,7 @@ def _types(kind: Any) -> dict[str, type]:
     """The record or enumeration inside each field's annotation, where it has one."""
     found = {}
     for name, hint in get_type_hints(getattr(kind, "typed_like", kind)).items():
-        for inner in (hint, *get_args(hint)):
+        for inner in (hint, *(part for argument in get_args(hint) for part in (argument, *get_args(argument)))):
             if isinstance(inner, type) and (is_dataclass(inner) or issubclass(inner, Enum)):
                 found[name] = inner
     return found

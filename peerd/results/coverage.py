@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from peerd.mining.query import Query
 from peerd.protocols.core.outcome import SiteFigures
 from peerd.results.stats import RoundFacts
 from peerd.wording import counted, plain_time, shown
@@ -10,7 +9,8 @@ from peerd.wording import counted, plain_time, shown
 _NAMED_SITES = 8
 
 
-def selection_sentences(query: Query) -> list[str]:
+def selection_sentences(facts: RoundFacts) -> list[str]:
+    query = facts.query
     ends = [
         f"{word} {plain_time(time)}"
         for word, time in (("from", query.since), ("before", query.until))
@@ -19,6 +19,10 @@ def selection_sentences(query: Query) -> list[str]:
     sentences = [f"Period: {', '.join(ends)}."] if ends else []
     if query.where:
         sentences.append(f"Only baskets where {query.where}.")
+    if facts.rows_where:
+        sentences.append(f"Only rows where {facts.rows_where}.")
+    if facts.read_roll_up:
+        sentences.append(f"Items rolled up to {shown(facts.read_roll_up)}.")
     if table := query.roll_up:
         sentences.append(f"Items rolled up to {shown(table.column)}, by a table of {counted(table.items, 'item')}.")
     return sentences
@@ -47,4 +51,4 @@ def behind_caution(facts: RoundFacts) -> str:
     if not facts.any_behind:
         return ""
     late = [f"{site.name} (latest {plain_time(site.latest)})" for site in facts.sites if site.behind]
-    return f"Behind, so that part of the period is missing: {', '.join(late) or 'some site, which is not disclosed'}."
+    return f"Behind, so that part of the period is missing: {', '.join(late) or 'some site, which is not named here'}."

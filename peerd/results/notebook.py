@@ -22,7 +22,7 @@ def notebook_html(result: Findings) -> str:
     except LimitError as error:
         return f"<p>{escape(repr(result))}</p><p>No rules to show: {escape(str(error))}</p>"
     notes = [f"Mined without: {', '.join(result.facts.left_out)}."] if result.facts.left_out else []
-    notes += [*selection_sentences(result.facts.query), behind_caution(result.facts)]
+    notes += [*selection_sentences(result.facts), behind_caution(result.facts)]
     notes += [overview.advice or f"{overview.title} ({conditions(result.rule_query)}).", overview.restriction]
     flags = ["flags"] if result.site_counts else []
     rows = [_row("th", ["antecedents", "consequents", *flags], ["count", "support", "confidence", "lift"])]

@@ -24,6 +24,9 @@ class RoundFacts:
     any_behind: bool = False
     starter: str | None = None
     analyst: str | None = None
+    rows_where: str | None = None
+    """With `read_roll_up`, what was applied to files as they were read. A mesh has its own in the query."""
+    read_roll_up: str | None = None
 
     def __post_init__(self) -> None:
         # The miners cap a count that no itemset can reach. Users are shown the one they asked for.
@@ -48,6 +51,7 @@ class RoundFacts:
         )
 
     def stats(self, itemsets: int) -> dict[str, Any]:
+        read_roll_up = {"column": self.read_roll_up, "items": None, "digest": None} if self.read_roll_up else None
         return {
             "protocol": self.query.protocol,
             "baskets": self.baskets,
@@ -63,8 +67,8 @@ class RoundFacts:
             "analyst": self.analyst,
             "since": moment(self.query.since),
             "until": moment(self.query.until),
-            "where": self.query.where and str(self.query.where),
-            "roll_up": self.query.roll_up and asdict(self.query.roll_up),
+            "where": str(self.query.where) if self.query.where else self.rows_where,
+            "roll_up": asdict(self.query.roll_up) if self.query.roll_up else read_roll_up,
             "any_behind": self.any_behind,
             "sites": [asdict(site) | {"latest": moment(site.latest)} for site in self.sites],
         }

@@ -97,7 +97,7 @@ def test_a_daemon_of_another_wire_version_is_refused(mesh, monkeypatch):
     assert "restart the daemon" in at(mesh["east"], "mine", "--min-count=5", status=1)
 
 
-@pytest.mark.filterwarnings("ignore:the product table")
+@pytest.mark.filterwarnings("ignore:.*the product table")
 @pytest.mark.parametrize("protocol", ["lean", "private"])
 @pytest.mark.parametrize("rolls_up", [False, True])
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def test_every_site_shows_what_a_result_covers(mesh):
     at(mesh["north"], "mine", "--min-count=2", *WEEK, "--where", where, "--products=products.csv", "--roll-up=category")
     for site in mesh["north"], mesh["east"]:
         for command in "results", "rounds", "audit":
-            shown = at(site, command).split("Round ")[-1]
+            shown = at(site, command).split("\nRound ")[-1]
             parts = "2024-03-11", "2024-03-18", where, "category", f"west: {size} baskets, latest 2024-03-17 18:00:00"
             assert [part for part in parts if part not in shown] == []
         assert "asked by north" in at(site, "results")
@@ -185,6 +185,7 @@ def test_every_site_shows_what_a_result_covers(mesh):
         assert (stats["starter"], stats["since"], stats["where"]) == ("north", "2024-03-11T00:00:00Z", where)
         west = {"baskets": size, "latest": "2024-03-17T18:00:00Z", "behind": False}
         assert stats["sites"][2].items() >= west.items()
+        assert all(one["bytes_sent"] for one in stats["sites"])
         assert listed(site)[-1]["coverage"][2] == {"site": "west", **west}
         assert all(part in page for part in ("&lt;b&gt;O", "asked by north", "2024-03-17 18:00:00"))
     assert at(mesh["east"], "status").count("latest 2024-03-17T18:00:00Z") >= 3
@@ -242,6 +243,13 @@ def test_a_date_stands_for_its_whole_day(mesh):
     assert "at site west: its data ends at 2024-03-16," in at(
         mesh["east"], *asked[:-1], WEEK[1], "--protocol=fdm", status=1
     )
+
+
+def test_a_result_from_files_says_its_filter_and_roll_up(mesh):
+    reading = {"products": "products.csv", "roll_up": "category", "where": "store = 'mall'", "min_count": 5}
+    with pytest.warns(UserWarning, match="product table"):
+        stats = peerd.mine(mesh.files[0], **LONG, **reading).stats
+    assert (stats["where"], stats["roll_up"]["column"]) == ("store = 'mall'", "category")
 
 
 def test_throwaway_sites_are_never_behind(tmp_path):

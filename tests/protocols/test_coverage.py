@@ -96,6 +96,7 @@ def test_times_cost_a_site_of_a_large_round_the_same_at_any_size():
         return timed[1].bytes_sent - timeless[1].bytes_sent, timed[0].bytes_sent - timeless[0].bytes_sent
 
     assert extra_bytes(20) == extra_bytes(40) == (6, 0)
+    assert all(outcome.any_behind for outcome in run(ending(5, *[9] * 19), since=DAY, allow_behind=True))
 
 
 def shop(seed, grain, spelled, baskets=300):

@@ -116,7 +116,7 @@ def _pack_entry(participant: Participant) -> bytes:
 
 def _read_entry(participant: Participant, _: int, reader: Reader) -> _Entry:
     size, snapshot = reader.number(), reader.number()
-    has_times, has_grain = _read_flags(reader)
+    has_times, has_grain = _read_flags(reader, 2)
     latest = _read_time(reader)[0] if has_times else None
     end = _read_time(reader)[0] if has_times and participant.query.since is not None else latest
     grain = None
@@ -131,7 +131,7 @@ def _read_entry(participant: Participant, _: int, reader: Reader) -> _Entry:
 def _pack_roster(roster: Roster) -> bytes:
     sites = range(len(roster.sizes) if roster.latest and len(roster.sizes) <= MAX_SITES_TOLD_TIMES else 0)
     times = b"".join(_pack_time(roster.latest.get(site), site in roster.behind) for site in sites)
-    flags = _pack_flags(bool(times), roster.grains_differ)
+    flags = _pack_flags(bool(times), roster.grains_differ, roster.any_behind)
     return _pack_column(roster.sizes) + _pack_column(roster.snapshots) + flags + times
 
 
@@ -139,24 +139,25 @@ def _read_roster(participant: Participant, _: int, reader: Reader) -> Roster:
     sizes, snapshots = _read_column(reader, len(participant.sites)), _read_column(reader, len(participant.sites))
     if sizes[participant.me] != participant.counter.size or sum(sizes) > limits.MAX_BASKETS:
         raise BadMessageError("the roster misstates the sites' sizes")
-    has_times, grains_differ = _read_flags(reader)
+    has_times, grains_differ, any_behind = _read_flags(reader, 3)
     times = {site: _read_time(reader) for site in participant.everyone} if has_times else {}
     latest = {site: time for site, (time, _) in times.items() if time is not None}
     behind = {site for site, (_, late) in times.items() if late}
     threshold = participant.query.threshold
-    return Roster(threshold, sum(sizes), sizes, snapshots, latest, behind, bool(behind), grains_differ)
+    return Roster(threshold, sum(sizes), sizes, snapshots, latest, behind, any_behind, grains_differ)
 
 
-def _pack_flags(first: bool, second: bool) -> bytes:
-    return pack_numbers(first + 2 * second) if first or second else b""
+def _pack_flags(*flags: bool) -> bytes:
+    """Nothing if none is set."""
+    return pack_numbers(sum(flag << bit for bit, flag in enumerate(flags))) if any(flags) else b""
 
 
-def _read_flags(reader: Reader) -> tuple[bool, bool]:
+def _read_flags(reader: Reader, count: int) -> list[bool]:
     if not reader.left:
-        return False, False
-    if not (flags := reader.number(3)):
+        return [False] * count
+    if not (flags := reader.number(2**count - 1)):
         raise BadMessageError("it has bytes past its end")
-    return bool(flags & 1), bool(flags & 2)
+    return [bool(flags >> bit & 1) for bit in range(count)]
 
 
 def _pack_time(time: int | None, flag: bool = False) -> bytes:

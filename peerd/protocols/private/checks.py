@@ -64,6 +64,8 @@ def check_grains(sums: MaskedSums, baskets: int, names: Sequence[str], totals: I
     def check(any_apart: bool, _: int) -> None:
         if any_apart:
             cause = "the sites read their items from different columns, and some site has few of the others' items"
-            raise grains_error(_UNNAMED, f"{cause}. Each operator sees their own site's grain in `peerd datasets`")
+            raise grains_error(
+                _UNNAMED, f"{cause}. Each operator sees how their own site's are read in `peerd datasets`"
+            )
 
     yield from any_of(sums, apart, check)

@@ -55,7 +55,7 @@ def write_report(result: Findings, path: Path) -> None:
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = templates.get_template("page.html").render(
         facts=facts,
-        selection=selection_sentences(facts.query),
+        selection=selection_sentences(facts),
         asker=asker_of(facts.starter, facts.analyst),
         behind=behind_caution(facts),
         headline=headline(result),
