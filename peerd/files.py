@@ -13,6 +13,11 @@ from peerd.errors import Code, InputError, PeerdError
 _STANDARD_STREAMS = 3
 
 
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """As in a shell, ~name stays as it is if there is no such user. `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def check_writable(path: Path) -> None:
     """Refuses a path that cannot work, so that a command fails before its long part."""
     if path.is_dir():
@@ -40,7 +45,7 @@ def check_not_an_input(option: str, path: Path, sources: Iterable[object]) -> No
 def _is_same_file(source: str | os.PathLike[str], path: Path) -> bool:
     """Compares the files themselves, so links and a redirected standard input (`-`) are caught too."""
     try:
-        status = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
+        status = os.fstat(sys.stdin.fileno()) if source == "-" else expand_home(source).stat()
         return os.path.samestat(status, path.stat())
     except (OSError, ValueError):
         # The output may not exist yet, and a source may be a database's address.

@@ -85,6 +85,9 @@ def trim_heap() -> None:
 
 def limit_arenas(budget: int) -> None:
     """Each of glibc's arenas but the first may keep 64 MB that no trimming frees. Call it before threads start."""
+    if budget < 10**9:
+        # Arrow's own allocator is faster, but keeps about 80 MB of what it has freed.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     _call_glibc("mallopt", _M_ARENA_MAX, min(1 + budget // 10**9, 64))
 
 

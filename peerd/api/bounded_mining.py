@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+from peerd.api.inputs import read_source_blocks
 from peerd.api.local_mining import mine_counters, mine_sites
 from peerd.api.partitioning import Partitioning
 from peerd.api.reporter import Reporter
@@ -23,8 +24,6 @@ from peerd.packing.spill import SpilledBlock, SpillFile
 from peerd.readers.items.spelling import spelling_warnings
 from peerd.readers.options import ReadOptions
 from peerd.readers.pieces import check_whole_baskets
-from peerd.readers.read import read_blocks
-from peerd.readers.sources import describe
 from peerd.results.result import Result
 
 # Joining the blocks and searching them depth-first takes up to this many times their size.
@@ -120,9 +119,7 @@ class _Inputs:
 
     def read(self, source: Any, options: ReadOptions, reporter: Reporter) -> _Site:
         self._sites.append(site := _Site([], [], {}))
-        on_progress: Any = reporter.on_read_progress and partial(reporter.on_read_progress, describe(source))
-        summary = read_blocks(source, options, self._add, self._budget.usable // 2, on_progress)
-        reporter.read(summary)
+        summary = read_source_blocks(source, options, self._add, self._budget.usable // 2, reporter)
         site.labels = summary.labels
         return site
 

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from peerd.api.keywords import take
 from peerd.api.reporter import Reporter
 from peerd.api.request import Request
 from peerd.errors import InputError
+from peerd.files import expand_home
 from peerd.mining.query import Query
 from peerd.readers.options import ReadOptions
 from peerd.records.question import DEFAULT_DATASET
@@ -32,7 +32,7 @@ class Connection:
 
     def __init__(self, home: str | os.PathLike[str]) -> None:
         # The working folder may change while a connection lives.
-        self._client = Client(Home(Path(home).expanduser().absolute()))
+        self._client = Client(Home(expand_home(home).absolute()))
         self._name = self._client.home.card().name
 
     def __repr__(self) -> str:

@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from peerd.api.reporter import Reporter
 from peerd.errors import InputError
+from peerd.files import expand_home
 from peerd.mining.naming import column_key
 from peerd.readers.options import ReadOptions
 from peerd.readers.read import read_blocks
@@ -107,7 +107,7 @@ def _to_remember(given: Mapping[str, Any], inherited: Mapping[str, Any], stored:
         options["where"] = stored.get("where", "")
     for name in _TABLES:
         if options.get(name) and not is_url(options[name]):
-            options[name] = str(Path(options[name]).expanduser().absolute())
+            options[name] = str(expand_home(options[name]).absolute())
         elif options.get(name):
             raise InputError(f"{flag(name)} must be a file for an ingest, which remembers it")
     return json.dumps({name: value for name, value in options.items() if value != ""})

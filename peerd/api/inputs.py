@@ -1,6 +1,6 @@
 """Reads inputs, and reports how each was understood."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -10,9 +10,9 @@ from peerd.mining.baskets import Baskets
 from peerd.readers.items.spelling import spelling_warnings
 from peerd.readers.options import ReadOptions
 from peerd.readers.pieces import check_whole_baskets
-from peerd.readers.read import read, sites_of
+from peerd.readers.read import read, read_blocks, sites_of
 from peerd.readers.sources import describe
-from peerd.readers.summary import Reading
+from peerd.readers.summary import Reading, ReadSummary
 
 
 def read_source(source: Any, options: ReadOptions, reporter: Reporter) -> Reading:
@@ -24,6 +24,15 @@ def read_source(source: Any, options: ReadOptions, reporter: Reporter) -> Readin
     if reporter.on_read or reading.warnings or any(reading.skipped.values()):
         reporter.read(reading.summary)
     return reading
+
+
+def read_source_blocks(
+    source: Any, options: ReadOptions, on_block: Callable[[Baskets], None], memory_bytes: int, reporter: Reporter
+) -> ReadSummary:
+    on_progress: Any = reporter.on_read_progress and partial(reporter.on_read_progress, describe(source))
+    summary = read_blocks(source, options, on_block, memory_bytes, on_progress)
+    reporter.read(summary)
+    return summary
 
 
 def read_sites(sources: Mapping[str, Any], options: ReadOptions, reporter: Reporter) -> dict[str, Baskets]:

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from math import ceil
-from pathlib import Path
 from typing import Any
 
 from peerd.api.local_mining import MAX_DAEMONS
 from peerd.api.partitioning import Partitioning
 from peerd.api.reporter import Reporter
 from peerd.errors import InputError
+from peerd.files import expand_home
 from peerd.mesh.partition import site_names
 from peerd.mining.query import Query
 from peerd.readers.options import ReadOptions
@@ -60,7 +60,7 @@ def mine_with_ray(
 def _path_for_nodes(source: Any) -> str:
     if not is_file_name(source):
         raise InputError(f"with --ray the nodes read the input, so it must be files, not {describe(source)}")
-    return str(Path(source).expanduser().absolute())
+    return str(expand_home(source).absolute())
 
 
 def _table_for_nodes(table: Any) -> Any:

@@ -6,14 +6,11 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from peerd.api.inputs import read_source
 from peerd.api.keywords import parameters_of, take
 from peerd.cli.help import options_under
 from peerd.cli.option_groups import option_group
-from peerd.cli.terminal import Terminal
 from peerd.readers.formats.registry import FILE_FORMATS
 from peerd.readers.options import DATE_ORDERS, DECIMAL_MARKS, LAYOUTS, ReadOptions
-from peerd.readers.summary import Reading
 
 _column = options_under("Input columns and rows")
 _lookup = options_under("Item names and categories")
@@ -84,9 +81,3 @@ def _take_given(keywords: dict[str, Any]) -> dict[str, Any]:
 
 
 ingest_input_options = option_group("given", _take_given, *_OPTIONS, *_INGEST_OPTIONS)
-
-
-def read_input(source: str, read_options: ReadOptions) -> Reading:
-    """Reads one input, and prints its summary on standard error."""
-    with Terminal() as terminal:
-        return read_source(source, read_options, terminal.reporter)

@@ -8,7 +8,6 @@ from typing import IO
 import numpy as np
 
 from peerd.kernels import layouts
-from peerd.kernels.arrays import I64
 from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.mining.rows import Rows
 from peerd.mining.texts import Texts
@@ -24,9 +23,9 @@ def fits_dat(baskets: Baskets) -> bool:
     return plain and bool(baskets.rows.lengths().all())
 
 
-def in_blocks(baskets: Baskets, positions: I64) -> Iterator[Baskets]:
+def in_blocks(baskets: Baskets) -> Iterator[Baskets]:
     step = max(1, _ITEMS_PER_BLOCK * len(baskets) // max(len(baskets.rows.values), len(baskets), 1))
-    return (baskets.take(positions[start : start + step]) for start in range(0, len(positions), step))
+    return (baskets.slice(start, start + step) for start in range(0, len(baskets), step))
 
 
 def write_dat(file: IO[bytes], blocks: Iterable[Rows], names: Texts) -> None:

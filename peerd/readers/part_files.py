@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from peerd.errors import InputError
+from peerd.files import expand_home
 from peerd.mining.naming import clean
 from peerd.readers.formats.registry import format_of_suffix
 from peerd.readers.streams import without_compression_suffix
@@ -63,7 +64,7 @@ def _above_hive_folders(folder: Path) -> Path:
 
 
 def _absolute(path: str | Path) -> Path:
-    return Path(os.path.normpath(Path(path).expanduser().absolute()))
+    return Path(os.path.normpath(expand_home(path).absolute()))
 
 
 def _has_writers_name(path: Path) -> bool:
@@ -86,7 +87,7 @@ def _is_ignored(name: str) -> bool:
 
 def is_folder(path: str) -> bool:
     """False for a path that cannot be examined, which opening it then explains."""
-    return os.path.isdir(os.path.expanduser(path))  # noqa: PTH111, PTH112
+    return os.path.isdir(expand_home(path))  # noqa: PTH112
 
 
 def has_data_suffix(path: str | Path) -> bool:

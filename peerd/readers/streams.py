@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from peerd.errors import InputError
+from peerd.files import expand_home
 from peerd.readers.formats.registry import FILE_FORMATS, Format, detect_format, format_of_suffix
 from peerd.readers.summary import OnProgress
 from peerd.wording import listed
@@ -69,7 +70,7 @@ class _Decompressed(io.RawIOBase):
 
 @contextmanager
 def open_input(name: str, stated_format: str | None, on_progress: OnProgress | None) -> Iterator[InputStream]:
-    path = Path(name).expanduser()
+    path = expand_home(name)
     with ExitStack() as stack:
         file, size = (sys.stdin.buffer, None) if name == STANDARD_INPUT else _open_file(path, stack)
         if path.suffix.lower() == ".zip":

@@ -64,9 +64,11 @@ def test_standard_input(data, tmp_path):
 def test_progress_shows_on_a_terminal_only(tmp_path):
     path = saved(tmp_path, "[red].dat", "a b\n")
     script = f"""
-from peerd.cli import input_options, terminal
+from peerd.api import inputs
+from peerd.cli import terminal
 terminal._SECONDS_BEFORE_A_BAR = 0
-input_options.read_input({path.name!r}, input_options.ReadOptions())
+with terminal.Terminal() as shown:
+    inputs.read_source({path.name!r}, inputs.ReadOptions(), shown.reporter)
 """
     command, environment = [sys.executable, "-c", script], {**os.environ, "TERM": "xterm"}
     assert (

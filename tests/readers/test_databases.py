@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 from postgres_server import PASSWORD, USER, postgres_server
-from reading import LONG, read_sets, reading_of, refusal
+from reading import LONG, read_sets, reading_of, records_of, refusal
 
 SALES = """
 CREATE TYPE drink AS ENUM ('tea', 'cola');
@@ -25,6 +25,14 @@ def postgres():
             for statement in SALES.split(";")[:-1]:
                 cursor.execute(statement)
         yield address
+
+
+def test_postgres_columns_are_stored_as_any_others(postgres):
+    query = "SELECT id, item, qty, at, qty > 2 AS many, qty / 2 AS half FROM sales WHERE qty = 3 LIMIT 1"
+    options = {"keep_column": ["qty", "at", "many"], "value_column": "half"}
+    (record,) = records_of(reading_of(postgres, sql=query, **LONG, **options).baskets)
+    assert dict(record.columns) == {"qty": "3", "at": "2024-01-01T00:00:03", "many": "true"}
+    assert record.items == {("cola", None, 1_500_000)}
 
 
 def test_postgres_types(postgres):

@@ -3,15 +3,16 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from reading import LONG, read_sets, reading_of, saved, sets_of
+from reading import LONG, read_sets, reading_of, records_of, saved, sets_of
 
 from peerd.cli.main import peerd
 from peerd.errors import InputError
 from peerd.kernels.parallel import using_threads
-from peerd.mesh.partition import SPLITS, deal, site_positions
+from peerd.mesh.partition import SPLITS, SiteAssigner, deal, site_positions
 from peerd.mining.baskets import Baskets
 from peerd.readers.quest import Quest
-from peerd.readers.read import read
+from peerd.readers.read import read, read_blocks
+from peerd.readers.text import lines
 
 
 def invoke(*arguments):
@@ -106,3 +107,43 @@ def test_every_output_holds_the_same_baskets(tmp_path):
 def test_bad_settings(arguments):
     with pytest.raises(InputError):
         invoke("generate", *arguments, "--out", "-")
+
+
+def test_a_seed_gives_the_same_split_in_every_release():
+    assert [part.tolist() for part in site_positions(10, 3, "stratified", 5)] == [[1, 3, 6, 7], [2, 5, 9], [0, 4, 8]]
+
+
+@given(st.integers(0, 200), st.integers(1, 9), st.integers(1, 30))
+def test_smaller_strata_keep_the_sites_balanced(baskets, sites, max_shuffled):
+    assigner = SiteAssigner(baskets, sites, "stratified", 0, max_shuffled)
+    assigned = np.concatenate([assigner.take(baskets // 3), assigner.take(baskets - baskets // 3)])
+    assert len(assigned) == baskets and np.ptp(np.bincount(assigned, minlength=sites)) <= 1
+
+
+@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("skew", [(), ("--min-count", 20)])
+@pytest.mark.parametrize("columns", [(), ("--basket-column", "id", "--item-column", "item", "--time-column", "at")])
+def test_an_input_in_many_blocks_gives_the_same_parts(tmp_path, monkeypatch, split, skew, columns):
+    rows = [f"{row // 3},i{row * row % 11 + row // 300},2024-01-{row // 40 + 1:02}\n" for row in range(900)]
+    baskets = [f"a{row % 5} b{row % 3} c{row // 100}\n" for row in range(900)]
+    path = (
+        saved(tmp_path, "in.csv", "id,item,at\n" + "".join(rows))
+        if columns
+        else saved(tmp_path, "in.dat", "".join(baskets))
+    )
+
+    def parts():
+        said = invoke(
+            "partition", path, "--sites", 4, "--split", split, *skew, *columns, "--out", tmp_path / "out"
+        ).stdout
+        return said, [records_of(read(file).baskets) for file in sorted((tmp_path / "out").iterdir())]
+
+    whole, blocks = parts(), []
+
+    def in_small_blocks(source, options, on_block, memory_bytes, on_progress):
+        return read_blocks(source, options, lambda block: (blocks.append(block), on_block(block)), 9000)
+
+    for name in "FIRST_BYTES", "CHUNK_BYTES":
+        monkeypatch.setattr(lines, name, 512)
+    monkeypatch.setattr("peerd.api.inputs.read_blocks", in_small_blocks)
+    assert parts() == whole and len(blocks) > 3

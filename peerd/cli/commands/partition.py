@@ -7,13 +7,17 @@ from pathlib import Path
 import click
 import numpy as np
 
+from peerd.api.inputs import read_source_blocks
 from peerd.cli.help import HeadedCommand
-from peerd.cli.input_options import input_options, read_input
+from peerd.cli.input_options import input_options
+from peerd.cli.terminal import Terminal
 from peerd.errors import InputError
 from peerd.files import check_not_an_input, writing
-from peerd.kernels.arrays import I64
-from peerd.mesh.basket_writer import fits_dat, in_blocks, write_dat, write_parquet
-from peerd.mesh.partition import SPLITS, site_names, site_positions
+from peerd.kernels.budget import Budget, within
+from peerd.memory import default_budget, limit_arenas, read_size, show_size
+from peerd.mesh.basket_writer import in_blocks, write_dat, write_parquet
+from peerd.mesh.partition import SPLITS, check_split, site_names
+from peerd.mesh.split_baskets import Piece, SplitBaskets
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.skew import Spread, spread, spread_of_counts
@@ -24,6 +28,7 @@ from peerd.wording import counted
 
 _PART = re.compile(r"site-\d+\.(dat|parquet)")
 _MAX_ITEM_COUNTS = 200_000_000
+_BYTES_PER_SHUFFLED = 64
 
 
 @click.command(
@@ -44,6 +49,7 @@ _MAX_ITEM_COUNTS = 200_000_000
 )
 @click.option("--min-support", metavar="S", help="Measure skew over the itemsets this frequent. [default: all items]")
 @click.option("--min-count", metavar="N", type=int, help="The minimum support as a number of baskets.")
+@click.option("--memory", metavar="SIZE", help="Use at most this much, such as 2GB. [default: half of the machine's]")
 @input_options
 def command(
     source: str,
@@ -53,23 +59,28 @@ def command(
     out: Path,
     min_support: str | None,
     min_count: int | None,
+    memory: str | None,
     read_options: ReadOptions,
 ) -> None:
     """Partition the baskets of INPUT into a file per site, and report their skew and workload balance."""
     threshold = None if min_support is None and min_count is None else Threshold.read(min_support, min_count)
     if read_options.site_column is not None:
         raise InputError("--site-column makes its own sites, and cannot go with --sites")
-    baskets = read_input(source, read_options).baskets
-    if not len(baskets):
+    check_split(sites, split, seed)
+    budget = Budget(default_budget() if memory is None else read_size(memory))
+    limit_arenas(budget.size)
+    baskets = SplitBaskets()
+    with Terminal() as terminal:
+        read_source_blocks(source, read_options, baskets.add, budget.usable // 2, terminal.reporter)
+    if not baskets.count:
         raise InputError("there are no baskets to partition")
-    parts = list(site_positions(len(baskets), sites, split, seed))
-    suffix = "dat" if fits_dat(baskets) else "parquet"
-    files = [out / f"{name}.{suffix}" for name in site_names(sites)]
+    files = [out / f"{name}.{'dat' if baskets.fits_dat else 'parquet'}" for name in site_names(sites)]
     _check_folder(out, files, [source, read_options.products, read_options.aliases])
-    evenness = _spread(baskets, parts, threshold)
-    _write(baskets, parts, files)
+    parts = baskets.partition(sites, split, seed, max(budget.usable // _BYTES_PER_SHUFFLED, 1))
+    evenness = _spread(parts, len(baskets.template.names), threshold, budget)
+    _write(parts, baskets.template, files)
     for file, part in zip(files, parts, strict=True):
-        click.echo(f"{file}  {counted(len(part), 'basket')}")
+        click.echo(f"{file}  {counted(sum(piece.baskets for piece in part), 'basket')}")
     skew, balance = ("null" if value is None else f"{value:.4f}" for value in (evenness.skew, evenness.balance))
     click.echo(f"skew {skew}, balance {balance}, over {'all items' if threshold is None else 'the frequent itemsets'}")
 
@@ -86,23 +97,33 @@ def _check_folder(out: Path, files: list[Path], sources: list[object]) -> None:
                 )
 
 
-def _spread(baskets: Baskets, parts: list[I64], threshold: Threshold | None) -> Spread:
+def _spread(parts: list[list[Piece]], items: int, threshold: Threshold | None, budget: Budget) -> Spread:
     if threshold is not None:
-        return spread([Counter(baskets.take(part)) for part in parts], threshold)
-    if len(parts) * len(baskets.names) > _MAX_ITEM_COUNTS:
+        refusal = (
+            f"the skew over these itemsets needs more than --memory {show_size(budget.size)}. "
+            "Raise --min-support or --min-count, leave it out, or raise --memory."
+        )
+        with within(budget, refusal):
+            return spread([Counter(part) for part in parts], threshold)
+    if len(parts) * items > min(_MAX_ITEM_COUNTS, budget.usable // 8):
         return Spread()
-    return spread_of_counts([np.array([baskets.take(part).item_counts() for part in parts])])
+    counts = np.zeros((len(parts), items), np.uint32)
+    for site_counts, part in zip(counts, parts, strict=True):
+        for piece in part:
+            site_counts += piece.item_counts()[1]
+    return spread_of_counts([counts])
 
 
-def _write(baskets: Baskets, parts: list[I64], files: list[Path]) -> None:
+def _write(parts: list[list[Piece]], template: Baskets, files: list[Path]) -> None:
     """Writes every part before renaming any into place, so that a failed write never mixes two splits."""
-    names = Texts.of(baskets.names)
+    names = Texts.of(template.names)
     with tempfile.TemporaryDirectory(prefix=".partition-", dir=files[0].parent) as staging:
         for file, part in zip(files, parts, strict=True):
+            blocks = (block for piece in part for block in in_blocks(piece.read()))
             with writing(file), Path(staging, file.name).open("wb") as output:
                 if file.suffix == ".dat":
-                    write_dat(output, (block.rows for block in in_blocks(baskets, part)), names)
+                    write_dat(output, (block.rows for block in blocks), names)
                 else:
-                    write_parquet(output, in_blocks(baskets, part), names, baskets)
+                    write_parquet(output, blocks, names, template)
         for file in files:
             Path(staging, file.name).replace(file)

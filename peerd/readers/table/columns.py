@@ -5,6 +5,7 @@ Types and date orders are then inferred from whole columns, never from a sample.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels import parse
 from peerd.kernels.arrays import I64, U32
+from peerd.kernels.parallel import map_tasks, using_threads
 from peerd.mining.cells import Cells
 from peerd.mining.texts import Texts
 from peerd.readers.table.batches import Batch, Table
@@ -21,6 +23,7 @@ from peerd.wording import shown
 
 # What a distinct text takes beside its bytes: its offset, and a share of a hash table.
 _BYTES_PER_TEXT = 32
+_ROWS_FOR_THREADS = 10_000
 # Positions in a chunk have 32 bits.
 _MAX_CHUNK_BYTES = 1 << 32
 
@@ -28,12 +31,22 @@ _MAX_CHUNK_BYTES = 1 << 32
 @dataclass(frozen=True, eq=False)
 class LoadedColumns:
     table: Table
-    lines: I64
+    batch_lines: list[I64 | range]
     cells: dict[int, Cells]
     typed: dict[int, Any]
     """Arrow arrays of the value columns that have types. The other value columns are in `cells`."""
     items: ItemRows | None
     findings: Findings = field(default_factory=Findings)
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.batch_lines))
+
+    @cached_property
+    def lines(self) -> I64:
+        """Each row's line. Most reads need none."""
+        parts = (np.arange(part.start, part.stop) if isinstance(part, range) else part for part in self.batch_lines)
+        return np.concatenate([np.empty(0, np.int64), *parts])
 
     def detached(self) -> "LoadedColumns":
         """Without the open table, so that it can be spilled."""
@@ -74,7 +87,7 @@ class ColumnLoader:
         self._vocabularies = {column: parse.Vocabulary() for column in sorted(self._texts | self._values)}
         self._codes: dict[int, list[U32]] = {column: [np.empty(0, np.uint32)] for column in self._vocabularies}
         self._arrays: dict[int, list[Any]] = {}
-        self._lines: list[I64] = [np.empty(0, np.int64)]
+        self._lines: list[I64 | range] = []
         self._bytes = 0
 
     def full_chunks(self, max_bytes: int | None) -> Iterator[LoadedColumns]:
@@ -85,28 +98,35 @@ class ColumnLoader:
             self._add(batch)
 
     def _add(self, batch: Batch) -> None:
-        self._lines.append(batch.lines)
-        self._bytes += batch.lines.nbytes + (self._items.add(batch) if self._items else 0)
-        for column, vocabulary in self._vocabularies.items():
-            if column in self._values and (array := batch.typed(column)) is not None:
-                self._arrays.setdefault(column, []).append(array)
-                self._bytes += array.nbytes
-            if column in self._texts or column not in self._arrays:
-                cells, known = batch.cells(column), len(vocabulary)
-                self._codes[column].append(cells.texts.encode(vocabulary, cells.codes))
-                text_bytes = _BYTES_PER_TEXT + len(cells.texts.data) // len(cells.texts)
-                self._bytes += cells.codes.nbytes + (len(vocabulary) - known) * text_bytes
+        lines = batch.lines
+        is_run = len(lines) and lines[-1] - lines[0] == len(lines) - 1
+        self._lines.append(range(lines[0], lines[-1] + 1) if is_run else lines)
+        self._bytes += lines.nbytes + (self._items.add(batch) if self._items else 0)
+        with using_threads(None if len(lines) > _ROWS_FOR_THREADS else 1):
+            self._bytes += sum(map_tasks(partial(self._add_column, batch), list(self._vocabularies)))
+
+    def _add_column(self, batch: Batch, column: int) -> int:
+        """Returns how many bytes more it holds."""
+        size, vocabulary = 0, self._vocabularies[column]
+        if column in self._values and (array := batch.typed(column)) is not None:
+            self._arrays.setdefault(column, []).append(array)
+            size += array.nbytes
+        if column in self._texts or column not in self._arrays:
+            cells, known = batch.cells(column), len(vocabulary)
+            self._codes[column].append(cells.texts.encode(vocabulary, cells.codes))
+            text_bytes = _BYTES_PER_TEXT + len(cells.texts.data) // len(cells.texts)
+            size += cells.codes.nbytes + (len(vocabulary) - known) * text_bytes
+        return size
 
     def take(self) -> LoadedColumns:
-        coded = {
-            column: Cells(np.concatenate(self._codes.pop(column)), Texts.from_vocabulary(vocabulary))
-            for column, vocabulary in self._vocabularies.items()
-            if column in self._texts or column not in self._arrays
-        }
-        typed = {column: _concatenate(parts, self._table.columns[column]) for column, parts in self._arrays.items()}
-        lines = np.concatenate(self._lines)
+        # Each column's pieces are freed before the next is joined.
+        as_text = [column for column in self._vocabularies if column in self._texts or column not in self._arrays]
+        texts = {column: Texts.from_vocabulary(self._vocabularies.pop(column)) for column in as_text}
+        coded = {column: Cells(np.concatenate(self._codes.pop(column)), texts[column]) for column in as_text}
+        typed = {c: _concatenate(self._arrays.pop(c), self._table.columns[c]) for c in sorted(self._arrays)}
+        loaded = LoadedColumns(self._table, self._lines, coded, typed, self._items.take() if self._items else None)
         self._start()
-        return LoadedColumns(self._table, lines, coded, typed, self._items.take() if self._items else None)
+        return loaded
 
 
 def load_columns(table: Table, texts: Iterable[int]) -> LoadedColumns:

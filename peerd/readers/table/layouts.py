@@ -42,7 +42,8 @@ def read_table(table: Table, options: ReadOptions, memory: int | None) -> Iterat
     chunks: Iterable[ParsedRows]
     if spilled is None:
         loaded, parser = replace(loader.take(), findings=findings), RowParser(plan, options)
-        chunks, first_lines = [parser.parse(loaded)], loaded.lines[: TITLE_LINES + 1].tolist()
+        first_lines = loaded.lines[: TITLE_LINES + 1].tolist() if table.may_have_title else []
+        chunks = [parser.parse(loaded)]
         del loaded
     else:
         spilled.append(loader.take().detached())

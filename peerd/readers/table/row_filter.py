@@ -42,7 +42,7 @@ def filter_warnings(findings: Findings, table: Table, plan: Plan) -> list[str]:
 class RowFilter:
     def __init__(self, loaded: LoadedColumns, plan: Plan, options: ReadOptions, has_item: Flags) -> None:
         self._loaded, self._plan, self._findings = loaded, plan, loaded.findings
-        self.kept = np.ones(len(loaded.lines), bool)
+        self.kept = np.ones(loaded.rows, bool)
         self.skipped: dict[str, int] = {}
         self._drop_rows_without_items(has_item)
         if loaded.table.may_have_non_data_rows:
@@ -94,11 +94,12 @@ class RowFilter:
 
     def _drop_trailing_empty_rows(self, filled: U32, width: int) -> None:
         """If every absence is written as 0, trailing rows of empty cells are padding and not empty baskets."""
-        findings, lines, is_empty = self._findings, self._loaded.lines, filled == 0
+        findings, is_empty = self._findings, filled == 0
         if findings.any("partly filled", (~is_empty & (filled < width)).any()):
             return
         if not findings.any("empty rows", is_empty.any()):
             return
+        lines = self._loaded.lines
         if last := findings.last("last filled", None if is_empty.all() else int(lines[~is_empty][-1])):
             self._drop(lines > last, "of empty cells at the end")
             if len(empty := lines[is_empty & (lines < last)]):

@@ -32,7 +32,7 @@ def mentioned_columns(condition: str, columns: Sequence[str]) -> list[int]:
 
 def rows_matching(loaded: LoadedColumns, kept: Flags, ids: Collection[int], options: ReadOptions) -> Flags:
     """Only the kept rows are tested and used to infer types. The columns in `ids` stay text."""
-    condition, names, met = str(options.where), loaded.table.columns, np.zeros(len(loaded.lines), bool)
+    condition, names, met = str(options.where), loaded.table.columns, np.zeros(loaded.rows, bool)
     if not loaded.findings.any("rows for --where", kept.any()):
         return met
     positions = arrow_numbers(np.flatnonzero(kept))

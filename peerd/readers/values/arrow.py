@@ -99,6 +99,10 @@ def cells_of(array: Any, column: str) -> Cells:
         else:
             coded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
             texts = _uuid_texts(coded.dictionary) if uuid else _texts_of(coded.dictionary)
+            if pa.types.is_integer(array.type):
+                # Distinct integers have distinct texts, so ids need no second hash table.
+                codes = (numpy_numbers(coded.indices, np.int32, -1) + 1).astype(np.uint32)
+                return Cells(codes, Texts(np.append(0, texts.offsets), texts.data))
             known = np.append(texts.encode(vocabulary), np.uint32(0))
             codes = known[numpy_numbers(coded.indices, np.int64, len(texts))]
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

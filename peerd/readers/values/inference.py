@@ -16,6 +16,7 @@ from peerd.readers.values.quantities import NULL_MARKERS
 
 INTEGER = r"[-+]?(0|[1-9]\d{0,17})"
 DECIMAL = r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?"
+_WITH_COMMA = DECIMAL.replace(r"\.", ",")
 WITHOUT_MARKS = "[^.,]*"
 _DATE_LIKE = r"(?i).*(\d|[a-z]{3})[-/., ]+\w+[-/., ]+\d.*"
 _GROUP_SEPARATORS = r" '\x{a0}\x{202f}\x{2019}"
@@ -71,10 +72,10 @@ class TextColumn:
             return "."
         marks = "".join(mark for mark in stated or GROUPED if self.all_match(GROUPED[mark]))
         # Semicolon-separated files usually have a decimal comma, so there 1.234 may mean 1234.
-        may_be_comma = "," in marks and (stated or self._loaded.table.separator == ";")
+        may_be_comma = stated == "," or ("," in marks and self._loaded.table.separator == ";")
         if not may_be_comma and self.all_match(DECIMAL):
             return "."
-        if not marks and self.all_match(DECIMAL.replace(r"\.", ",")) and not self.all_match("[^eE]*"):
+        if not marks and stated != "." and self.all_match(_WITH_COMMA) and not self.all_match("[^eE]*"):
             return ","
         return "." if len(marks) == 2 and self.all_match(WITHOUT_MARKS) else marks
 

@@ -11,6 +11,7 @@ from typing import Any
 import tomli_w
 
 from peerd.errors import InputError
+from peerd.files import expand_home
 from peerd.site.config import settings
 from peerd.site.config.files import PRIVATE, PUBLIC, STORE, owner_of, read_toml, replace_file
 from peerd.site.config.settings import Settings
@@ -22,7 +23,7 @@ from peerd.site.limits import VALID_DAYS
 
 class Home:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = expand_home(folder)
         self.key_path = self.folder / "key.pem"
         self._next_key_path = self.folder / ".next-key.pem"
         self.card_path = self.folder / "card.toml"
