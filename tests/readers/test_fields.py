@@ -109,6 +109,7 @@ def test_stored_columns_are_not_items(tmp_path, layout, items):
         ["1.234,56", "-0,07", "NULL", "0,0000014", "99 999 999 999,123456"],
         pa.array([*map(Decimal, ["1234.56", "-0.07", "0", "0.000001", "99999999999.123456"])]),
         pa.array([1234.56, -0.07, float("nan"), 0.00000099]),
+        *(["1,234.56", negative, "-"] for negative in ("(0.07)", "0.07-", "−0.07")),
         pa.array([1234.56, -0.07, None], pa.float32()),
     ],
 )

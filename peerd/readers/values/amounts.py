@@ -15,6 +15,8 @@ from peerd.readers.values.attributes import plain_decimals
 from peerd.readers.values.inference import DECIMAL, GROUPED, TextColumn
 
 _DECIMALS = len(str(AMOUNT_SCALE)) - 1
+# Accounts also write -3 as (3), as 3- or with a true minus sign.
+_NEGATIVE = r"^(?:\((.+)\)|(.+)-|−(.+))$"
 _TOO_LARGE = f"is too large: a value must be under {MAX_AMOUNT:,}. Check --value-column."
 # Below this, scaling a float and rounding it gives the same integer as its decimal text does.
 _EXACT_FLOATS = 10**9
@@ -29,6 +31,7 @@ def read_amounts(loaded: LoadedColumns, column: int, kept: Flags, options: ReadO
         if np.abs(numbers).max(initial=0) < _EXACT_FLOATS:
             return np.asarray(numbers * AMOUNT_SCALE + np.copysign(0.5, numbers)).astype(np.int64)
     text = TextColumn(loaded, column, kept, options, "value")
+    text.texts = pc.replace_substring_regex(text.texts, _NEGATIVE, r"-\1\2\3")
     if (decimals := plain_decimals(text)) is None:
         raise _not_a_number(text, options)
     if (too_large := np.abs(numpy_numbers(decimals, np.float64)) >= MAX_AMOUNT).any():
