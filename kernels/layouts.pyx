@@ -89,21 +89,6 @@ def common_codes(const uint32_t[::1] baskets, const uint32_t[::1] codes, uint32_
     return differing
 
 
-def hash_texts(const int64_t[::1] offsets, const uint8_t[::1] data):
-    """The 64-bit FNV-1a hash of each text."""
-    hashed = np.empty(offsets.shape[0] - 1, np.uint64)
-    cdef uint64_t[::1] hashes = hashed
-    cdef uint64_t state
-    cdef int64_t text, at
-    with nogil:
-        for text in range(hashes.shape[0]):
-            state = 0xCBF29CE484222325ULL
-            for at in range(offsets[text], offsets[text + 1]):
-                state = (state ^ data[at]) * 0x100000001B3ULL
-            hashes[text] = state
-    return hashed
-
-
 def encode_pairs(const uint32_t[::1] left, const uint32_t[::1] right):
     """Dictionary-encodes (left, right) pairs. Returns each pair's code, and each code's first position."""
     encoded = np.empty(left.shape[0], np.uint32)

@@ -8,14 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerd.kernels import layouts
 from peerd.kernels.arrays import I64, U8, U64
+from peerd.kernels.fingerprints import combine, hash_texts
 from peerd.readers.formats.matrices import group_by_row
 from peerd.readers.spill import Spill
 from peerd.readers.table.parsed_rows import ParsedRows
 
 _STAY, _MOVE_TO_NEXT, _PARTITION = range(3)
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def with_whole_baskets(chunks: Spill[ParsedRows]) -> Iterator[ParsedRows]:
@@ -85,8 +84,7 @@ def _hashes_of_runs(rows: ParsedRows) -> tuple[U64, I64]:
     starts = _run_starts(*(cells.codes for cells in rows.keys))
     hashes = np.zeros(len(starts), np.uint64)
     for cells in rows.keys:
-        hashes = (hashes ^ layouts.hash_texts(cells.texts.offsets, cells.texts.data)[cells.codes[starts]]) * _ODD
-        hashes ^= hashes >> 32
+        hashes = combine(hashes, hash_texts(cells.texts.offsets, cells.texts.data, 0)[cells.codes[starts]])
     return hashes, starts
 
 

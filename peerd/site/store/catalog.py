@@ -13,7 +13,7 @@ from peerd.packing.messages import parse, serialize
 from peerd.records.datasets import DatasetRecord, Grain, IngestRecord
 from peerd.site.store import hashes
 from peerd.site.store.database import DamageError, checksum, verified
-from peerd.site.store.segments import Head, Segment, Share, total_of
+from peerd.site.store.segments import Head, Segment, Share, Totals, total_of
 from peerd.site.store.v1 import datasets_pb2
 
 
@@ -50,7 +50,7 @@ class Ingest:
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
+class Snapshot(Totals):
     """One state of a data set."""
 
     id: int | None
@@ -65,22 +65,6 @@ class Snapshot:
     @property
     def number(self) -> int:
         return self.dataset.snapshot
-
-    @property
-    def baskets(self) -> int:
-        return self.total.baskets
-
-    @property
-    def timeless(self) -> int:
-        return self.total.timeless
-
-    @property
-    def earliest(self) -> int | None:
-        return self.total.earliest
-
-    @property
-    def latest(self) -> int | None:
-        return self.total.latest
 
     @property
     def complete_until(self) -> int | None:

@@ -3,6 +3,7 @@
 import os
 import secrets
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -70,8 +71,32 @@ def total_of(shares: Iterable[Share]) -> Share:
     )
 
 
+class Totals(ABC):
+    """The figures of some shares together, as a segment and a snapshot both give them."""
+
+    @property
+    @abstractmethod
+    def total(self) -> Share: ...
+
+    @property
+    def baskets(self) -> int:
+        return self.total.baskets
+
+    @property
+    def timeless(self) -> int:
+        return self.total.timeless
+
+    @property
+    def earliest(self) -> int | None:
+        return self.total.earliest
+
+    @property
+    def latest(self) -> int | None:
+        return self.total.latest
+
+
 @dataclass(frozen=True)
-class Segment:
+class Segment(Totals):
     name: str
     folder: Path = field(compare=False)
     head: Head = field(compare=False)
@@ -124,24 +149,8 @@ class Segment:
         return total_of(self.head.shares)
 
     @property
-    def baskets(self) -> int:
-        return self.total.baskets
-
-    @property
     def entries(self) -> int:
         return self.head.entries
-
-    @property
-    def timeless(self) -> int:
-        return self.total.timeless
-
-    @property
-    def earliest(self) -> int | None:
-        return self.total.earliest
-
-    @property
-    def latest(self) -> int | None:
-        return self.total.latest
 
     @cached_property
     def fields(self) -> frozenset[str]:
