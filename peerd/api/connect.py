@@ -1,6 +1,7 @@
 """Asks a running mesh, through one of its sites."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from peerd.mining.query import Query
 from peerd.readers.options import ReadOptions
 from peerd.records.question import DEFAULT_DATASET
 from peerd.records.rounds import read_round, round_name
+from peerd.results.item_names import ItemNames
 from peerd.results.result import Result
 from peerd.results.rules.query import RuleQuery
 from peerd.results.warning import warn
@@ -21,7 +23,7 @@ from peerd.site.config.home import Home
 from peerd.site.identity.addresses import check_name
 from peerd.site.rpc.control_client import Client
 from peerd.wire.products import pack_products
-from peerd.wording import counted, listed, printable
+from peerd.wording import counted, flag, listed, printable
 
 SELECTING_OPTIONS = "where", "products", "product_key", "product_label", "roll_up"
 """The options for reading that a question to a mesh may have too."""
@@ -61,7 +63,7 @@ class Connection:
         left_out = [check_name(name, "--without") for name in ([without] if isinstance(without, str) else without)]
         request.outputs.files.check_apart_from(selecting.products)
         query, products, labels = _with_selection(request.query, selecting)
-        rule_options = request.outputs.rule_query.to_text()
+        rule_options = _without_labels(request.outputs.rule_query, labels).to_text()
 
         def run_round(query: Query, reporter: Reporter) -> Result:
             answered = self._client.mine(query, dataset, reporter.on_level, left_out, rule_options, products)
@@ -87,7 +89,7 @@ class Connection:
             warn(f"round {round_name(later.round)} {state}, so this is the earlier round {answered.outcome.round_id}")
         result = Result.of_round(answered.outcome, answered.seconds, answered.labels)
         try:
-            result.rule_query = RuleQuery.from_text(answered.record.question.rule_options)
+            result.rule_query = _usable(RuleQuery.from_text(answered.record.question.rule_options), result.items)
         except InputError as error:
             warn(printable(str(error)))
         return result
@@ -99,6 +101,23 @@ def connect(home: str | os.PathLike[str] | None = None) -> Connection:
     if not home:
         raise InputError("name a site's folder, or set PEERD_HOME")
     return Connection(home)
+
+
+def _without_labels(rule_query: RuleQuery, labels: Mapping[str, str]) -> RuleQuery:
+    """Names items as the sites do, since the labels of a product table are not kept with the round."""
+    uses = Counter(labels.values())
+    items = {label: item for item, label in labels.items() if uses[label] == 1}
+    named = rule_query.named_items.items()
+    return rule_query.changed({option: [items.get(name, name) for name in names] for option, names in named})
+
+
+def _usable(kept: RuleQuery, items: ItemNames) -> RuleQuery:
+    """An item that was mistyped, or has another label here, must not keep the result from being read."""
+    for option, names in kept.named_items.items():
+        if unknown := [name for name in names if name not in items]:
+            warn(f"the round's {flag(option)} {listed(unknown)} is ignored, since no frequent item has that name here")
+            kept = kept.changed({option: [name for name in names if name in items]})
+    return kept
 
 
 def _with_selection(query: Query, selecting: ReadOptions) -> tuple[Query, bytes, Mapping[str, str]]:

@@ -30,7 +30,7 @@ class Outputs:
         result.checked_query({})
         if self.returns_result and self.files.itemsets is None:
             result.kept()
-        if self._hides_rules and self.rule_query.narrowing:
+        if self.hides_rules and self.rule_query.narrowing:
             reporter.on_warning(f"{self.rule_query.narrowing[0]} narrows rules, and no output shows any")
         rules = self.files.write(result)
         if self.files.paths and reporter.on_notice and (rules == 0 or not result.names):
@@ -39,7 +39,7 @@ class Outputs:
             reporter.notice(overview_of(result, 1).advice)
 
     @property
-    def _hides_rules(self) -> bool:
+    def hides_rules(self) -> bool:
         files = self.files
         return not self.returns_result and bool(files.paths) and files.rules is None and files.report is None
 

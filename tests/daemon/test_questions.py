@@ -295,6 +295,16 @@ def test_results_keeps_the_rule_options(mesh, asked):
         assert Path("again.csv").read_text().count("\n") < expected.count("\n")
 
 
+def test_kept_options_name_items_as_the_sites_do_and_never_block_a_result(mesh):
+    asked = "mine", "--min-count=5", "--min-confidence=0.1", "--products=products.csv", "--product-label=title"
+    at(mesh["east"], *asked, "--require-consequent=title 2")
+    rules = peerd.connect(mesh["west"].home.folder).results().rules()
+    assert len(rules)
+    assert all("label 2" in side for side in rules["consequents"].to_pylist())
+    at(mesh["east"], *asked, "--require=typo", status=2)
+    assert "--require 'typo' is ignored" in at(mesh["west"], "results")
+
+
 def test_diff_pairs_rounds_of_one_filter_and_uses_the_later_rule_options(mesh):
     for store, confidence in ("mall", "0.9"), ("high street", "0.9"), ("mall", "0.1"):
         at(mesh["east"], "mine", "--min-count=3", f"--where=store = '{store}'", f"--min-confidence={confidence}")

@@ -31,7 +31,7 @@ def command(folder: Path, round_id: str | None, outputs: Outputs, reset_rule_opt
 
     with Terminal() as terminal:
         result = connect(folder).results(round_id)
-        if not reset_rule_options:
+        if not (reset_rule_options or outputs.hides_rules):
             given = given_options(outputs.rule_query)
             outputs = replace(outputs, rule_query=result.rule_query.changed(given))
             if kept := result.rule_query.changed({name: getattr(RuleQuery, name) for name in given}).as_options:

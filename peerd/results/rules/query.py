@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
@@ -112,6 +111,8 @@ class RuleQuery:
     @property
     def as_options(self) -> str:
         """Those that differ from their defaults, as the command takes them."""
+        import shlex
+
         words = []
         for name, value in json.loads(self.to_text() or "{}").items():
             values = [",".join(value)] if name == "measures" else value if isinstance(value, list) else [value]
