@@ -82,7 +82,7 @@ def _moves(hashes: U64, chunks: I64) -> U8:
 def _hashes_of_runs(rows: ParsedRows) -> tuple[U64, I64]:
     """The hash and the first row of each run of rows with one id."""
     starts = _run_starts(*(cells.codes for cells in rows.keys))
-    hashes = np.zeros(len(starts), np.uint64)
+    hashes: U64 = np.zeros(len(starts), np.uint64)
     for cells in rows.keys:
         hashes = combine(hashes, hash_texts(cells.texts.offsets, cells.texts.data, 0)[cells.codes[starts]])
     return hashes, starts
