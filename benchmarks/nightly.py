@@ -136,6 +136,13 @@ class Feed:
         window = f"--since={np.datetime64(since, 'D')}", f"--until={np.datetime64(until, 'D')}"
         return partial(command, self.site, "mine", "--min-support=0.1%", *window)
 
+    def round_after_a_period_replace(self, way: str) -> Callable[[], object]:
+        self.today += 1
+        days = range(self.today - 7, self.today)
+        export = baskets_of(pa.concat_tables(sales(day, self.ids) for day in days))
+        self.site.client.ingest([("export", export)], replace=True, since=(FIRST_DAY + days[0]) * DAY)
+        return self.round_on_the_last_week(way)
+
     def _ingest(self, table: pa.Table, way: str) -> Callable[[], object]:
         self.today += 1
         if way == "client":
@@ -150,7 +157,12 @@ def time_nights(ids: str, days: int, runs: int, timer: Timer) -> dict[tuple[str,
     seconds = defaultdict(list)
     with serving() as site:
         feed = Feed(site, ids, days)
-        for step in (feed.daily_file, feed.rolling_export, feed.round_on_the_last_week):
+        for step in (
+            feed.daily_file,
+            feed.rolling_export,
+            feed.round_on_the_last_week,
+            feed.round_after_a_period_replace,
+        ):
             name = step.__name__.replace("_", " ")
             for way in ("client", "command") * runs:
                 feed.restart()

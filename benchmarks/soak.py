@@ -61,7 +61,8 @@ import os, runpy, signal, sys, threading
 last, delay, steps = int(sys.argv.pop(1)), float(sys.argv.pop(1)), 0
 def count(event, arguments):
     global steps
-    path = str(arguments[0]) if event == "open" else ""
+    # Only os.open gives no mode. The built-in open would count a file twice.
+    path = str(arguments[0]) if event == "open" and arguments[1] is None else ""
     if "/segments/" in path or steps and (path.endswith("/segments") or event == "sqlite3.connect"):
         steps += 1
         if steps == last:
@@ -439,9 +440,10 @@ def migration(folder: str, count: int, seed: int, released: str | None, baskets:
         stores = [OldStore(one, site) for one in folders]
         # A small store's steps are too short to aim between them.
         longest_delay = 2 * stores[0].seconds_per_file() if released else 0
-        for _ in range(count):
+        for number in range(count):
             store = rng.choice(stores)
-            step = rng.randint(1, store.files + STEPS_AFTER_THE_FILES)
+            # Half of the kills come after the last file, or a large store would get few there.
+            step = store.files + rng.randint(1, STEPS_AFTER_THE_FILES) if number % 2 else rng.randint(1, store.files)
             tally[store.kill_in_migration(step, longest_delay * rng.random() ** 3)] += 1
             store.check_whole()
     finally:
