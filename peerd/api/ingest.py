@@ -36,6 +36,7 @@ def ingest(
     if given.get("site_column"):
         raise InputError("an ingest fills one site, so it takes no --site-column. Pick this site's rows with --where.")
     client.home.site_card()
+    given = {name: "" if value == ("",) else value for name, value in given.items()}
     record = client.dataset(plan.dataset)
     stored = remembered_options(record)
     inherited = {} if given.keys() & _DESCRIBING else {name: stored[name] for name in stored if name not in given}

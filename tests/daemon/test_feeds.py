@@ -197,6 +197,12 @@ def test_a_filter_for_one_file_is_not_remembered_but_the_data_sets_own_is(shop):
     assert "7 new" in shop.ingest(days(4, 5, 7))
 
 
+def test_an_empty_value_removes_a_remembered_option_that_can_be_repeated(shop):
+    shop.ingest(days(0, 1), *TIMED, "--keep-column=customer")
+    shop.ingest(days(1, 2), "--keep-column=")
+    assert "--keep-column" not in shop.ingest(days(2, 3))
+
+
 def test_codes_and_categories_are_not_mixed(shop, monkeypatch):
     monkeypatch.chdir(shop.folder)
     (shop.folder / "products.csv").write_text("sku,kind\n" + "".join(f"p{item},k{item % 3}\n" for item in range(11)))
