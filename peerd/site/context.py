@@ -4,6 +4,7 @@ from collections.abc import Callable
 from sqlite3 import Connection
 from typing import TypeVar
 
+from peerd.errors import Code, PeerdError
 from peerd.kernels.budget import Budget
 from peerd.memory import limit_arenas, show_size
 from peerd.site.config.home import Home
@@ -16,6 +17,9 @@ from peerd.site.runtime.threads import in_thread
 from peerd.site.store.store import Store
 
 Value = TypeVar("Value")
+
+# A stored result is joined from its pieces, widened and packed again.
+_RESULT_FACTOR = 7
 
 
 class SiteContext:
@@ -40,10 +44,21 @@ class SiteContext:
     @property
     def out_of_memory(self) -> str:
         """Why a round fails that outgrows the budget."""
+        if self.is_throwaway:
+            return "it ran out of memory. Raise the support, or pass a lower --max-len."
         return (
             f"the round needs more than its setting memory={show_size(self.budget.size)} allows. Raise the support, "
             "pass a lower --max-len, wait for its other rounds, or raise the setting there: `peerd set memory=SIZE`."
         )
+
+    def make_room_for_result(self, stored_bytes: int) -> None:
+        self.apply_memory_setting()
+        if not self.budget.make_room(_RESULT_FACTOR * stored_bytes):
+            raise PeerdError(
+                f"reading this result needs more than the setting memory={show_size(self.budget.size)} of {self.name} "
+                "allows. Wait for its rounds to end, or raise the setting: `peerd set memory=SIZE`.",
+                code=Code.OUT_OF_MEMORY,
+            )
 
     async def read(self, read: Callable[[Connection], Value]) -> Value:
         """Reads the store in one transaction, off the event loop."""

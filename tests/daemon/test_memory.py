@@ -83,6 +83,15 @@ def test_a_change_applies_from_the_next_round(mesh):
     assert len(found(site.mine(2, "wide", without=["a"], protocol="cd"))) == 7000
 
 
+def test_a_stored_result_that_no_longer_fits_is_refused_by_name(mesh):
+    site = mesh["b"]
+    site.home.change_settings({"memory": "2GB"})
+    site.ingest([[f"i{item}" for item in range(22)]] * 2, "deep")
+    site.mine(2, "deep", without=["a"], protocol="cd")
+    site.home.change_settings({"memory": "200MB"})
+    assert "memory=200MB" in site.run("results").stderr
+
+
 @pytest.fixture
 def days(tmp_path, monkeypatch):
     """Three segments, of a time and a chunk each."""

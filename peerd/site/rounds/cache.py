@@ -37,6 +37,8 @@ class CounterCache:
                 del self._recent[0]
             read = {part for chunk in counter.chunks for part in chunk.parts}
             self._recent.append((counter, frozenset(segment.name for segment in snapshot.segments if segment in read)))
+        # Counters also hold the items' names, so under pressure they go with their baskets.
+        self._budget.loaded.claim(self, 0)
         return counter
 
     def sketch(self, snapshot: Snapshot, selection: Selection) -> I64:
@@ -50,6 +52,9 @@ class CounterCache:
 
         map_chunks(lambda chunk: add(chunk.load()), self.of(snapshot, replace(selection, roll_up=None)).chunks)
         return total
+
+    def let_go(self) -> None:
+        self._recent = []
 
     def release(self, names: Collection[str]) -> None:
         """Forgets the baskets of these deleted segments."""

@@ -87,6 +87,7 @@ class ControlService:
             record = rounds.finished(connection, round_id)
             last = record if round_id else rounds.latest(connection)
             head = ResultHead(record, passed_over=replace(last, sent=()) if last and last != record else None)
+            self._site.make_room_for_result(rounds.outcome_bytes(connection, record.round))
             return head, rounds.outcome(connection, record.round)
 
         head, outcome = await self._site.read(fetch)

@@ -91,6 +91,10 @@ def finished(connection: Connection, round_id: int) -> RoundRecord:
     return record
 
 
+def outcome_bytes(connection: Connection, round_id: int) -> int:
+    return int(connection.execute("SELECT total(length(data)) FROM results WHERE round = ?", (round_id,)).fetchone()[0])
+
+
 def outcome(connection: Connection, round_id: int) -> Outcome:
     rows = connection.execute(
         "SELECT data, checksum, position FROM results WHERE round = ? ORDER BY position", (round_id,)
