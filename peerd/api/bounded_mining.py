@@ -44,28 +44,29 @@ def bounded(size: object, whole_process: bool) -> Iterator[None]:
         yield
 
 
-def check_can_be_bounded(partitioning: Partitioning, options: ReadOptions, ray: str | None) -> None:
+def check_can_be_bounded(partitioning: Partitioning, ray: str | None) -> None:
     if ray is not None:
         raise InputError(
             "--memory bounds this process, and with --ray the cluster's nodes do the work: pass one of them"
         )
-    if partitioning.sites is not None or options.site_column is not None:
-        option = "--site-column" if partitioning.sites is None else "--sites"
+    if partitioning.sites is not None:
         raise InputError(
-            f"{option} needs all the baskets in memory, so it cannot go with --memory. "
-            "Write a file for each site with `peerd partition --sites N` and the same input options, and mine those."
+            "--sites needs all the baskets in memory, so it cannot go with --memory. Leave it out, which gives the "
+            "same itemsets, or write a file for each site with `peerd partition` and mine those."
         )
 
 
 def mine_bounded(
     sources: Mapping[str, Any], request: Request, options: ReadOptions, budget: Budget, reporter: Reporter
 ) -> Result:
-    """Each source is a site. They all run in this process, since daemons would each need memory of their own."""
+    """The sites all run in this process, since daemons would each need memory of their own."""
     check_whole_baskets(sources.values(), options)
     with ExitStack() as stack:
         inputs = _Inputs(budget, stack)
         with using_threads(request.threads):
-            sites = {name: inputs.read(source, options, reporter) for name, source in sources.items()}
+            for name, source in sources.items():
+                inputs.read(name, source, options, reporter)
+            sites = inputs.sites
             trim_heap()
             for warning in spelling_warnings(sites):
                 reporter.on_warning(warning)
@@ -83,11 +84,15 @@ def mine_bounded(
 
 @dataclass(eq=False)
 class _Site:
-    """One source's baskets: either all held, or all spilled."""
+    """One site's baskets: either all held, or all spilled."""
 
     held: list[Baskets]
     spilled: list[SpilledBlock]
     labels: Mapping[str, str]
+
+    def spill(self, file: SpillFile) -> None:
+        while self.held:
+            self.spilled += file.add(self.held.pop(0))
 
     def joined(self) -> Baskets:
         self.held = [Baskets.concatenate(self.held)]
@@ -112,22 +117,29 @@ class _Inputs:
     """Holds the blocks of all sources until they are too many, and from then on spills them."""
 
     def __init__(self, budget: Budget, stack: ExitStack) -> None:
+        self.sites: dict[str, _Site] = {}
         self.spilled: SpillFile | None = None
         self._budget, self._stack = budget, stack
-        self._sites: list[_Site] = []
         self._size = 0
 
-    def read(self, source: Any, options: ReadOptions, reporter: Reporter) -> _Site:
-        self._sites.append(site := _Site([], [], {}))
-        summary = read_source_blocks(source, options, self._add, self._budget.usable // 2, reporter)
-        site.labels = summary.labels
-        return site
+    def read(self, name: str, source: Any, options: ReadOptions, reporter: Reporter) -> None:
+        fed: set[str] = set()
 
-    def _add(self, block: Baskets) -> None:
-        self._sites[-1].held.append(Baskets(block.rows, block.names, block.times))
+        def add(site: str, block: Baskets) -> None:
+            fed.add(site)
+            self._add(site, block)
+
+        summary = read_source_blocks(source, options, partial(add, name), self._budget.usable // 2, reporter, add)
+        for site in map(self.sites.__getitem__, fed):
+            site.labels = {**summary.labels, **site.labels} if site.labels else summary.labels
+
+    def _add(self, name: str, block: Baskets) -> None:
+        site = self.sites.setdefault(name, _Site([], [], {}))
+        site.held.append(Baskets(block.rows, block.names, block.times))
         self._size += held_bytes(block)
-        if self._size * _SEARCH_FACTOR > self._budget.usable:
-            self.spilled = self.spilled or self._stack.enter_context(closing(SpillFile()))
-            for site in self._sites:
-                while site.held:
-                    site.spilled += self.spilled.add(site.held.pop(0))
+        if self.spilled:
+            site.spill(self.spilled)
+        elif self._size * _SEARCH_FACTOR > self._budget.usable:
+            self.spilled = self._stack.enter_context(closing(SpillFile()))
+            for site in self.sites.values():
+                site.spill(self.spilled)

@@ -27,10 +27,15 @@ def read_source(source: Any, options: ReadOptions, reporter: Reporter) -> Readin
 
 
 def read_source_blocks(
-    source: Any, options: ReadOptions, on_block: Callable[[Baskets], None], memory_bytes: int, reporter: Reporter
+    source: Any,
+    options: ReadOptions,
+    on_block: Callable[[Baskets], None],
+    memory_bytes: int,
+    reporter: Reporter,
+    on_site_block: Callable[[str, Baskets], None] | None = None,
 ) -> ReadSummary:
     on_progress: Any = reporter.on_read_progress and partial(reporter.on_read_progress, describe(source))
-    summary = read_blocks(source, options, on_block, memory_bytes, on_progress)
+    summary = read_blocks(source, options, on_block, memory_bytes, on_progress, on_site_block)
     reporter.read(summary)
     return summary
 

@@ -64,7 +64,7 @@ def mine_inputs(
     if budget := current_budget():
         from peerd.api.bounded_mining import check_can_be_bounded, mine_bounded
 
-        check_can_be_bounded(partitioning, read_options, ray)
+        check_can_be_bounded(partitioning, ray)
         return mine_bounded(sources, request, read_options, budget, reporter)
     if ray is not None:
         from peerd.api.ray_mining import mine_with_ray

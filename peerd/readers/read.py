@@ -35,11 +35,12 @@ def read_blocks(
     on_block: Callable[[Baskets], None],
     memory_bytes: int,
     on_progress: OnProgress | None = None,
+    on_site_block: Callable[[str, Baskets], None] | None = None,
 ) -> ReadSummary:
     """Hands the baskets to `on_block`, each once and whole, and holds about `memory_bytes` at most meanwhile.
 
     A block's labels hold for the items that occur in it. Only an input without baskets gives an empty block.
-    An error may come after some blocks.
+    An error may come after some blocks. With a site column, `on_site_block` gets each site's share in its place.
     """
     reader, items, labels = _Reader(source, options, on_progress), set[str](), dict[str, str]()
     threads = min(thread_count(), max(1, memory_bytes // _BYTES_PER_THREAD))
@@ -52,7 +53,11 @@ def read_blocks(
             occurring = list(compress(block.names, block.item_counts().tolist()))
             items.update(occurring)
             labels.update((name, block.labels[name]) for name in block.labels.keys() & occurring)
-            on_block(block)
+            if on_site_block and options.site_column is not None:
+                for site, share in reader.by_site(block).items():
+                    on_site_block(site, share)
+            else:
+                on_block(block)
             del block
     summary = reader.finish(Baskets(Rows.of([]), [], labels=labels)).summary
     sites = None if summary.sites is None else len(reader.site_names)
@@ -119,6 +124,10 @@ class _Reader:
         self._notes.update(dict.fromkeys(reading.notes))
         self._warnings.update(dict.fromkeys(reading.warnings))
         self._last = replace(reading, baskets=self._last.baskets)
+
+    def by_site(self, block: Baskets) -> dict[str, Baskets]:
+        """For the latest block."""
+        return replace(self._last, baskets=block).by_site() if len(block) else {}
 
     def finish(self, baskets: Baskets) -> Reading:
         """These baskets, with the notes, warnings and skipped rows of the whole source."""

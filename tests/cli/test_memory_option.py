@@ -61,7 +61,14 @@ def test_several_files_stay_sites(files, spills):
     assert [(site.name, site.baskets) for site in result.facts.sites] == [("north", 160), ("south", 160)]
 
 
-@pytest.mark.parametrize("options", [{"sites": 2}, {"site_column": "day"}, {"ray": "auto"}])
+def test_a_site_column_makes_the_same_sites_as_without_a_bound(files, spills):
+    options = {"basket_column": "id", "item_column": "item", "site_column": "day", "min_support": "5%", "by_site": True}
+    bounded, free = (peerd.mine(files, **options, memory=size) for size in ("500MB", None))
+    assert itemsets_of(bounded) == itemsets_of(free)
+    assert bounded.facts.sites == free.facts.sites and len(free.facts.sites) == 20
+
+
+@pytest.mark.parametrize("options", [{"sites": 2}, {"ray": "auto"}])
 def test_what_cannot_be_bounded_is_refused(files, options):
     with pytest.raises(peerd.InputError, match="--memory"):
         peerd.mine(files[0], basket_column="id", item_column="item", min_count=2, memory="1GB", **options)
