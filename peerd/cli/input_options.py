@@ -33,6 +33,9 @@ _OPTIONS = [
     _column(
         "--time-column", metavar="C", multiple=True, help="The column of times. Repeat it for a date and a time of day."
     ),
+    _column(
+        "--long-baskets/--no-long-baskets", help="Whether a basket may span days, as a customer's or a patient's does."
+    ),
     _column("--site-column", metavar="C", help="Make a site of each value of this column."),
     _column("--where", metavar="SQL", help="Keep the rows that meet this condition."),
     _column("--date-order", type=click.Choice(DATE_ORDERS), help="Whether 01/02/2024 has the day or the month first."),

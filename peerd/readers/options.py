@@ -39,6 +39,8 @@ class ReadOptions:
     sheet: str | int | None = None
     sql: str | None = None
     date_order: str | None = None
+    long_baskets: bool = False
+    """Whether a basket's rows are meant to lie days apart."""
     products: Any = None
     product_key: str | None = None
     product_label: str | None = None

@@ -12,6 +12,7 @@ from peerd.kernels.parallel import thread_count, using_threads
 from peerd.limits import MAX_BASKETS
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
+from peerd.mining.texts import Texts
 from peerd.readers.dispatch import open_source
 from peerd.readers.items.spelling import lookalike_warnings
 from peerd.readers.options import ReadOptions
@@ -22,6 +23,7 @@ __all__ = ["Reading", "read", "read_blocks", "sites_of", "sources_of"]
 
 # Each thread that parses text holds its own buffers and results.
 _BYTES_PER_THREAD = 128 << 20
+_IDS_PER_CALL = 1 << 18
 
 
 def read(source: Any, options: ReadOptions | None = None, on_progress: OnProgress | None = None) -> Reading:
@@ -36,15 +38,18 @@ def read_blocks(
     memory_bytes: int,
     on_progress: OnProgress | None = None,
     on_site_block: Callable[[str, Baskets], None] | None = None,
+    on_emptied: Callable[[Texts], None] | None = None,
 ) -> ReadSummary:
     """Hands the baskets to `on_block`, each once and whole, and holds about `memory_bytes` at most meanwhile.
 
     A block's labels hold for the items that occur in it. Only an input without baskets gives an empty block.
     An error may come after some blocks. With a site column, `on_site_block` gets each site's share in its place.
+    With `keep_ids`, `on_emptied` gets the ids of the rows that meet --where but have no item or no positive quantity.
+    They are distinct within a call, and some may be ids of baskets too.
     """
     reader, items, labels = _Reader(source, options, on_progress), set[str](), dict[str, str]()
     threads = min(thread_count(), max(1, memory_bytes // _BYTES_PER_THREAD))
-    with closing(reader.blocks(memory_bytes)) as blocks:
+    with closing(reader.blocks(memory_bytes, on_emptied)) as blocks:
         while True:
             with using_threads(threads):
                 block = next(blocks, None)
@@ -83,12 +88,18 @@ class _Reader:
 
             self._lookups = Lookups(options)
 
-    def blocks(self, memory: int | None) -> Generator[Baskets, None, None]:
+    def blocks(
+        self, memory: int | None, on_emptied: Callable[[Texts], None] | None = None
+    ) -> Generator[Baskets, None, None]:
         nothing = self._last.baskets
         with closing(self._readings(memory)) as readings:
             for reading in readings:
                 baskets = self._lookups.apply(reading.baskets) if self._lookups else reading.baskets
                 self._add(reading, baskets)
+                if on_emptied:
+                    for ids in reading.emptied:
+                        for start in range(0, len(ids), _IDS_PER_CALL):
+                            on_emptied(ids.slice(start, start + _IDS_PER_CALL))
                 if len(baskets):
                     yield baskets
                 else:
@@ -123,7 +134,8 @@ class _Reader:
         self._skipped.update(reading.skipped)
         self._notes.update(dict.fromkeys(reading.notes))
         self._warnings.update(dict.fromkeys(reading.warnings))
-        self._last = replace(reading, baskets=self._last.baskets)
+        if len(baskets) or not self.baskets:
+            self._last = replace(reading, baskets=self._last.baskets, emptied=())
 
     def by_site(self, block: Baskets) -> dict[str, Baskets]:
         """For the latest block."""

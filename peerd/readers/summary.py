@@ -1,12 +1,13 @@
 """The result of a read: the baskets, and a summary of how the input was interpreted."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from peerd.kernels.arrays import U32
 from peerd.mining.baskets import Baskets
+from peerd.mining.texts import Texts
 from peerd.wording import counted
 
 OnProgress = Callable[[int, int | None], None]
@@ -64,6 +65,8 @@ class Reading:
     site_names: Sequence[str] = ()
     sites: U32 | None = None
     """Each basket's position in `site_names`, when a site column was read."""
+    emptied: Iterable[Texts] = ()
+    """With `keep_ids`, the ids of the rows that meet --where but have no item or no positive quantity."""
 
     @property
     def summary(self) -> ReadSummary:

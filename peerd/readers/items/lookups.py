@@ -1,7 +1,8 @@
 """Renames and labels items from a file of aliases and a product table."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.naming import clean, column_key, name_of
 from peerd.mining.renaming import with_names
 from peerd.mining.roll_up import RollUp
-from peerd.mining.texts import decoded
+from peerd.mining.texts import Texts, decoded
 from peerd.readers.dispatch import open_source
 from peerd.readers.formats.delimited import open_lines
 from peerd.readers.items.names import clean_names
@@ -25,7 +26,10 @@ from peerd.readers.streams import open_input
 from peerd.readers.table.batches import Table
 from peerd.readers.table.columns import load_columns
 from peerd.readers.table.header import find_column
+from peerd.readers.values.whole_numbers import without_point_zero
 from peerd.wording import counted, listed, shown
+
+_DECIMAL = re.compile(r"\d+\.\d+")
 
 
 class Lookups:
@@ -44,13 +48,21 @@ class Lookups:
             return _resolve_chains(_alias_pairs(self._options.aliases))
 
     @cached_property
+    def _whole_aliases(self) -> dict[str, str]:
+        pairs = _under_whole_keys(list(self._aliases.items()))
+        return dict(zip((key for key, _ in pairs), _whole([name for _, name in pairs]), strict=True))
+
+    @cached_property
     def _products(self) -> list[tuple[str, str]]:
         return [(key, value) for key, value in _product_pairs(self._options, self._column) if value]
 
     def apply(self, baskets: Baskets) -> Baskets:
         if self._options.aliases is not None:
-            self._replaced.update(self._aliases.keys() & baskets.names)
-            baskets = _with_names(baskets, self._aliases)
+            aliases = self._aliases
+            if self._whole_aliases and not _has_decimals(baskets.names):
+                aliases = aliases | self._whole_aliases
+            self._replaced.update(aliases.keys() & baskets.names)
+            baskets = _with_names(baskets, aliases)
         if self._options.products is None:
             return baskets
         occurring = dict.fromkeys(compress(baskets.names, baskets.item_counts().tolist()))
@@ -152,7 +164,26 @@ def _unique(pairs: list[tuple[str, str]]) -> dict[str, str]:
     return found
 
 
-def _product_pairs(options: ReadOptions, column: str) -> Iterator[tuple[str, str]]:
+def _has_decimals(names: Iterable[str]) -> bool:
+    return any("." in name and _DECIMAL.fullmatch(name) for name in names)
+
+
+def _whole(names: list[str]) -> list[str]:
+    return without_point_zero(Texts.of(names)).tolist()
+
+
+def _under_whole_keys(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The pairs whose key was written as a float, under the whole number that an item column reads it as."""
+    if not (floats := [pair for pair in pairs if pair[0].endswith(".0")]):
+        return []
+    keys = {key for key, _ in pairs}
+    if _has_decimals(key for key in keys if not key.endswith(".0")):
+        return []
+    whole = _whole([key for key, _ in floats])
+    return [(key, value) for key, (_, value) in zip(whole, floats, strict=True) if key not in keys]
+
+
+def _product_pairs(options: ReadOptions, column: str) -> list[tuple[str, str]]:
     with open_source(options.products, ReadOptions(site_column=column), None) as table:
         assert isinstance(table, Table)
         value = find_column(table.columns, column)
@@ -162,4 +193,5 @@ def _product_pairs(options: ReadOptions, column: str) -> Iterator[tuple[str, str
         key = 0 if key_name is None else find_column(table.columns, str(key_name))
         cells = load_columns(table, [key, value]).cells
     keys, values = (np.array(cells[c].normalised_texts().tolist(), object)[cells[c].codes] for c in (key, value))
-    return zip(keys.tolist(), values.tolist(), strict=True)
+    pairs = list(zip(keys.tolist(), values.tolist(), strict=True))
+    return pairs + _under_whole_keys(pairs)

@@ -33,13 +33,16 @@ def similar_names(names: Iterable[str]) -> list[list[str]]:
 
 
 def lookalike_warnings(names: Sequence[str]) -> list[str]:
-    """Items that look the same on a screen: one has, say, a no-break space or full-width letters."""
-    if (joined := "".join(names)).isascii() or unicodedata.is_normalized("NFKC", joined):
+    """Items that look the same: one has, say, a no-break space, full-width letters or a float's .0."""
+    joined = "".join(names)
+    if 0 < joined.count(".") == sum(name.endswith(".0") and name[:-2].isdecimal() for name in names):
+        spellings = ((name, name.removesuffix(".0")) for name in names)
+    elif not joined.isascii() and not unicodedata.is_normalized("NFKC", joined):
+        spellings = ((name, unicodedata.normalize("NFKC", name)) for name in names)
+    else:
         return []
     known = set(names)
-    pairs = [
-        (name, plain) for name in names if (plain := unicodedata.normalize("NFKC", name)) != name and plain in known
-    ]
+    pairs = [(name, plain) for name, plain in spellings if plain != name and plain in known]
     if not pairs:
         return []
     examples = "; ".join(f"{shown(name)} and {shown(plain)}" for name, plain in sorted(pairs)[:_EXAMPLES])

@@ -13,29 +13,29 @@ from peerd.mining.cells import Cells
 from peerd.mining.renaming import recoded_with_amounts
 from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.texts import Texts
-from peerd.mining.window import DAY
 from peerd.readers.formats.matrices import group_by_row
 from peerd.readers.summary import Reading
 from peerd.readers.table.batches import Table
+from peerd.readers.table.long_baskets import LongBaskets
 from peerd.readers.table.parsed_rows import ParsedRows
 from peerd.readers.table.plan import Plan
 from peerd.wording import shown
 
-_LONGEST_VISIT = DAY // 4
-
 
 def group_rows(
-    rows: ParsedRows, names: Sequence[str], labels: Mapping[str, str], table: Table, plan: Plan, ids_restart: bool
+    rows: ParsedRows, names: Sequence[str], labels: Mapping[str, str], table: Table, plan: Plan, long: LongBaskets
 ) -> Reading:
     """`rows` must hold every row of its baskets, in the table's order. This overwrites its items."""
-    basket_of_row, firsts = _number_baskets(rows, plan)
+    if plan.ids:
+        basket_of_row, firsts = _number_baskets(rows.keys)
+    else:
+        basket_of_row, firsts = np.arange(len(rows), dtype=np.uint32), np.arange(len(rows))
     items, amounts = _group_items(rows, basket_of_row, len(firsts), len(names))
     times = None
     if rows.times is not None:
         times = np.full(len(firsts), NO_TIME)
         layouts.earliest_times(basket_of_row, rows.times, times)
-        if ids_restart and plan.ids:
-            _refuse_reused_ids(rows, times[basket_of_row], table, plan)
+        long.add(rows, basket_of_row, Baskets(items, names, times))
     ids = _joined([cells[firsts] for cells in rows.keys[: len(plan.ids)]]) if plan.keeps_ids and plan.ids else None
     attributes = [
         _attribute(cells, rows.lines, basket_of_row, len(firsts), table, column)
@@ -47,25 +47,16 @@ def group_rows(
     return reading if plan.site is None else _with_sites(reading, rows.keys[-1][firsts])
 
 
-def _refuse_reused_ids(rows: ParsedRows, starts: I64, table: Table, plan: Plan) -> None:
-    assert rows.times is not None
-    if (late := rows.times > starts + _LONGEST_VISIT).any():
-        row = int(late.argmax())
-        basket_id = ",".join(cells.text(row) for cells in rows.keys[: len(plan.ids)])
-        first, other = (np.datetime64(int(times[row]), "us").astype("datetime64[m]") for times in (starts, rows.times))
-        raise InputError(
-            f"the id {shown(basket_id)} has rows at {first} and at {other}. In this data set ids start again, so those "
-            "would be two baskets read as one. Ingest a day at a time, or name the day's column, such as "
-            f"{shown(table.columns[plan.times[0]])}, with a further --basket-column."
-        )
+def distinct_ids(parts: Sequence[Cells]) -> Texts:
+    """The ids of rows, as baskets have them."""
+    firsts = _number_baskets(parts)[1]
+    return _joined([cells[firsts] for cells in parts])
 
 
-def _number_baskets(rows: ParsedRows, plan: Plan) -> tuple[U32, I64]:
+def _number_baskets(keys: Sequence[Cells]) -> tuple[U32, I64]:
     """The basket of each row, and each basket's first row. Basket ids are scoped to their site."""
-    if not plan.ids:
-        return np.arange(len(rows), dtype=np.uint32), np.arange(len(rows))
-    basket_of_row, firsts = layouts.renumber(rows.keys[0].codes, len(rows.keys[0].texts))
-    for cells in rows.keys[1:]:
+    basket_of_row, firsts = layouts.renumber(keys[0].codes, len(keys[0].texts))
+    for cells in keys[1:]:
         basket_of_row, firsts = layouts.encode_pairs(basket_of_row, cells.codes)
     return basket_of_row, firsts
 
@@ -103,7 +94,8 @@ def _attribute(cells: Cells, lines: I64 | None, basket_of_row: U32, baskets: int
     raise InputError(
         f"{table.location(lines[row])}: the column {shown(table.columns[column])} holds {shown(cells.text(row))}, "
         f"and {shown(cells.text(first))} on {table.location(lines[first])} of the same basket. A basket has one "
-        "value of a kept or customer column. If these are two baskets, name this column with a further --basket-column."
+        "value of a kept or customer column. If these are two baskets, give all the options again, with a further "
+        "--basket-column for this column."
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
+from peerd.mining.texts import Texts
 from peerd.readers.options import ReadOptions
 from peerd.readers.spill import Spill
 from peerd.readers.summary import Reading
@@ -15,6 +16,7 @@ from peerd.readers.table.batches import Table
 from peerd.readers.table.columns import ColumnLoader, LoadedColumns
 from peerd.readers.table.findings import Findings
 from peerd.readers.table.grouping import group_rows
+from peerd.readers.table.long_baskets import LongBaskets
 from peerd.readers.table.parsed_rows import ParsedRows
 from peerd.readers.table.plan import Plan, plan_reading
 from peerd.readers.table.regrouping import with_whole_baskets
@@ -27,7 +29,7 @@ _WORKING_FACTOR = 8
 
 
 def read_table(table: Table, options: ReadOptions, memory: int | None) -> Iterator[Reading]:
-    """One reading or, if the table does not fit in `memory` bytes, several."""
+    """One reading or, if the table does not fit in `memory` bytes, several. A last one may hold only warnings."""
     if not table.columns:
         sites = None if options.site_column is None else np.empty(0, np.uint32)
         yield Reading(Baskets(Rows.of([]), []), options.stated_layout or "baskets", sites=sites)
@@ -41,7 +43,7 @@ def read_table(table: Table, options: ReadOptions, memory: int | None) -> Iterat
         del chunk
     chunks: Iterable[ParsedRows]
     if spilled is None:
-        loaded, parser = replace(loader.take(), findings=findings), RowParser(plan, options)
+        loaded, parser = replace(loader.take(), findings=findings), RowParser(plan, options, [])
         first_lines = loaded.lines[: TITLE_LINES + 1].tolist() if table.may_have_title else []
         chunks = [parser.parse(loaded)]
         del loaded
@@ -52,13 +54,17 @@ def read_table(table: Table, options: ReadOptions, memory: int | None) -> Iterat
         chunks, first_lines = with_whole_baskets(parsed) if plan.ids else parsed, []
     names, skipped, warnings = list(parser.names), dict(parser.skipped), filter_warnings(findings, table, plan)
     labels = table.labels if plan.item is None else parser.labels.most_frequent(names)
+    long_baskets = LongBaskets(table, plan, options)
+    emptied: Iterable[Texts] = parser.emptied
     for rows in chunks:
-        reading = group_rows(rows, names, labels, table, plan, options.ids_restart)
+        reading = group_rows(rows, names, labels, table, plan, long_baskets)
         if table.may_have_title:
             warnings += title_warnings([reading.baskets.rows], names, first_lines, table.unit)
-        yield replace(reading, skipped=skipped, notes=table.notes, warnings=warnings)
-        skipped = {}
+        yield replace(reading, skipped=skipped, notes=table.notes, warnings=warnings, emptied=emptied)
+        skipped, emptied = {}, ()
         del rows, reading
+    if warnings := long_baskets.finish():
+        yield Reading(Baskets(Rows.of([]), []), plan.layout, warnings=warnings)
 
 
 def _parse_chunks(
@@ -66,7 +72,7 @@ def _parse_chunks(
 ) -> tuple[RowParser, Spill[ParsedRows]]:
     """Repeats the pass until each chunk was parsed with the findings of all. An error counts only in that pass."""
     while True:
-        parser, parsed, errors = RowParser(plan, options), Spill[ParsedRows](), []
+        parser, parsed, errors = RowParser(plan, options, Spill[Texts]()), Spill[ParsedRows](), []
         for number in range(len(chunks)):
             findings.start_chunk(number)
             try:

@@ -11,6 +11,7 @@ from peerd.kernels.arrays import I64
 from peerd.mining.cells import Cells
 from peerd.mining.texts import Texts
 from peerd.readers.table.batches import Batch
+from peerd.readers.values.whole_numbers import without_point_zero
 from peerd.wording import shown
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -75,7 +76,7 @@ class PartBatch:
         """The rows whose basket id hashes to `share`, so that a basket's rows in all parts go to the same share."""
         hashes = np.zeros(len(self.lines), np.uint64)
         for cells in map(self.cells, ids):
-            hashes = (hashes + _hashes(cells.normalised_texts())[cells.codes]) * _MIXER
+            hashes = (hashes + _hashes(without_point_zero(cells.normalised_texts()))[cells.codes]) * _MIXER
         rows = np.flatnonzero((hashes >> np.uint64(32)) % np.uint64(shares) == share)
         return replace(self, lines=self.lines[rows], rows=rows)
 

@@ -1,11 +1,12 @@
 """Selects the rows to keep, and counts the skipped rows by reason."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
 from peerd.errors import InputError
-from peerd.kernels.arrays import U8, U32, Flags
+from peerd.kernels.arrays import I64, U8, U32, Flags
 from peerd.mining.cells import Cells
 from peerd.readers.options import ReadOptions
 from peerd.readers.summary import NOT_MEETING_WHERE, NOT_PURCHASED
@@ -41,16 +42,17 @@ def filter_warnings(findings: Findings, table: Table, plan: Plan) -> list[str]:
 
 class RowFilter:
     def __init__(self, loaded: LoadedColumns, plan: Plan, options: ReadOptions, has_item: Flags) -> None:
-        self._loaded, self._plan, self._findings = loaded, plan, loaded.findings
+        self._loaded, self._plan, self._options, self._findings = loaded, plan, options, loaded.findings
         self.kept = np.ones(loaded.rows, bool)
         self.skipped: dict[str, int] = {}
         self._drop_rows_without_items(has_item)
+        self._without_items, self._returns = np.flatnonzero(~self.kept), np.empty(0, np.int64)
         if loaded.table.may_have_non_data_rows:
             self._drop_headers_and_totals()
         if options.where:
             from peerd.readers.table.where import rows_matching
 
-            met = rows_matching(loaded, self.kept, plan.texts, options)
+            met = rows_matching(loaded, self.kept, plan.texts, options, "where")
             self._drop(~met, NOT_MEETING_WHERE)
         if plan.quantity is not None:
             self._drop_returns(plan.quantity)
@@ -60,6 +62,23 @@ class RowFilter:
             self._require(column, "basket id" if column in plan.ids else "site", has_item)
         for column in [column for column in (*plan.ids, plan.item, plan.customer) if column is not None]:
             self._refuse_rounded_codes(column)
+
+    def emptied_rows(self) -> I64:
+        """The rows that have an id and meet --where, but have no item or no positive quantity."""
+        rows = self._without_items
+        if self._options.where and self._findings.any("rows without items", len(rows)):
+            from peerd.readers.table.where import rows_matching
+
+            tested, met = self.kept.copy(), np.zeros_like(self.kept)
+            tested[rows] = tested[self._returns] = True
+            # Such a row may be a remark that does not fit its column's type, and must not fail the read.
+            with suppress(InputError):
+                met = rows_matching(self._loaded, tested, self._plan.texts, self._options, "where, without items")
+            rows = rows[met[rows]]
+        rows = np.append(rows, self._returns)
+        for column in self._plan.ids:
+            rows = rows[self._loaded.cells[column].codes[rows] != 0]
+        return rows
 
     def _drop(self, rows: Flags, reason: str) -> None:
         self.skipped[reason] = self.skipped.get(reason, 0) + int(np.count_nonzero(self.kept & rows))
@@ -113,6 +132,7 @@ class RowFilter:
         quantities = self._quantities(column)
         if (unreadable := self.kept & (quantities == Quantity.UNREADABLE.value)).any():
             raise InputError(f"{self._loaded.describe_cell(int(unreadable.argmax()), column)} is not a quantity")
+        self._returns = np.flatnonzero(self.kept & (quantities < Quantity.ONE.value))
         self._drop(quantities <= Quantity.MISSING.value, "with no quantity")
         self._drop(quantities < Quantity.ONE.value, NOT_PURCHASED)
 

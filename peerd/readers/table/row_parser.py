@@ -10,20 +10,24 @@ from peerd.kernels.arrays import U32, Flags
 from peerd.mining.cells import Cells
 from peerd.mining.renaming import recoded, register
 from peerd.mining.rows import DROPPED
+from peerd.mining.texts import Texts
 from peerd.readers.items.labels import LabelCounts
 from peerd.readers.items.names import clean_names
 from peerd.readers.options import ReadOptions
+from peerd.readers.spill import Spill
 from peerd.readers.table.columns import LoadedColumns
+from peerd.readers.table.grouping import distinct_ids
 from peerd.readers.table.parsed_rows import ParsedRows
 from peerd.readers.table.plan import Plan
 from peerd.readers.table.row_filter import RowFilter
+from peerd.readers.values.whole_numbers import whole_codes
 
 
 class RowParser:
     """One pass over a table. It gathers the item names, the labels and the counts of skipped rows."""
 
-    def __init__(self, plan: Plan, options: ReadOptions) -> None:
-        self._plan, self._options = plan, options
+    def __init__(self, plan: Plan, options: ReadOptions, emptied: list[Texts] | Spill[Texts]) -> None:
+        self._plan, self._options, self.emptied = plan, options, emptied
         self.names: dict[str, int] = {}
         self.labels = LabelCounts()
         self.skipped: Counter[str] = Counter()
@@ -33,6 +37,9 @@ class RowParser:
         plan, cells = self._plan, loaded.cells
         for column in plan.texts:
             cells[column] = cells[column].normalised()
+        for column in plan.ids if plan.item is None else [*plan.ids, plan.item]:
+            name = loaded.table.columns[column]
+            cells[column] = whole_codes(cells[column], name, loaded.findings, are_items=column == plan.item)
         if plan.item is None:
             assert loaded.items is not None
             rows = recoded(loaded.items.rows, register(clean_names(loaded.items.names), self.names), len(self.names))
@@ -61,6 +68,8 @@ class RowParser:
         """The kept rows, as flags and as an index that copies nothing if all are kept."""
         row_filter = RowFilter(loaded, self._plan, self._options, has_item)
         self.skipped.update(row_filter.skipped)
+        if self._plan.keeps_ids and self._plan.ids and len(rows := row_filter.emptied_rows()):
+            self.emptied.append(distinct_ids([loaded.cells[column][rows] for column in self._plan.ids]))
         return row_filter.kept, np.s_[:] if row_filter.kept.all() else row_filter.kept
 
     def _item_codes(self, items: Cells) -> U32:

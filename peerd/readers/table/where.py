@@ -30,10 +30,10 @@ def mentioned_columns(condition: str, columns: Sequence[str]) -> list[int]:
     return [position for position, name in names if name and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)]
 
 
-def rows_matching(loaded: LoadedColumns, kept: Flags, ids: Collection[int], options: ReadOptions) -> Flags:
+def rows_matching(loaded: LoadedColumns, kept: Flags, ids: Collection[int], options: ReadOptions, use: str) -> Flags:
     """Only the kept rows are tested and used to infer types. The columns in `ids` stay text."""
     condition, names, met = str(options.where), loaded.table.columns, np.zeros(loaded.rows, bool)
-    if not loaded.findings.any("rows for --where", kept.any()):
+    if not loaded.findings.any(("rows", use), kept.any()):
         return met
     positions = arrow_numbers(np.flatnonzero(kept))
     arrays, hints = {_ROW: positions}, []
@@ -43,7 +43,7 @@ def rows_matching(loaded: LoadedColumns, kept: Flags, ids: Collection[int], opti
         if column in loaded.typed and not is_text(loaded.typed[column].type):
             arrays[names[column]] = loaded.typed[column].take(positions)
         else:
-            text = TextColumn(loaded, column, kept, options, "where")
+            text = TextColumn(loaded, column, kept, options, use)
             stays_text = column in ids or column in loaded.typed
             arrays[names[column]], hint = _infer_type(text, stays_text, loaded.column_name(column))
             hints.append(hint)

@@ -19,6 +19,7 @@ from peerd.readers.values.arrow import arrow_numbers, arrow_texts, is_time, nump
 from peerd.readers.values.dates import InvalidDateError, read_column
 from peerd.readers.values.inference import WITHOUT_MARKS, TextColumn
 from peerd.readers.values.quantities import EXPORTED_NULLS, FALSE_WORDS, TRUE_WORDS
+from peerd.readers.values.whole_numbers import without_point_zero
 
 _TRUE, _FALSE = (f"(?i)^({'|'.join(words)})$" for words in (TRUE_WORDS, FALSE_WORDS))
 # Unlike a date, a code such as 1.2.3 has no year of two or four digits.
@@ -51,8 +52,8 @@ def kept_cells(loaded: LoadedColumns, column: int, kept: Flags, options: ReadOpt
 
 
 def customer_cells(cells: Cells) -> Cells:
-    """A customer is text, like an id. pandas writes 17850 as 17850.0 when the column has empty cells."""
-    return _cells(_replaced(_without_nulls(arrow_texts(cells.texts)), (r"^(\d+)\.0$", r"\1")), cells.codes)
+    """A customer is text, like an id."""
+    return _cells(_without_nulls(arrow_texts(without_point_zero(cells.texts))), cells.codes)
 
 
 def plain_decimals(text: TextColumn) -> Any:
