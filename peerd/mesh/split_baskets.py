@@ -12,7 +12,7 @@ from peerd.mesh.partition import SiteAssigner, positions_by_site
 from peerd.mining.baskets import Baskets
 from peerd.mining.renaming import register
 from peerd.mining.rows import Rows
-from peerd.readers.spill import Spill
+from peerd.packing.spill_list import Spill
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
 from peerd.mining.texts import Texts
+from peerd.packing.spill_list import Spill
 from peerd.readers.options import ReadOptions
-from peerd.readers.spill import Spill
 from peerd.readers.summary import Reading
 from peerd.readers.table.batches import Table
 from peerd.readers.table.columns import ColumnLoader, LoadedColumns

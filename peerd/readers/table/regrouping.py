@@ -10,8 +10,8 @@ import numpy as np
 
 from peerd.kernels.arrays import I64, U8, U64
 from peerd.kernels.fingerprints import combine, hash_texts
+from peerd.packing.spill_list import Spill
 from peerd.readers.formats.matrices import group_by_row
-from peerd.readers.spill import Spill
 from peerd.readers.table.parsed_rows import ParsedRows
 
 _STAY, _MOVE_TO_NEXT, _PARTITION = range(3)

@@ -11,10 +11,10 @@ from peerd.mining.cells import Cells
 from peerd.mining.renaming import recoded, register
 from peerd.mining.rows import DROPPED
 from peerd.mining.texts import Texts
+from peerd.packing.spill_list import Spill
 from peerd.readers.items.labels import LabelCounts
 from peerd.readers.items.names import clean_names
 from peerd.readers.options import ReadOptions
-from peerd.readers.spill import Spill
 from peerd.readers.table.columns import LoadedColumns
 from peerd.readers.table.grouping import distinct_ids
 from peerd.readers.table.parsed_rows import ParsedRows

@@ -11,8 +11,8 @@ from peerd.kernels.parallel import map_tasks, thread_count
 from peerd.mining.renaming import distinct, recoded
 from peerd.mining.rows import Rows, offsets_of
 from peerd.mining.texts import Texts
+from peerd.packing.spill_list import Blocks, Spill, mapped
 from peerd.readers.items.names import clean_names, without_empty
-from peerd.readers.spill import Blocks, Spill, mapped
 from peerd.readers.text.lines import WHITESPACE, Chunk, LineReader
 from peerd.wording import shown
 

@@ -9,7 +9,7 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels.arrays import I64, U32, Flags
 from peerd.mining.rows import Rows
-from peerd.readers.spill import Blocks, mapped
+from peerd.packing.spill_list import Blocks, mapped
 from peerd.wording import listed
 
 TITLE_LINES = 20
