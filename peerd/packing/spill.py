@@ -1,17 +1,15 @@
 """Baskets that do not fit in memory, in a temporary file that has no name and so goes when the process does."""
 
-import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from peerd.errors import Code, PeerdError
 from peerd.kernels.arrays import U32
 from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.packing.arrays import pack_arrays, unpack_arrays
 from peerd.packing.baskets import KEPT_PREFIX, pack_columns, split_blocks, unpack_columns, unpack_texts
+from peerd.packing.spill_list import Spill
 
 _COUNTS = "counts"
 
@@ -20,9 +18,9 @@ _COUNTS = "counts"
 class SpilledBlock:
     """A `levelwise.chunks.Part`."""
 
-    file: "SpillFile"
-    places: Mapping[str, tuple[int, int]]
-    """Each column's start and size."""
+    file: Spill[bytes]
+    places: Mapping[str, int]
+    """Each column's position in `file`."""
     baskets: int
     entries: int
     earliest: int | None
@@ -39,39 +37,25 @@ class SpilledBlock:
         return unpack_columns(self._read(wanted))
 
     def _read(self, names: Sequence[str]) -> dict[str, bytes]:
-        return {name: self.file.read(*self.places[name]) for name in names if name in self.places}
+        return {name: self.file[self.places[name]] for name in names if name in self.places}
 
 
 class SpillFile:
     """One thread writes, and then any may read."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(prefix="peerd-")  # noqa: SIM115
+        self._columns = Spill[bytes]()
+        self.close = self._columns.close
 
     def add(self, baskets: Baskets) -> list[SpilledBlock]:
         """Keeps what a selection may need: the items, times and kept columns."""
         needed = Baskets(baskets.rows, baskets.names, baskets.times, columns=baskets.columns)
         return [self._add_block(block) for block in split_blocks(needed)]
 
-    def read(self, start: int, size: int) -> bytes:
-        return os.pread(self._file.fileno(), size, start)
-
-    def close(self) -> None:
-        # What a full disk left in the buffer is not worth another error.
-        self._file.raw.close()
-
     def _add_block(self, block: Baskets) -> SpilledBlock:
         columns = pack_columns(block) | {_COUNTS: pack_arrays([block.item_counts()])}
-        try:
-            places = {name: (self._file.tell(), self._file.write(data)) for name, data in columns.items()}
-            self._file.flush()
-        except OSError as error:
-            raise PeerdError(
-                f"the baskets do not fit in --memory, and cannot be written to {tempfile.gettempdir()}: "
-                f"{error.strerror}. Set TMPDIR to a folder on a disk with more room.",
-                code=Code.DISK_FULL,
-            ) from None
+        places = {name: self._columns.append(data) for name, data in columns.items()}
         times = np.empty(0) if block.times is None else block.times[block.times != NO_TIME]
         earliest, latest = (int(times.min()), int(times.max())) if len(times) else (None, None)
-        size, entries = len(block), len(block.rows.values)
-        return SpilledBlock(self, places, size, entries, earliest, latest, size - len(times), tuple(block.columns))
+        size, entries, timeless = len(block), len(block.rows.values), len(block) - len(times)
+        return SpilledBlock(self._columns, places, size, entries, earliest, latest, timeless, tuple(block.columns))
