@@ -140,7 +140,7 @@ def test_an_input_in_many_blocks_gives_the_same_parts(tmp_path, monkeypatch, spl
 
     whole, blocks = parts(), []
 
-    def in_small_blocks(source, options, on_block, memory_bytes, on_progress):
+    def in_small_blocks(source, options, on_block, memory_bytes, *rest):
         return read_blocks(source, options, lambda block: (blocks.append(block), on_block(block)), 9000)
 
     for name in "FIRST_BYTES", "CHUNK_BYTES":

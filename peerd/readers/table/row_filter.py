@@ -69,7 +69,8 @@ class RowFilter:
         if self._options.where and self._findings.any("rows without items", len(rows)):
             from peerd.readers.table.where import rows_matching
 
-            tested, met = self.kept.copy(), np.zeros_like(self.kept)
+            tested = self.kept.copy()
+            met: Flags = np.zeros_like(tested)
             tested[rows] = tested[self._returns] = True
             # Such a row may be a remark that does not fit its column's type, and must not fail the read.
             with suppress(InputError):
