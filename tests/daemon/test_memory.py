@@ -26,7 +26,7 @@ from peerd.mining.window import Window
 from peerd.protocols.core.closing import digest
 from peerd.readers.quest import Quest
 from peerd.site.rounds.cache import CounterCache
-from peerd.site.store import fingerprints
+from peerd.site.store import sketches
 from peerd.site.store.segments import Segment
 
 SIZE = 240 * 10**6
@@ -107,7 +107,7 @@ def snapshot_of(segments):
 def test_the_sketch_is_that_of_the_selected_baskets_before_a_roll_up(days):
     cache, roll_up = CounterCache(Budget(10**12)), RollUp.of("kind", dict.fromkeys("abcdefghi", "x"))
     sketch = cache.sketch(snapshot_of(days), Selection(Window(since=1), roll_up=roll_up))
-    assert sketch.tolist() == fingerprints.sketch(Baskets.concatenate([day.load() for day in days[1:]])).tolist()
+    assert sketch.tolist() == sketches.sketch(Baskets.concatenate([day.load() for day in days[1:]])).tolist()
 
 
 def test_the_cache_keeps_baskets_through_an_ingest_and_not_through_a_drop(days):

@@ -20,7 +20,7 @@ from peerd.site.context import SiteContext
 from peerd.site.identity.cards import members_digest
 from peerd.site.policy import Policy
 from peerd.site.rounds.extent import extent_of
-from peerd.site.store import fingerprints
+from peerd.site.store import sketches
 from peerd.site.store.catalog import Snapshot
 from peerd.site.store.database import now
 from peerd.wording import shown
@@ -88,7 +88,7 @@ def admit_round(
             with site.database.writing() as writer:
                 # Again, since another round may have been admitted meanwhile.
                 if _check_against_earlier(writer, policy, sketch):
-                    fingerprints.remember(writer, sketch)
+                    sketches.remember(writer, sketch)
 
     me, starter = spec.sites.index(site.name), spec.sites.index(spec.starter)
     return Participant(
@@ -141,7 +141,7 @@ def _policy(site: SiteContext) -> Policy:
 
 def _check_against_earlier(connection: Connection, policy: Policy, sketch: I64) -> bool:
     """Returns whether no earlier round read these very baskets."""
-    distances = [fingerprints.distance(sketch, earlier) for earlier in fingerprints.remembered(connection)]
+    distances = [sketches.distance(sketch, earlier) for earlier in sketches.remembered(connection)]
     if 0 in distances:
         return False
     policy.check_change(min(distances, default=0))

@@ -13,7 +13,7 @@ from peerd.mining.levelwise.chunks import map_chunks
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.rows import Rows
 from peerd.mining.selection import Selection
-from peerd.site.store import fingerprints
+from peerd.site.store import sketches
 from peerd.site.store.catalog import Snapshot
 
 _KEPT = 4
@@ -43,10 +43,10 @@ class CounterCache:
 
     def sketch(self, snapshot: Snapshot, selection: Selection) -> I64:
         """Of the selected baskets before any roll-up, which would make the same baskets look different."""
-        total, lock = fingerprints.sketch(Baskets(Rows.of([]), [])), threading.Lock()
+        total, lock = sketches.sketch(Baskets(Rows.of([]), [])), threading.Lock()
 
         def add(baskets: Baskets) -> None:
-            sketch = fingerprints.sketch(baskets)
+            sketch = sketches.sketch(baskets)
             with lock:
                 np.add(total, sketch, out=total)
 

@@ -8,7 +8,7 @@ from sqlite3 import Connection
 
 from peerd.errors import Code, PeerdError
 from peerd.records.rounds import State
-from peerd.site.store import catalog, fingerprints, format_1, migrations, rounds
+from peerd.site.store import catalog, sketches, format_1, migrations, rounds
 from peerd.site.store.database import DamageError, Database
 from peerd.site.store.erasures import Erasures
 from peerd.site.store.segment_files import locked
@@ -58,7 +58,7 @@ def _checks(connection: Connection, database: Database, segments: list[tuple[str
         snapshot.check_whole()
 
     yield "the file", partial(_check_pages, connection)
-    yield "the record of earlier rounds' baskets", partial(fingerprints.remembered, connection)
+    yield "the record of earlier rounds' baskets", partial(sketches.remembered, connection)
     if database.format > 1:
         yield "the erasures", partial(Erasures.read, connection, database.path.parent)
     for name in catalog.names(connection):
