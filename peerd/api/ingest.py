@@ -85,7 +85,7 @@ def _send(
     stream.begin(name)
     on_progress: Any = reporter.on_read_progress and partial(reporter.on_read_progress, name)
     try:
-        summary = read_blocks(source, options, stream.add, memory, on_progress)
+        summary = read_blocks(source, options, stream.add, memory, on_progress, on_emptied=stream.add_emptied)
     except InputError as error:
         if not inherited:
             raise

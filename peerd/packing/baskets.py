@@ -80,7 +80,7 @@ def unpack_columns(columns: Mapping[str, bytes]) -> Baskets:
         rows,
         names,
         unpack_times(columns["times"], len(rows)) if "times" in columns else None,
-        unpack_labels(columns["labels"], names) if "labels" in columns else {},
+        _unpack_labels(columns["labels"], names) if "labels" in columns else {},
         unpack_texts(columns["ids"], len(rows)) if "ids" in columns else None,
         unpack_cells(columns["customers"], len(rows)) if "customers" in columns else None,
         {name: unpack_cells(kept[name], len(rows)) for name in sorted(kept)},
@@ -92,9 +92,13 @@ def unpack_times(packed: bytes, size: int) -> I64:
     return np.cumsum(_integers(packed, size))
 
 
-def unpack_labels(packed: bytes, names: list[str]) -> dict[str, str]:
+def _unpack_labels(packed: bytes, names: list[str]) -> dict[str, str]:
     labels = unpack_texts(packed, len(names)).tolist()
     return {name: label for name, label in zip(names, labels, strict=True) if label}
+
+
+def pack_texts(texts: Texts) -> bytes:
+    return pack_arrays(_of_texts(texts))
 
 
 def unpack_texts(packed: bytes, size: int | None = None) -> Texts:

@@ -28,6 +28,7 @@ class IngestPlan:
     complete_until: int | None = None
     read_options: str | None = None
     grain: Grain | None = None
+    allow_mixed_grains: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class IngestStep:
     source: str | None = None
     block: Mapping[str, bytes] = field(default_factory=dict)
     commit: int | None = None
+    emptied: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class IngestReport:
     expired: int = 0
     baskets: int = 0
     snapshot: int = 0
+    emptied: int = 0
+    earliest: int | None = None
+    latest: int | None = None
 
 
 @dataclass(frozen=True)

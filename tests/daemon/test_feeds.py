@@ -140,6 +140,58 @@ def test_the_same_baskets_under_ids_spelled_anew_are_refused(shop):
     assert "repeats 40 baskets" in shop.ingest([(f"R{id}", *rest) for id, *rest in days(1, 3)], status=2)
 
 
+@pytest.mark.parametrize(
+    "respelled",
+    [lambda time: time.replace(second=0), lambda time: time - timedelta(hours=5), datetime.date],
+    ids=["no seconds", "another zone", "dates only"],
+)
+@pytest.mark.parametrize("stored_with_ids", [False, True])
+def test_an_overlap_whose_times_are_spelled_anew_is_refused(shop, respelled, stored_with_ids):
+    old = days(0, 2, restart_ids=True)
+    for day in (old[:40], old[40:]):
+        shop.ingest(day, *TIMED, "--repeated-ids=keep") if stored_with_ids else shop.run("ingest", *shop.lists(day))
+    again = [(id, respelled(time), *rest) for id, time, *rest in old[40:]]
+    assert "repeats" in shop.ingest(again, *TIMED, status=2)
+    assert "40 new" in shop.ingest(days(1, 2, seed=1), *TIMED)
+
+
+def test_where_ids_start_again_a_new_column_does_not_make_a_basket_new(shop):
+    shop.ingest(days(0, 1, 3), *TIMED, "--repeated-ids=keep")
+    assert "read with other columns" in shop.ingest(days(0, 1, 3), "--keep-column=customer", status=2)
+    period = "--replace", "--since=2024-01-01", "--until=2024-01-02"
+    assert "3 replaced" in shop.ingest(days(0, 1, 3), "--keep-column=customer", *period)
+    assert "1 new, 3 unchanged" in shop.ingest(days(0, 1, 4))
+
+
+def test_a_correction_does_not_strip_stored_fields_unasked(shop):
+    shop.ingest(days(0, 1), *TIMED, "--customer-column=customer", "--repeated-ids=replace")
+    assert "stored with --customer-column and --time-column" in shop.ingest(days(0, 2), *NAMED, status=2)
+    assert "40 replaced" in shop.ingest(days(0, 2), *NAMED, "--replace")
+
+
+def test_a_basket_that_the_start_of_an_export_cuts_does_not_replace_the_whole_one(shop):
+    early, late = (1, "2024-01-01 23:59", ["tea"], "ann"), (1, "2024-01-02 00:01", ["jam"], "ann")
+    shop.ingest([early, late], *TIMED, "--repeated-ids=replace")
+    assert "only some items of the basket '1'" in shop.ingest([late], status=2)
+    assert "1 replaced" in shop.ingest([(1, early[1], ["jam"], "ann")])
+
+
+def test_a_correction_that_leaves_nothing_deletes_the_basket_but_a_later_return_does_not(shop):
+    def ingest(*rows, options=(), status=0):
+        (shop.folder / "lines.csv").write_text("\n".join(["receipt,sku,sold,customer,qty", *rows]))
+        return shop.run("ingest", shop.folder / "lines.csv", *options, status=status)
+
+    rows = [f"{number},p{number},2024-01-01,c{number},1" for number in range(5)]
+    assert "from 2024-01-01 to 2024-01-01" in ingest(*rows, options=[*TIMED, "--customer-column=customer"])
+    void = "0,p0,2024-01-01,c0,0", "1,p9,2024-01-01,c1,0", *rows[1:]
+    assert "such as '0'" in ingest(*void, status=2)
+    assert "Deleted 1 basket that the input empties" in ingest(*void, options=["--repeated-ids=replace"])
+    assert "Deleted" not in ingest("1,p1,2024-01-05,c1,-1", "5,p5,2024-01-05,c5,1")
+    shop.run("drop", "--customer=c2", "--yes")
+    assert "Deleted 1 basket" in ingest("3,p3,2024-01-01,c2,1")
+    assert shop.holds([(0, 0, [item]) for item in ("p1", "p4", "p5")])
+
+
 def test_without_ids_and_times_a_repeated_grown_or_rolling_export_is_refused(shop):
     sales = days(0, 5)
     shop.run("ingest", *shop.lists(sales[:100], timed=False))
@@ -211,6 +263,8 @@ def test_codes_and_categories_are_not_mixed(shop, monkeypatch):
     shop.ingest(days(1, 2))
     refusal = shop.ingest(days(2, 3), *TIMED, status=2)
     assert "rolled up to 'kind'" in refusal and "from the column 'sku'" in refusal
+    assert "--allow-mixed-grains" in shop.ingest(days(2, 3), *TIMED, "--again", status=2)
+    assert "40 new" in shop.ingest(days(2, 3), *TIMED, "--allow-mixed-grains")
     shop.ingest(days(0, 3), *TIMED, "--replace")
     assert "from the column 'customer'" in shop.ingest(
         days(3, 4), "--basket-column=receipt", "--item-column=customer", status=2
@@ -230,7 +284,7 @@ def test_an_erased_customer_or_basket_stays_out_even_of_a_new_data_set_of_that_n
     assert "This deletes 6 baskets" in shop.run("drop", "--customer=c0", status=2)
     shop.run("drop", "--customer=c0", "--yes")
     assert "Pass --customer-column" in shop.ingest(days(1, 2), *TIMED, status=2)
-    no_ids = shop.file(days(1, 2)), "--layout=table", "--customer-column=customer", "--again"
+    no_ids = shop.file(days(1, 2)), "--layout=table", "--customer-column=customer", "--again", "--allow-mixed-grains"
     assert "Pass --basket-column" in shop.run("ingest", *no_ids, status=2)
     shop.run("drop", "--yes")
     assert "Left out 13 baskets that had been erased" in shop.ingest(days(0, 2), *options)
@@ -244,6 +298,7 @@ def test_an_erased_customer_or_basket_stays_out_even_of_a_new_data_set_of_that_n
 def test_a_data_set_can_be_told_that_it_is_complete_without_an_input(shop):
     assert "no data set" in shop.run("ingest", "--complete-until=2024-01-09", status=2)
     shop.ingest(days(0, 1), *TIMED)
-    shop.run("ingest", "--complete-until=2024-01-09")
+    assert "days ahead" in shop.run("ingest", "--complete-until=2224-01-09", status=2)
+    assert "complete until 2024-01-09" in shop.run("ingest", "--complete-until=2024-01-09")
     listed = run("datasets", "--home", shop.site.home.folder)[1]
     assert "--time-column sold --complete-until 2024-01-09T00:00:00Z" in listed

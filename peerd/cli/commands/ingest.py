@@ -11,7 +11,7 @@ from peerd.cli.terminal import Terminal
 from peerd.errors import InputError
 from peerd.readers.values.times import read_time, read_window
 from peerd.records.datasets import REPEATED_ID_RULES, IngestPlan, IngestReport
-from peerd.wording import counted
+from peerd.wording import counted, plain_time
 
 _repeats = options_under("Corrections and repeats")
 
@@ -37,6 +37,9 @@ _repeats = options_under("Corrections and repeats")
 @_repeats("--since", metavar="T", help="The start of the period to replace.")
 @_repeats("--until", metavar="T", help="The first time after it.")
 @_repeats("--again", is_flag=True, help="Add every basket, even those that the data set seems to hold already.")
+@_repeats(
+    "--allow-mixed-grains", is_flag=True, help="Add items that seem of another kind, such as codes after categories."
+)
 @yes_option
 @ingest_input_options
 def command(
@@ -49,6 +52,7 @@ def command(
     since: str | None,
     until: str | None,
     again: bool,
+    allow_mixed_grains: bool,
     yes: bool,
     given: dict[str, Any],
 ) -> None:
@@ -64,7 +68,7 @@ def command(
     window = read_window(since, until)
     complete = None if complete_until is None else read_time(complete_until, "--complete-until")
     plan = IngestPlan(
-        check_name(dataset, "--dataset"), replace, window.since, window.until, again, repeated_ids or "", complete
+        check_name(dataset, "--dataset"), replace, window.since, window.until, again, repeated_ids or "", complete, allow_mixed_grains=allow_mixed_grains
     )
 
     def ask(report: IngestReport) -> None:
@@ -80,12 +84,17 @@ def command(
     if inputs:
         click.echo(_outcome(report), nl=False)
     click.echo(f"{dataset!r} now holds {report.baskets:,} (snapshot {report.snapshot}).")
+    if report.earliest is not None:
+        click.echo(f"The input's times run from {plain_time(report.earliest)} to {plain_time(report.latest)}.")
+    if complete is not None:
+        click.echo(f"It counts as complete until {plain_time(complete)}.")
 
 
 def _outcome(report: IngestReport) -> str:
     notes = {
         "Left out {} that had been erased. ": report.erased,
         "Deleted {} that the input does not have. ": report.deleted,
+        "Deleted {} that the input empties. ": report.emptied,
         "Dropped {} past keep_baskets_days. ": report.expired,
     }
     return (

@@ -6,7 +6,7 @@ from functools import partial
 
 from peerd.errors import BadMessageError
 from peerd.memory import release_memory
-from peerd.packing.baskets import unpack_columns
+from peerd.packing.baskets import unpack_columns, unpack_texts
 from peerd.records.datasets import DatasetRecord, Dropped, DropRequest, IngestPlan, IngestReport, IngestStep
 from peerd.site import limits
 from peerd.site.context import SiteContext
@@ -87,7 +87,10 @@ class DatasetService:
 
 
 def _add_block(session: IngestSession, step: IngestStep) -> None:
-    session.add(unpack_columns(step.block))
+    if step.emptied is None:
+        session.add(unpack_columns(step.block))
+    else:
+        session.add_emptied(unpack_texts(step.emptied))
 
 
 async def _next_step(call: Call) -> IngestStep:

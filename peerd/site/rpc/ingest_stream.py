@@ -6,7 +6,8 @@ from queue import Empty, Full, Queue
 
 from peerd.errors import LimitError
 from peerd.mining.baskets import Baskets
-from peerd.packing.baskets import compacted, pack_columns, split_blocks
+from peerd.mining.texts import Texts
+from peerd.packing.baskets import compacted, pack_columns, pack_texts, split_blocks
 from peerd.packing.messages import from_message, serialize
 from peerd.records.datasets import IngestPlan, IngestReport, IngestStep
 from peerd.site.limits import MAX_BLOCK_BYTES
@@ -35,6 +36,9 @@ class IngestStream:
     def add(self, baskets: Baskets) -> None:
         for block in split_blocks(baskets):
             self._add_block(block)
+
+    def add_emptied(self, ids: Texts) -> None:
+        self._send(IngestStep(emptied=pack_texts(ids)))
 
     def commit(self, confirm: Callable[[IngestReport], None] | None = None) -> IngestReport:
         """`confirm` is called, and may raise, before a replace deletes baskets that the input does not bring back."""

@@ -16,6 +16,7 @@ from peerd.files import writing
 from peerd.kernels.arrays import I64, U32, U64
 from peerd.kernels.fingerprints import extreme_texts
 from peerd.mining.baskets import NO_TIME, Baskets
+from peerd.mining.texts import Texts
 from peerd.packing import baskets as packing
 from peerd.packing.arrays import pack_arrays, unpack_arrays
 from peerd.site.config.files import PRIVATE, give_to_owner
@@ -112,7 +113,7 @@ class Segment(Totals):
         head = Head(secrets.token_hex(12), len(baskets.rows.values), (), shares, runs=runs)
         if (ids := baskets.ids) is not None:
             extras[_ID_HASHES] = np.sort(hashes.of_texts(ids)).astype("<u8").tobytes()
-            first, last = (ids.slice(at, at + 1).data.tobytes() for at in extreme_texts(ids.offsets, ids.data))
+            first, last = first_and_last(ids)
             head = replace(head, first_id=first, last_id=last)
         raw = packing.pack_columns(baskets) | extras
         packed = {name: pyarrow.Codec("zstd", 1).compress(column) for name, column in raw.items()}
@@ -152,6 +153,12 @@ class Segment(Totals):
     def entries(self) -> int:
         return self.head.entries
 
+    @property
+    def id_range(self) -> tuple[tuple[int, bytes], tuple[int, bytes]]:
+        """Its first and last ids, as keys that order them by length first."""
+        first, last = self.head.first_id, self.head.last_id
+        return (len(first), first), (len(last), last)
+
     @cached_property
     def fields(self) -> frozenset[str]:
         """The names of its block's columns."""
@@ -179,11 +186,13 @@ class Segment(Totals):
         packed = self._read(["times"]).get("times")
         return np.full(self.baskets, NO_TIME) if packed is None else packing.unpack_times(packed, self.baskets)
 
-    def labels(self) -> dict[str, str]:
-        if "labels" not in self.fields:
-            return {}
+    def labels(self, name_hashes: U64) -> tuple[I64, list[str]]:
+        """Which of these names it has labels for, and those. Only they are decoded."""
         read = self._read(["names", "labels"])
-        return packing.unpack_labels(read["labels"], packing.unpack_texts(read["names"]).tolist())
+        names, labels = (packing.unpack_texts(read[column]) for column in ("names", "labels"))
+        labelled = np.flatnonzero(np.diff(labels.offsets))
+        _, own, wanted = np.intersect1d(hashes.of_texts(names)[labelled], name_hashes, True, True)
+        return wanted, labels.take(labelled[own]).tolist()
 
     def customer_hashes(self) -> U64:
         return hashes.of_texts(packing.unpack_cells(self._read(["customers"])["customers"], self.baskets).texts)
@@ -221,6 +230,10 @@ class Segment(Totals):
 
     def __str__(self) -> str:
         return f"{FOLDER}/{self.name}, of ingest {', '.join(str(share.ingest) for share in self.head.shares[:9])},"
+
+
+def first_and_last(ids: Texts) -> list[bytes]:
+    return [ids.slice(at, at + 1).data.tobytes() for at in extreme_texts(ids.offsets, ids.data)]
 
 
 def _shares(baskets: Baskets, ingests: I64 | int) -> tuple[list[Share], dict[str, bytes]]:

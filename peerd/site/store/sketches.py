@@ -1,4 +1,4 @@
-"""Fingerprints of baskets, by content alone: neither their order nor the order of their items matters."""
+"""The sketches by which `least_change` tells how many baskets differ between two rounds, whatever their order."""
 
 from collections.abc import Sequence
 from hashlib import blake2b

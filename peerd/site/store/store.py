@@ -3,13 +3,17 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
+
+import numpy as np
 
 from peerd.errors import Code, PeerdError
 from peerd.kernels.arrays import U64
 from peerd.memory import default_budget
+from peerd.mining.texts import Texts
 from peerd.records.datasets import DatasetRecord
-from peerd.site.store import catalog, migrations, space
+from peerd.site.store import catalog, hashes, migrations, space
 from peerd.site.store.catalog import Snapshot
 from peerd.site.store.database import DamageError, Database
 from peerd.site.store.segment_files import SegmentFiles, make_folder
@@ -41,7 +45,6 @@ class Store:
         self.changing = threading.RLock()
         """Held to change a data set. Rounds never wait for it."""
         self._snapshots: dict[str, Snapshot] = {}
-        self._labels: dict[str, tuple[int, dict[str, str]]] = {}
         self._id_hashes: dict[str, U64] = {}
         # While any list of segments is damaged, a file that seems unused may not be.
         with suppress(PeerdError):
@@ -116,20 +119,19 @@ class Store:
         """After baskets were dropped: what is in memory must not outlast them."""
         with self.files.lock:
             self._snapshots.pop(name, None)
-            self._labels.pop(name, None)
 
     def labels_for(self, dataset: str, names: Iterable[str]) -> dict[str, str]:
-        """Where ingests disagree, the latest wins."""
+        """Where ingests disagree, the latest wins. Older segments are read only for the names that still lack one."""
+        labels: dict[str, str] = {}
         with self._pinned(dataset) as snapshot:
-            seen, labels = self._labels.get(dataset, (0, {}))
-            if newer := [segment for segment in snapshot.segments if segment.total.ingest > seen]:
-                labels = dict(labels)
-                for segment in sorted(newer, key=lambda segment: segment.total.ingest):
-                    labels.update(segment.labels())
-                with self.files.lock:
-                    if self.snapshot(dataset) is snapshot:
-                        self._labels[dataset] = snapshot.total.ingest, labels
-        return {name: labels[name] for name in names if name in labels} if labels else {}
+            labelled = sorted((one for one in snapshot.segments if "labels" in one.fields), key=attrgetter("total.ingest"))
+            wanted = list(set(names)) if labelled else []
+            name_hashes, lacking = hashes.of_texts(Texts.of(wanted)), np.arange(len(wanted))
+            while labelled and len(lacking):
+                found, texts = labelled.pop().labels(name_hashes[lacking])
+                labels.update(zip([wanted[at] for at in lacking[found].tolist()], texts, strict=True))
+                lacking = np.delete(lacking, found)
+        return labels
 
     def id_hashes(self, segment: Segment) -> U64:
         """Kept in memory as far as there is room, since every ingest may have to look through all of them."""

@@ -30,7 +30,7 @@ def refuse_other_grain(
         raise InputError(
             f"the data set's items are {_described(before, old)}, and the input's are {_described(now, new)}. "
             "Mixed, they would give wrong counts and lifts. Nothing was stored. Read the input as before, or put it in "
-            "another --dataset. If the items are of one kind after all, pass --again.",
+            "another --dataset. If the items are of one kind after all, pass --allow-mixed-grains.",
             code=Code.GRAINS_DIFFER,
         )
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from peerd.files import writing
 from peerd.kernels.arrays import I64, U64, Flags
 from peerd.kernels.parallel import checkpoint
-from peerd.kernels.repeats import Side, Trait
+from peerd.kernels.repeats import Mark, Side, Trait
 from peerd.mining.baskets import NO_TIME, Baskets
 from peerd.site.store import hashes
 from peerd.site.store.segments import Segment
@@ -22,6 +22,9 @@ from peerd.site.store.space import check_room
 Marks = NDArray[np.uint16]
 Keys = tuple[Flags, U64, U64, U64]
 """Which baskets take part; and every basket's key, second key and hash of its contents."""
+
+SETTLED = Mark.SKIPPED | Mark.SAME | Mark.CHANGED | Mark.MATCHED
+"""The marks of a basket that has been paired with another."""
 
 _WORDS = 5
 # A row is held with its sorted key, its place in the order and its mark, and once more while its part is put together.
@@ -42,6 +45,15 @@ class Entry:
 
     def marked(self, bits: int) -> Flags:
         return np.zeros(self.segment.baskets, bool) if self.marks is None else (self.marks & np.uint16(bits)) != 0
+
+    def mark(self, rows: Flags | NDArray[np.uint32], bits: int | Marks) -> None:
+        if self.marks is None:
+            self.marks = np.zeros(self.segment.baskets, np.uint16)
+        self.marks[rows] |= np.asarray(bits, np.uint16)
+
+    def unsettled(self) -> Flags:
+        """The baskets that stay or are added, and have not been paired with another."""
+        return ~(self.marked(SETTLED) | self.outgoing)
 
     def count(self, bits: int) -> int:
         return 0 if self.marks is None else int(np.count_nonzero(self.marked(bits)))
@@ -121,6 +133,4 @@ def _hand_back(entries: Sequence[Entry], places: U64, marks: Marks) -> None:
     ends = np.searchsorted(numbers, np.arange(len(entries) + 1)).tolist()
     for entry, start, stop in zip(entries, ends, ends[1:], strict=False):
         if start < stop:
-            if entry.marks is None:
-                entry.marks = np.zeros(entry.segment.baskets, np.uint16)
-            entry.marks[rows[start:stop]] |= marks[start:stop]
+            entry.mark(rows[start:stop], marks[start:stop])

@@ -15,12 +15,11 @@ from peerd.mining.baskets import Baskets
 from peerd.mining.window import DAY
 from peerd.site.store import hashes
 from peerd.site.store.catalog import Ingest
-from peerd.site.store.ingest.join import Entry, Keys, join, overlapping
+from peerd.site.store.ingest.join import SETTLED, Entry, Keys, join, overlapping
+from peerd.site.store.ingest.shifted_times import repeats_at_other_times
 from peerd.site.store.store import Store
 from peerd.wording import counted
 
-# What an id has settled already.
-_SETTLED = Mark.SKIPPED | Mark.SAME | Mark.CHANGED | Mark.MATCHED
 # For each kind of lookalike: the share of them that is more than chance, and how many that takes overall and in a day.
 # Baskets under other ids are other baskets, unless nearly all look alike, as when the ids are spelled anew.
 _TOO_MANY = {Mark.LOOKALIKE: (0.5, 1, 20), Mark.LOOKALIKE_WITH_ID: (0.95, 20, 100)}
@@ -28,7 +27,7 @@ _TOO_MANY = {Mark.LOOKALIKE: (0.5, 1, 20), Mark.LOOKALIKE_WITH_ID: (0.95, 20, 10
 
 def mark_lookalikes(store: Store, entries: Sequence[Entry]) -> None:
     """Also matches the baskets that a replace deletes with those that bring them back."""
-    unsettled = [entry for entry in entries if entry.count(_SETTLED) < entry.segment.baskets]
+    unsettled = [entry for entry in entries if entry.count(SETTLED) < entry.segment.baskets]
     timed = [(entry, span) for entry in unsettled if (span := entry.times())]
     chosen = set(
         overlapping([entry for entry, _ in timed], [span for _, span in timed], [entry.source for entry, _ in timed])
@@ -42,7 +41,7 @@ def mark_lookalikes(store: Store, entries: Sequence[Entry]) -> None:
 
 def _keys(entry: Entry, baskets: Baskets) -> Keys:
     items = hashes.of_items(baskets)
-    return ~entry.marked(_SETTLED), hashes.with_times(items, baskets), items, hashes.of_contents(baskets, items)
+    return ~entry.marked(SETTLED), hashes.with_times(items, baskets), items, hashes.of_contents(baskets, items)
 
 
 def refuse_overlap_in_time(entries: Sequence[Entry], number: int, source: str) -> None:
@@ -63,16 +62,24 @@ def refuse_overlap_in_time(entries: Sequence[Entry], number: int, source: str) -
         if alike.total() >= max(fewest, share * min(side.total() for side in sides)) or any(
             count >= max(fewest_in_a_day, share * min(side[day] for side in sides)) for day, count in alike.items()
         ):
-            stored = any(not entry.source for entry in earlier)
-            period = f"--since {np.datetime64(start // DAY, 'D')} --until {np.datetime64(end // DAY + 1, 'D')}"
-            raise InputError(
-                f"{source} repeats {counted(alike.total(), 'basket')} "
-                f"of {'the data set' if stored else 'earlier inputs'} "
-                "in items and time, and no id shows which are the same. Nothing was stored. "
-                + f"If it holds all the baskets of its days, pass --replace {period}. " * stored
-                + "If they are other baskets, pass --again.",
-                code=Code.REPEATED_BASKETS,
-            )
+            repeats = f"{source} repeats {counted(alike.total(), 'basket')}"
+            raise _overlap_error(repeats, "in items and time, and no id shows which are the same", own, earlier)
+    earlier = [entry for entry in entries if entry.source < number]
+    if (days := repeats_at_other_times(own, earlier)) is not None:
+        repeats = f"{source} repeats, from {np.datetime64(int(days[0]), 'D')} on, the items of most baskets"
+        how = "with other times, ids or columns. Check the times' zone and seconds"
+        raise _overlap_error(repeats, how, own, earlier)
+
+
+def _overlap_error(repeats: str, how: str, own: Sequence[Entry], earlier: Sequence[Entry]) -> InputError:
+    stored, (start, end) = any(not entry.source for entry in earlier), _span(own)
+    period = f"--since {np.datetime64(start // DAY, 'D')} --until {np.datetime64(end // DAY + 1, 'D')}"
+    return InputError(
+        f"{repeats} of {'the data set' if stored else 'earlier inputs'} {how}. Nothing was stored. "
+        + f"If it holds all the baskets of its days, pass --replace {period}. " * stored
+        + "If they are other baskets, pass --again.",
+        code=Code.REPEATED_BASKETS,
+    )
 
 
 def _span(entries: Sequence[Entry]) -> tuple[int, int]:

@@ -15,6 +15,14 @@ from peerd.site.store.store import Store
 from peerd.wording import counted, shown
 
 _RULES = {"": Rule.REFUSE, "replace": Rule.REPLACE, "keep": Rule.KEEP}
+_WAYS_OUT = {
+    "": "If these are corrections, pass --repeated-ids replace. If ids start again each day or till, pass "
+    "--repeated-ids keep. The data set remembers which.",
+    "replace": "Several stored baskets have such an id, so it is not clear which to replace. "
+    "Pass --replace with --since and --until to replace that period, or --repeated-ids keep.",
+    "keep": "Their times and items are the same, and they were read with other columns. "
+    "Pass --replace with --since and --until to replace that period.",
+}
 _BYTES_PER_PROBED_ID = 64
 # Corrections are few. If this share of a source's baskets differ from another source's, the two hold pieces.
 _SPLIT_SHARE = 0.2
@@ -25,13 +33,13 @@ def mark_repeated_ids(store: Store, entries: Sequence[Entry], rule: str, sources
     """Raises if an id is taken and the rule does not say what to do."""
     with_ids = [entry for entry in entries if "ids" in entry.segment.fields]
     involved = _overlapping_in_time(with_ids) if rule == "keep" else _sharing_ids(store, with_ids)
-    join(
-        involved,
-        partial(_keys, rule),
-        lambda table, order: match_ids(table, order, _RULES[rule]),
-        store.folder,
-        store.memory_bytes // 2,
-    )
+    _match(store, involved, rule, whole=True)
+    if rule == "keep" and len({entry.segment.fields - {"labels"} for entry in involved}) > 1:
+        # A column that one side lacks makes the same basket look like another.
+        copies = [Entry(entry.segment, entry.source, entry.outgoing) for entry in involved]
+        _match(store, copies, rule, whole=False)
+        for entry, copy in zip(involved, copies, strict=True):
+            entry.mark(copy.marked(Mark.SKIPPED) & ~entry.marked(Mark.SKIPPED), Mark.CONFLICT)
     for number, source in enumerate(sources, 1):
         own = [entry for entry in entries if entry.source == number]
         split, size = sum(entry.count(Mark.SPLIT) for entry in own), sum(entry.segment.baskets for entry in own)
@@ -46,17 +54,16 @@ def mark_repeated_ids(store: Store, entries: Sequence[Entry], rule: str, sources
             raise taken_ids_error(source, conflicts, _first_id(own, Mark.CONFLICT), rule)
 
 
+def _match(store: Store, entries: Sequence[Entry], rule: str, whole: bool) -> None:
+    """Compares the `whole` contents, or only the items."""
+    keys_of = partial(_keys, rule, whole)
+    join(entries, keys_of, lambda table, order: match_ids(table, order, _RULES[rule]), store.folder, store.memory_bytes // 2)
+
+
 def taken_ids_error(source: str, count: int, example: str, rule: str) -> InputError:
-    way_out = (
-        "Several stored baskets have such an id, so it is not clear which to replace. "
-        "Pass --replace with --since and --until to replace that period, or --repeated-ids keep."
-        if rule
-        else "If these are corrections, pass --repeated-ids replace. If ids start again each day or till, pass "
-        "--repeated-ids keep. The data set remembers which."
-    )
     return InputError(
         f"{source} has {counted(count, 'basket')} whose id came before with other contents or with no time, such as "
-        f"{example}. Nothing was stored. {way_out}",
+        f"{example}. Nothing was stored. {_WAYS_OUT[rule]}",
         code=Code.REPEATED_BASKETS,
     )
 
@@ -71,12 +78,13 @@ def _first_id(entries: Sequence[Entry], mark: int) -> str:
     return shown_id(entry.segment.load_all(), int(entry.marked(mark).argmax()))
 
 
-def _keys(rule: str, _: Entry, baskets: Baskets) -> Keys:
+def _keys(rule: str, whole: bool, _: Entry, baskets: Baskets) -> Keys:
     assert baskets.ids is not None
     keys = hashes.of_texts(baskets.ids)
     # Where ids are used anew, only the same id at the same time can be the same basket.
     keys = hashes.with_times(keys, baskets) if rule == "keep" else keys
-    contents = hashes.of_contents(baskets, hashes.of_items(baskets))
+    items = hashes.of_items(baskets)
+    contents = hashes.of_contents(baskets, items) if whole else items
     return np.diff(baskets.ids.offsets) > 0, keys, hashes.of_texts(baskets.ids, 1), contents
 
 
@@ -91,9 +99,7 @@ def _overlapping_in_time(entries: Sequence[Entry]) -> list[Entry]:
 
 def _sharing_ids(store: Store, entries: Sequence[Entry]) -> list[Entry]:
     """Ids that rise are ruled out by their ranges, and others by their hashes, without reading a basket."""
-    heads = [entry.segment.head for entry in entries]
-    spans = [((len(head.first_id), head.first_id), (len(head.last_id), head.last_id)) for head in heads]
-    near = overlapping(entries, spans, [entry.source for entry in entries])
+    near = overlapping(entries, [entry.segment.id_range for entry in entries], [entry.source for entry in entries])
     incoming = [entry for entry in near if entry.source]
     if not incoming or sum(entry.segment.baskets for entry in incoming) * _BYTES_PER_PROBED_ID > store.memory_bytes:
         return near

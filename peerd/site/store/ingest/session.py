@@ -10,7 +10,8 @@ from peerd.errors import BadMessageError, Code, InputError, LimitError, PeerdErr
 from peerd.kernels.arrays import U64, Flags
 from peerd.kernels.repeats import Mark
 from peerd.mining.baskets import NO_TIME, Baskets
-from peerd.mining.window import Window
+from peerd.mining.texts import Texts
+from peerd.mining.window import DAY, Window
 from peerd.packing.baskets import BLOCK_BASKETS, compacted
 from peerd.records.datasets import REPEATED_ID_RULES, IngestPlan, IngestReport
 from peerd.site.identity.addresses import check_name
@@ -19,12 +20,17 @@ from peerd.site.store.catalog import Dataset, Ingest, Snapshot
 from peerd.site.store.change import Change, changing
 from peerd.site.store.database import DamageError, now
 from peerd.site.store.erasures import EVERY_DATASET, Erasures
-from peerd.site.store.ingest import overlaps
+from peerd.site.store.ingest import corrections, overlaps
+from peerd.site.store.ingest.emptied import EmptiedIds
 from peerd.site.store.ingest.grain import refuse_other_grain
 from peerd.site.store.ingest.join import Entry
 from peerd.site.store.ingest.repeated_ids import mark_repeated_ids, shown_id, taken_ids_error
-from peerd.site.store.segments import Segment
+from peerd.site.store.segments import Segment, Share, total_of
 from peerd.site.store.store import Store
+from peerd.wording import plain_time
+
+# A closure may be declared ahead, but a later date is a slip that would hide a late site until then.
+_MOST_DAYS_AHEAD = 31
 
 
 @dataclass
@@ -50,6 +56,7 @@ class IngestSession:
         self._erasures = self._read_erasures()
         self._sources: list[_Source] = []
         self._erased = 0
+        self._emptied = EmptiedIds()
 
     def close(self) -> None:
         """Deletes the files that the data set did not take."""
@@ -70,9 +77,15 @@ class IngestSession:
         source.ingest = source.ingest.plus(baskets, items)
         if len(self._erasures) and (erased := self._find_erased(baskets, items)).any():
             self._erased += int(erased.sum())
+            if baskets.ids is not None:
+                self._emptied.add(baskets.ids.take(np.flatnonzero(erased)))
             baskets, items = baskets.take(np.flatnonzero(~erased)), items[~erased]
         if len(baskets):
             source.segments.append(Segment.write(self._store.files.folder, compacted(baskets), 0, items))
+
+    def add_emptied(self, ids: Texts) -> None:
+        """The ids of rows that the input voids, as with a quantity of zero."""
+        self._emptied.add(ids)
 
     def commit(self, may_delete: int) -> IngestReport:
         """Stores nothing if that would delete more than `may_delete` baskets that the input does not bring back."""
@@ -83,8 +96,9 @@ class IngestSession:
                 raise PeerdError(
                     "something was erased during the ingest. Nothing was stored: run it again.", code=Code.BUSY
                 )
-            entries = self._compare(before)
-            report = self._report(before, entries)
+            self._check_complete_until(before)
+            entries, emptied = self._compare(before)
+            report = replace(self._report(before, entries, emptied), earliest=self._total.earliest, latest=self._total.latest)
             if unreadable or before.dataset.damaged:
                 report = replace(report, deleted=max(report.deleted, 1))
             if report.deleted > may_delete:
@@ -92,6 +106,18 @@ class IngestSession:
             with changing(store, before) as change:
                 after = self._apply(change, entries)
         return replace(report, stored=True, baskets=after.baskets, snapshot=after.number)
+
+    @property
+    def _total(self) -> Share:
+        return total_of(segment.total for source in self._sources for segment in source.segments)
+
+    def _check_complete_until(self, before: Snapshot) -> None:
+        until, present = self._plan.complete_until, max(now(), before.latest or 0, self._total.latest or 0)
+        if until is not None and until > present + _MOST_DAYS_AHEAD * DAY:
+            raise InputError(
+                f"--complete-until {plain_time(until)} is over {_MOST_DAYS_AHEAD} days ahead of today and of the "
+                "latest basket. Nothing was stored."
+            )
 
     def _snapshot(self) -> tuple[Snapshot, bool]:
         """And whether its catalogue is too damaged to read. Only a replace of everything goes ahead then."""
@@ -141,24 +167,33 @@ class IngestSession:
         """Whether an input without this field could not be held against the erasures."""
         return field in self._stored_fields and bool(self._erasures.has(self._erasures.marker(scope, field))[0])
 
-    def _compare(self, before: Snapshot) -> list[Entry]:
-        """Marks what each basket is to the others, or raises."""
+    def _compare(self, before: Snapshot) -> tuple[list[Entry], int]:
+        """Marks what each basket is to the others, or raises. Also counts the stored ones that the input empties."""
         plan, inputs = self._plan, [source.ingest for source in self._sources]
         stored = [Entry(segment, 0, self._outgoing(segment)) for segment in before.segments]
         incoming = [Entry(one, number) for number, source in enumerate(self._sources, 1) for one in source.segments]
         # A damaged segment cannot be compared, and must not keep a replace from mending the data set.
         entries = [entry for entry in stored if entry.outgoing is not True or _is_sound(entry.segment)] + incoming
-        if not plan.again:
+        if not plan.allow_mixed_grains:
             staying = [entry.segment for entry in stored if entry.outgoing is not True]
             refuse_other_grain(staying, before.grain, [entry.segment for entry in incoming], plan.grain)
-            mark_repeated_ids(self._store, entries, self._rule, [ingest.source for ingest in inputs])
+        emptied = 0 if plan.again else self._compare_ids(entries)
         if plan.replace or not plan.again:
             overlaps.mark_lookalikes(self._store, entries)
         known = cache(lambda: self._stored_ingests(before))
         for number, ingest in enumerate(() if plan.again else inputs, 1):
             overlaps.refuse_overlap_in_time(entries, number, ingest.source)
             overlaps.refuse_overlap_without_times(entries, number, inputs, known, self._rule)
-        return stored + incoming
+        return stored + incoming, emptied
+
+    def _compare_ids(self, entries: list[Entry]) -> int:
+        mark_repeated_ids(self._store, entries, self._rule, [source.ingest.source for source in self._sources])
+        corrections.refuse_lost_fields(entries)
+        start, end, days = self._total.earliest, self._total.latest, Window()
+        if start is not None and end is not None:
+            corrections.refuse_cut_baskets(entries, start)
+            days = Window(start // DAY * DAY, (end // DAY + 1) * DAY)
+        return self._emptied.mark(self._store, entries, days, self._rule)
 
     def _outgoing(self, segment: Segment) -> Flags | bool:
         if not self._window:
@@ -171,7 +206,7 @@ class IngestSession:
         span = segment.earliest, segment.latest
         return self._window.touches(*span) and (self._window.holds(*span) or self._window.inside(segment.times()))
 
-    def _report(self, before: Snapshot, entries: list[Entry]) -> IngestReport:
+    def _report(self, before: Snapshot, entries: list[Entry], emptied: int) -> IngestReport:
         incoming = [entry for entry in entries if entry.source]
         unchanged = sum(entry.count(Mark.SKIPPED | Mark.SAME) for entry in incoming)
         replaced = sum(entry.count(Mark.CHANGED) for entry in incoming)
@@ -181,9 +216,9 @@ class IngestSession:
             for entry in entries
             if entry.outgoing is not False
         )
-        if before.baskets + new - deleted > limits.MAX_BASKETS:
+        if before.baskets + new - deleted - emptied > limits.MAX_BASKETS:
             raise LimitError(f"a data set holds at most {limits.MAX_BASKETS:,} baskets. Use another, or drop old ones.")
-        return IngestReport(False, new, unchanged, replaced, self._erased, deleted, 0, before.baskets, before.number)
+        return IngestReport(False, new, unchanged, replaced, self._erased, deleted, 0, before.baskets, before.number, emptied)
 
     def _apply(self, change: Change, entries: list[Entry]) -> Snapshot:
         plan, before = self._plan, change.before

@@ -1,0 +1,57 @@
+"""Refuses an overlap that neither ids nor exact times show: the seconds were lost, the zone differs, or a column is new.
+
+Take the baskets whose items occur once on the days that the input and the data set share. Between independent sales, at
+most 1/e of one side's occur once on the other side too, however few products there are. In a repeat nearly all do.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from peerd.kernels.arrays import I64, U64
+from peerd.mining.window import DAY
+from peerd.site.store import hashes
+from peerd.site.store.ingest.join import Entry
+
+# Chance passes this share plus this number less than once in a hundred times at its worst.
+_SHARE, _MARGIN = 0.6, 2
+_MOST_COMPARED = 1 << 20
+
+
+def repeats_at_other_times(own: Sequence[Entry], earlier: Sequence[Entry]) -> I64 | None:
+    """The days that they share, if `own` repeats the baskets of `earlier` on them."""
+    own = [entry for entry in own if _reach(entry)]
+    reaches = [reach for entry in own if (reach := _reach(entry))]
+    start, end = min((first for first, _ in reaches), default=0), max((last for _, last in reaches), default=-1)
+    earlier = [entry for entry in earlier if (reach := _reach(entry)) and reach[0] <= end and reach[1] >= start]
+    if not own or not earlier:
+        return None
+    days = np.intersect1d(_days(own), _days(earlier))
+    # Sampling by the items keeps or drops all of a basket's likes together.
+    one_in = 1 + sum(entry.segment.baskets for entry in (*own, *earlier)) // _MOST_COMPARED
+    singles = [_singles(side, days, one_in) for side in (own, earlier)] if len(days) else []
+    if singles and len(np.intersect1d(*singles)) >= _SHARE * min(map(len, singles)) + _MARGIN:
+        return days
+    return None
+
+
+def _reach(entry: Entry) -> tuple[int, int] | None:
+    """A time at midnight may be a date, which stands for its whole day."""
+    span = entry.times()
+    if span is None or not entry.unsettled().any():
+        return None
+    return span[0], span[1] if span[1] % DAY else span[1] + DAY - 1
+
+
+def _days(entries: Sequence[Entry]) -> I64:
+    return np.concatenate([np.unique(entry.segment.times()[entry.unsettled()] // DAY) for entry in entries])
+
+
+def _singles(entries: Sequence[Entry], days: I64, one_in: int) -> U64:
+    pieces = [np.empty(0, np.uint64)]
+    for entry in entries:
+        if (chosen := entry.unsettled() & np.isin(entry.segment.times() // DAY, days)).any():
+            items = hashes.of_items(entry.segment.load())[chosen]
+            pieces.append(items[items % np.uint64(one_in) == 0])
+    distinct, counts = np.unique(np.concatenate(pieces), return_counts=True)
+    return distinct[counts == 1]
