@@ -374,5 +374,9 @@ def test_retention_drops_old_baskets_and_rounds(own_site):
     wait_until(lambda: size_of(site, "default") == 31 and len(site.client.rounds()) == 1)
     assert (size_of(site, "timeless"), site.client.rounds()[0].state) == (120, State.DONE)
     assert found(site.mine(3)) == brute.itemsets(LISTS[:31], 3)
+    with pytest.raises(PeerdError, match="keeps baskets only from"):
+        site.mine(3, since=today - 31 * DAY)
+    for window in {"since": today - 30 * DAY}, {"since": 0, "allow_behind": True}:
+        assert found(site.mine(3, **window)) == brute.itemsets(LISTS[:31], 3)
     report = site.ingest(replace(brute.as_baskets(MORE[:2]), times=today + 1 - np.array([0, 40]) * DAY))
     assert (report.new, report.expired, report.baskets) == (2, 1, 32)

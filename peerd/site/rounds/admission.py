@@ -23,6 +23,7 @@ from peerd.site.rounds.extent import extent_of
 from peerd.site.store import sketches
 from peerd.site.store.catalog import Snapshot
 from peerd.site.store.database import now
+from peerd.site.store.retention import check_kept
 from peerd.wording import shown
 
 _SEGMENTS_COMPARED = 8
@@ -66,6 +67,8 @@ def admit_round(
     policy.check_question(question)
     snapshot = until_end.enter_context(site.store.pinned(question.dataset))
     _check_columns(snapshot, query, protocol.hides_sites)
+    if not query.allow_behind:
+        check_kept(query.since, site.config.settings().keep_baskets_days)
     grain = DeclaredGrain(**vars(snapshot.grain)) if snapshot.grain else DeclaredGrain()
     selection = replace(query.selection, roll_up=accepted(grain.digest))
     if selection.roll_up and not query.allow_mixed_grains:
