@@ -68,7 +68,14 @@ def command(
     window = read_window(since, until)
     complete = None if complete_until is None else read_time(complete_until, "--complete-until")
     plan = IngestPlan(
-        check_name(dataset, "--dataset"), replace, window.since, window.until, again, repeated_ids or "", complete, allow_mixed_grains=allow_mixed_grains
+        check_name(dataset, "--dataset"),
+        replace,
+        window.since,
+        window.until,
+        again,
+        repeated_ids or "",
+        complete,
+        allow_mixed_grains=allow_mixed_grains,
     )
 
     def ask(report: IngestReport) -> None:

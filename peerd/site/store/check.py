@@ -8,7 +8,7 @@ from sqlite3 import Connection
 
 from peerd.errors import Code, PeerdError
 from peerd.records.rounds import State
-from peerd.site.store import catalog, sketches, format_1, migrations, rounds
+from peerd.site.store import catalog, format_1, migrations, rounds, sketches
 from peerd.site.store.database import DamageError, Database
 from peerd.site.store.erasures import Erasures
 from peerd.site.store.segment_files import locked

@@ -169,8 +169,10 @@ def _erase(store: Store, request: DropRequest) -> Dropped:
     unsearched = sum(segment.baskets for segment in segments if column not in segment.fields)
     if segments and not any(column in segment.fields for segment in segments):
         option = "--customer-column" if request.customers else "--basket-column"
-        raise InputError(f"these baskets were stored without {option}, so none can be found. "
- "Nothing was erased. Ingest them anew with it, then erase again.")
+        raise InputError(
+            f"these baskets were stored without {option}, so none can be found. "
+            "Nothing was erased. Ingest them anew with it, then erase again."
+        )
     digests = (
         [erasures.of_customers(request.dataset, wanted), erasures.marker(request.dataset, column)]
         if request.customers

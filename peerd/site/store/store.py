@@ -124,7 +124,9 @@ class Store:
         """Where ingests disagree, the latest wins. Older segments are read only for the names that still lack one."""
         labels: dict[str, str] = {}
         with self._pinned(dataset) as snapshot:
-            labelled = sorted((one for one in snapshot.segments if "labels" in one.fields), key=attrgetter("total.ingest"))
+            labelled = sorted(
+                (one for one in snapshot.segments if "labels" in one.fields), key=attrgetter("total.ingest")
+            )
             wanted = list(set(names)) if labelled else []
             name_hashes, lacking = hashes.of_texts(Texts.of(wanted)), np.arange(len(wanted))
             while labelled and len(lacking):

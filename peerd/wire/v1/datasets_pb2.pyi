@@ -55,19 +55,22 @@ class IngestPlan(_message.Message):
     COMPLETE_UNTIL_FIELD_NUMBER: _builtins.int
     READ_OPTIONS_FIELD_NUMBER: _builtins.int
     GRAIN_FIELD_NUMBER: _builtins.int
+    ALLOW_MIXED_GRAINS_FIELD_NUMBER: _builtins.int
     dataset: _builtins.str
     replace: _builtins.bool
     """Whether the input takes the place of the data set's baskets in [since, until), or of all if neither is set."""
     since: _builtins.int
     until: _builtins.int
     again: _builtins.bool
-    """Whether to store every basket, though it seems to repeat another or to be of another grain."""
+    """Whether to store every basket, though it seems to repeat another."""
     repeated_ids: _builtins.str
     """"replace" or "keep": the data set's rule, from now on, for an id that comes again with other contents."""
     complete_until: _builtins.int
     """The data set lacks no basket before this time."""
     read_options: _builtins.str
     """How the input was read, for the next ingest. The daemon only keeps it. Absent leaves what it has."""
+    allow_mixed_grains: _builtins.bool
+    """Whether to store items that seem to be of another grain than the data set's."""
     @_builtins.property
     def grain(self) -> Global___Grain: ...
     def __init__(
@@ -82,10 +85,11 @@ class IngestPlan(_message.Message):
         complete_until: _builtins.int | None = ...,
         read_options: _builtins.str | None = ...,
         grain: Global___Grain | None = ...,
+        allow_mixed_grains: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_complete_until", b"_complete_until", "_read_options", b"_read_options", "_since", b"_since", "_until", b"_until", "complete_until", b"complete_until", "grain", b"grain", "read_options", b"read_options", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_complete_until", b"_complete_until", "_read_options", b"_read_options", "_since", b"_since", "_until", b"_until", "again", b"again", "complete_until", b"complete_until", "dataset", b"dataset", "grain", b"grain", "read_options", b"read_options", "repeated_ids", b"repeated_ids", "replace", b"replace", "since", b"since", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_complete_until", b"_complete_until", "_read_options", b"_read_options", "_since", b"_since", "_until", b"_until", "again", b"again", "allow_mixed_grains", b"allow_mixed_grains", "complete_until", b"complete_until", "dataset", b"dataset", "grain", b"grain", "read_options", b"read_options", "repeated_ids", b"repeated_ids", "replace", b"replace", "since", b"since", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__complete_until: _TypeAlias = _typing.Literal["complete_until"]  # noqa: Y015
     _WhichOneofArgType__complete_until: _TypeAlias = _typing.Literal["_complete_until", b"_complete_until"]  # noqa: Y015
@@ -138,12 +142,15 @@ class IngestStep(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     BLOCK_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
+    EMPTIED_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """For people: where the blocks that follow came from. The daemon never opens it."""
     commit: _builtins.int
     """Stores it all, unless a replace would delete more than this many baskets that the input does not bring back. The
     reply then has `stored` unset, and the caller may commit again with a higher number, or cancel.
     """
+    emptied: _builtins.bytes
+    """Texts: the ids of rows that the input voids. If it has no basket with such an id, that corrects one to nothing."""
     @_builtins.property
     def plan(self) -> Global___IngestPlan: ...
     @_builtins.property
@@ -170,17 +177,22 @@ class IngestStep(_message.Message):
         source: _builtins.str | None = ...,
         block: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         commit: _builtins.int | None = ...,
+        emptied: _builtins.bytes | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_commit", b"_commit", "_source", b"_source", "commit", b"commit", "plan", b"plan", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_commit", b"_commit", "_emptied", b"_emptied", "_source", b"_source", "commit", b"commit", "emptied", b"emptied", "plan", b"plan", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_commit", b"_commit", "_source", b"_source", "block", b"block", "commit", b"commit", "plan", b"plan", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_commit", b"_commit", "_emptied", b"_emptied", "_source", b"_source", "block", b"block", "commit", b"commit", "emptied", b"emptied", "plan", b"plan", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__commit: _TypeAlias = _typing.Literal["commit"]  # noqa: Y015
     _WhichOneofArgType__commit: _TypeAlias = _typing.Literal["_commit", b"_commit"]  # noqa: Y015
+    _WhichOneofReturnType__emptied: _TypeAlias = _typing.Literal["emptied"]  # noqa: Y015
+    _WhichOneofArgType__emptied: _TypeAlias = _typing.Literal["_emptied", b"_emptied"]  # noqa: Y015
     _WhichOneofReturnType__source: _TypeAlias = _typing.Literal["source"]  # noqa: Y015
     _WhichOneofArgType__source: _TypeAlias = _typing.Literal["_source", b"_source"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__commit) -> _WhichOneofReturnType__commit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__emptied) -> _WhichOneofReturnType__emptied | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__source) -> _WhichOneofReturnType__source | None: ...
 
@@ -199,6 +211,9 @@ class IngestReport(_message.Message):
     EXPIRED_FIELD_NUMBER: _builtins.int
     BASKETS_FIELD_NUMBER: _builtins.int
     SNAPSHOT_FIELD_NUMBER: _builtins.int
+    EMPTIED_FIELD_NUMBER: _builtins.int
+    EARLIEST_FIELD_NUMBER: _builtins.int
+    LATEST_FIELD_NUMBER: _builtins.int
     stored: _builtins.bool
     new: _builtins.int
     """The input's baskets are these four: new; there already; in the place of others; and left out as erased."""
@@ -212,6 +227,11 @@ class IngestReport(_message.Message):
     baskets: _builtins.int
     """The data set afterwards or, if nothing was stored, as it is."""
     snapshot: _builtins.int
+    emptied: _builtins.int
+    """Stored baskets that the input corrects to nothing."""
+    earliest: _builtins.int
+    """The times of the input's first and last baskets, if any has one."""
+    latest: _builtins.int
     def __init__(
         self,
         *,
@@ -224,12 +244,22 @@ class IngestReport(_message.Message):
         expired: _builtins.int = ...,
         baskets: _builtins.int = ...,
         snapshot: _builtins.int = ...,
+        emptied: _builtins.int = ...,
+        earliest: _builtins.int | None = ...,
+        latest: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_earliest", b"_earliest", "_latest", b"_latest", "earliest", b"earliest", "latest", b"latest"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baskets", b"baskets", "deleted", b"deleted", "erased", b"erased", "expired", b"expired", "new", b"new", "replaced", b"replaced", "snapshot", b"snapshot", "stored", b"stored", "unchanged", b"unchanged"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_earliest", b"_earliest", "_latest", b"_latest", "baskets", b"baskets", "deleted", b"deleted", "earliest", b"earliest", "emptied", b"emptied", "erased", b"erased", "expired", b"expired", "latest", b"latest", "new", b"new", "replaced", b"replaced", "snapshot", b"snapshot", "stored", b"stored", "unchanged", b"unchanged"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__earliest: _TypeAlias = _typing.Literal["earliest"]  # noqa: Y015
+    _WhichOneofArgType__earliest: _TypeAlias = _typing.Literal["_earliest", b"_earliest"]  # noqa: Y015
+    _WhichOneofReturnType__latest: _TypeAlias = _typing.Literal["latest"]  # noqa: Y015
+    _WhichOneofArgType__latest: _TypeAlias = _typing.Literal["_latest", b"_latest"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__earliest) -> _WhichOneofReturnType__earliest | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__latest) -> _WhichOneofReturnType__latest | None: ...
 
 Global___IngestReport: _TypeAlias = IngestReport  # noqa: Y015
 

@@ -1,4 +1,4 @@
-"""Refuses corrections that would lose part of the baskets they replace, where the export or the options are the cause."""
+"""Refuses corrections that would lose part of the baskets they replace, through the export or the options."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice

@@ -29,7 +29,7 @@ class EmptiedIds:
             self._ends += [(len(end), end) for end in first_and_last(ids)]
 
     def mark(self, store: Store, entries: Sequence[Entry], days: Window, rule: str) -> int:
-        """Marks the stored baskets that go, and counts them. A return that quotes a sale before `days` corrects none."""
+        """Marks the stored baskets that go, and counts them. A return of a sale outside `days` corrects none."""
         if not self._hashes or rule == "keep":
             return 0
         ids, count = np.unique(np.concatenate(self._hashes)), 0

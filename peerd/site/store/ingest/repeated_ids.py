@@ -57,7 +57,13 @@ def mark_repeated_ids(store: Store, entries: Sequence[Entry], rule: str, sources
 def _match(store: Store, entries: Sequence[Entry], rule: str, whole: bool) -> None:
     """Compares the `whole` contents, or only the items."""
     keys_of = partial(_keys, rule, whole)
-    join(entries, keys_of, lambda table, order: match_ids(table, order, _RULES[rule]), store.folder, store.memory_bytes // 2)
+    join(
+        entries,
+        keys_of,
+        lambda table, order: match_ids(table, order, _RULES[rule]),
+        store.folder,
+        store.memory_bytes // 2,
+    )
 
 
 def taken_ids_error(source: str, count: int, example: str, rule: str) -> InputError:

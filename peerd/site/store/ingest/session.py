@@ -98,7 +98,9 @@ class IngestSession:
                 )
             self._check_complete_until(before)
             entries, emptied = self._compare(before)
-            report = replace(self._report(before, entries, emptied), earliest=self._total.earliest, latest=self._total.latest)
+            report = replace(
+                self._report(before, entries, emptied), earliest=self._total.earliest, latest=self._total.latest
+            )
             if unreadable or before.dataset.damaged:
                 report = replace(report, deleted=max(report.deleted, 1))
             if report.deleted > may_delete:
@@ -218,7 +220,9 @@ class IngestSession:
         )
         if before.baskets + new - deleted - emptied > limits.MAX_BASKETS:
             raise LimitError(f"a data set holds at most {limits.MAX_BASKETS:,} baskets. Use another, or drop old ones.")
-        return IngestReport(False, new, unchanged, replaced, self._erased, deleted, 0, before.baskets, before.number, emptied)
+        return IngestReport(
+            False, new, unchanged, replaced, self._erased, deleted, 0, before.baskets, before.number, emptied
+        )
 
     def _apply(self, change: Change, entries: list[Entry]) -> Snapshot:
         plan, before = self._plan, change.before

@@ -1,4 +1,4 @@
-"""Refuses an overlap that neither ids nor exact times show: the seconds were lost, the zone differs, or a column is new.
+"""Refuses an overlap that neither ids nor exact times show: the seconds were lost, or the zone differs.
 
 Take the baskets whose items occur once on the days that the input and the data set share. Between independent sales, at
 most 1/e of one side's occur once on the other side too, however few products there are. In a repeat nearly all do.
@@ -29,10 +29,8 @@ def repeats_at_other_times(own: Sequence[Entry], earlier: Sequence[Entry]) -> I6
     days = np.intersect1d(_days(own), _days(earlier))
     # Sampling by the items keeps or drops all of a basket's likes together.
     one_in = 1 + sum(entry.segment.baskets for entry in (*own, *earlier)) // _MOST_COMPARED
-    singles = [_singles(side, days, one_in) for side in (own, earlier)] if len(days) else []
-    if singles and len(np.intersect1d(*singles)) >= _SHARE * min(map(len, singles)) + _MARGIN:
-        return days
-    return None
+    new, old = (_singles(side, days, one_in) for side in (own, earlier))
+    return days if len(np.intersect1d(new, old)) >= _SHARE * min(len(new), len(old)) + _MARGIN else None
 
 
 def _reach(entry: Entry) -> tuple[int, int] | None:
@@ -54,4 +52,5 @@ def _singles(entries: Sequence[Entry], days: I64, one_in: int) -> U64:
             items = hashes.of_items(entry.segment.load())[chosen]
             pieces.append(items[items % np.uint64(one_in) == 0])
     distinct, counts = np.unique(np.concatenate(pieces), return_counts=True)
-    return distinct[counts == 1]
+    singles: U64 = distinct[counts == 1]
+    return singles
