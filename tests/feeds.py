@@ -67,7 +67,7 @@ class Model:
 
     def ingest(self, sources, plan):
         """Gives how many were new, unchanged, replaced, erased and deleted."""
-        rule, tally = plan.repeated_ids or self.rule, Counter()
+        rule, tally, emptied, brought = plan.repeated_ids or self.rule, Counter(), set(), set()
 
         def key(sale):
             return (sale.id, sale.time) if rule == "keep" else sale.id
@@ -81,9 +81,12 @@ class Model:
             erased_id = rule != "keep" and any(sale.id == id for id, _ in self.erased)
             if sale.customer in self.erased_customers or (sale.id, sale.time) in self.erased or (erased_id and rule):
                 tally["erased"] += 1
-            elif erased_id:
+                emptied |= {sale.id} if rule != "keep" else set()
+                continue
+            brought.add(sale.id)
+            if erased_id:
                 raise AmbiguousError
-            elif sale in live:
+            if sale in live:
                 tally["unchanged"] += 1
             elif taken and rule != "keep":
                 if not rule or len(taken) > 1:
@@ -95,7 +98,10 @@ class Model:
                 outgoing = [other for other in outgoing if other is not old]
                 tally["new" if not old else "unchanged" if old == sale else "replaced"] += 1
                 live.append(sale)
-        self.sales, self.rule = live, rule
+        emptied -= brought
+        if not rule and any(sale.id in emptied for sale in live):
+            raise AmbiguousError
+        self.sales, self.rule = [sale for sale in live if sale.id not in emptied], rule
         return *(tally[name] for name in ("new", "unchanged", "replaced", "erased")), len(outgoing)
 
     def drop(self, test, erase=False):

@@ -29,7 +29,7 @@ class EmptiedIds:
             self._ends += [(len(end), end) for end in first_and_last(ids)]
 
     def mark(self, store: Store, entries: Sequence[Entry], days: Window, rule: str) -> int:
-        """Marks the stored baskets that go, and counts them. A return of a sale outside `days` corrects none."""
+        """Marks the stored baskets with these ids, but for those with a time outside `days`, and counts them."""
         if not self._hashes or rule == "keep":
             return 0
         ids, count = np.unique(np.concatenate(self._hashes)), 0
@@ -46,7 +46,7 @@ class EmptiedIds:
             assert baskets.ids is not None
             times = hashes.times_of(baskets)
             going = np.isin(hashes.of_texts(baskets.ids), ids) & ((times == NO_TIME) | days.inside(times))
-            going &= ~np.asarray(entry.outgoing)
+            going &= entry.unsettled()
             if going.any() and not rule:
                 raise taken_ids_error("the input", int(going.sum()), shown_id(baskets, int(going.argmax())), rule)
             entry.mark(going, Mark.MATCHED | Mark.REMOVED)

@@ -56,7 +56,7 @@ class IngestSession:
         self._erasures = self._read_erasures()
         self._sources: list[_Source] = []
         self._erased = 0
-        self._emptied = EmptiedIds()
+        self._voided_ids, self._erased_ids = EmptiedIds(), EmptiedIds()
 
     def close(self) -> None:
         """Deletes the files that the data set did not take."""
@@ -78,14 +78,14 @@ class IngestSession:
         if len(self._erasures) and (erased := self._find_erased(baskets, items)).any():
             self._erased += int(erased.sum())
             if baskets.ids is not None:
-                self._emptied.add(baskets.ids.take(np.flatnonzero(erased)))
+                self._erased_ids.add(baskets.ids.take(np.flatnonzero(erased)))
             baskets, items = baskets.take(np.flatnonzero(~erased)), items[~erased]
         if len(baskets):
             source.segments.append(Segment.write(self._store.files.folder, compacted(baskets), 0, items))
 
     def add_emptied(self, ids: Texts) -> None:
         """The ids of rows that the input voids, as with a quantity of zero."""
-        self._emptied.add(ids)
+        self._voided_ids.add(ids)
 
     def commit(self, may_delete: int) -> IngestReport:
         """Stores nothing if that would delete more than `may_delete` baskets that the input does not bring back."""
@@ -195,7 +195,9 @@ class IngestSession:
         if start is not None and end is not None:
             corrections.refuse_cut_baskets(entries, start)
             days = Window(start // DAY * DAY, (end // DAY + 1) * DAY)
-        return self._emptied.mark(self._store, entries, days, self._rule)
+        # A return that quotes a sale of another day corrects none.
+        emptied = (self._voided_ids, days), (self._erased_ids, Window())
+        return sum(ids.mark(self._store, entries, window, self._rule) for ids, window in emptied)
 
     def _outgoing(self, segment: Segment) -> Flags | bool:
         if not self._window:
