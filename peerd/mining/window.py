@@ -10,6 +10,8 @@ from peerd.kernels.arrays import I64, Flags
 from peerd.mining.baskets import NO_TIME, Baskets
 
 DAY = 86_400_000_000
+LONGEST_VISIT = DAY // 4
+"""How far apart in time the rows of one basket are expected to lie at most."""
 
 
 @dataclass(frozen=True)

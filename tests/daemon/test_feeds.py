@@ -103,7 +103,8 @@ def test_ids_that_start_again_each_day_are_kept_but_a_day_counts_once(shop):
 
 def test_where_ids_start_again_a_file_of_several_days_does_not_merge_their_baskets(shop):
     week = days(0, 3, restart_ids=True)
-    assert "'sold', with a further --basket-column" in shop.ingest(week, *TIMED, "--repeated-ids=keep", status=2)
+    for rule in [], ["--repeated-ids=keep"]:
+        assert "further --basket-column" in shop.ingest(week, *TIMED, *rule, status=2)
     assert "120 new" in shop.ingest(week, *TIMED, "--repeated-ids=keep", "--basket-column=sold")
 
 
@@ -182,7 +183,9 @@ def test_a_correction_that_leaves_nothing_deletes_the_basket_but_a_later_return_
         return shop.run("ingest", shop.folder / "lines.csv", *options, status=status)
 
     rows = [f"{number},p{number},2024-01-01,c{number},1" for number in range(5)]
-    assert "from 2024-01-01 to 2024-01-01" in ingest(*rows, options=[*TIMED, "--customer-column=customer"])
+    assert "from 2024-01-01 to 2024-01-01" in ingest(
+        *rows, options=[*TIMED, "--customer-column=customer", "--quantity-column=qty"]
+    )
     void = "0,p0,2024-01-01,c0,0", "1,p9,2024-01-01,c1,0", *rows[1:]
     assert "such as '0'" in ingest(*void, status=2)
     assert "Deleted 1 basket that the input empties" in ingest(*void, options=["--repeated-ids=replace"])

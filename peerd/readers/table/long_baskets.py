@@ -5,14 +5,13 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels.arrays import U32
 from peerd.mining.baskets import Baskets
-from peerd.mining.window import DAY
+from peerd.mining.window import LONGEST_VISIT
 from peerd.readers.options import ReadOptions
 from peerd.readers.table.batches import Table
 from peerd.readers.table.parsed_rows import ParsedRows
 from peerd.readers.table.plan import Plan
 from peerd.wording import shown
 
-_LONGEST_VISIT = DAY // 4
 _MIN_LONG_BASKETS = 5
 _ROWS_PER_STEP = 1 << 16
 
@@ -31,7 +30,7 @@ class LongBaskets:
         is_long = np.zeros(len(baskets), bool)
         for start in range(0, len(rows), _ROWS_PER_STEP):
             step = np.s_[start : start + _ROWS_PER_STEP]
-            late = start + np.flatnonzero(rows.times[step] > baskets.times.take(basket_of_row[step]) + _LONGEST_VISIT)
+            late = start + np.flatnonzero(rows.times[step] > baskets.times.take(basket_of_row[step]) + LONGEST_VISIT)
             is_long[basket_of_row[late]] = True
             if len(late) and not self._example:
                 row = int(late[0])

@@ -8,13 +8,12 @@ import numpy as np
 from peerd.errors import Code, InputError
 from peerd.kernels.repeats import Mark
 from peerd.mining.baskets import ID_SEPARATOR, Baskets
-from peerd.mining.window import DAY, Window
+from peerd.mining.window import LONGEST_VISIT, Window
 from peerd.packing.baskets import KEPT_PREFIX
 from peerd.site.store.ingest.join import Entry
 from peerd.wording import plain_time, shown
 
 _OPTIONS = {"times": "--time-column", "customers": "--customer-column", "amounts": "--value-column"}
-_LONGEST_VISIT = DAY // 4
 _COMPARED_AT_THE_START = 200
 _IF_MEANT = "If that is meant, pass --replace, with --since and --until for a period."
 
@@ -36,9 +35,9 @@ def refuse_lost_fields(entries: Sequence[Entry]) -> None:
 def refuse_cut_baskets(entries: Sequence[Entry], start: int) -> None:
     """An export that starts between two rows of a basket has only its last items. `start` is its earliest time."""
     stored = [entry for entry in entries if not entry.source]
-    before = dict(_first_baskets(stored, Mark.REMOVED, Window(start - _LONGEST_VISIT, start)))
+    before = dict(_first_baskets(stored, Mark.REMOVED, Window(start - LONGEST_VISIT, start)))
     incoming = [entry for entry in entries if entry.source and before]
-    for basket_id, items in _first_baskets(incoming, Mark.CHANGED, Window(start, start + _LONGEST_VISIT)):
+    for basket_id, items in _first_baskets(incoming, Mark.CHANGED, Window(start, start + LONGEST_VISIT)):
         if items < before.get(basket_id, set()):
             raise InputError(
                 f"the input starts at {plain_time(start)} and has only some items of the basket "
