@@ -71,6 +71,27 @@ cdef inline const uint8_t* closing_quote(const uint8_t* opening, const uint8_t* 
         at += 2
 
 
+cdef inline const uint8_t* skip_regular_rows(const uint8_t* at, const uint8_t* end, uint8_t separator) noexcept nogil:
+    """The start of a late row, found 64 bytes at a time by the parity of quotes. It stops at a quote inside a field."""
+    cdef const uint8_t* row = at
+    cdef uint64_t quotes, line_ends, bounds, inside, was_inside = 0, was_bound = 1
+    cdef int step
+    while at + 64 <= end:
+        inside = quotes = byte_mask64(at, QUOTE)
+        line_ends = byte_mask64(at, LF)
+        bounds = quotes | line_ends | byte_mask64(at, separator)
+        for step in range(6):
+            inside ^= inside << (1 << step)
+        inside ^= was_inside
+        if quotes & inside & ~(bounds << 1 | was_bound):
+            break
+        if line_ends & ~inside:
+            row = at + lowest_bit(line_ends & ~inside) + 1
+        was_inside, was_bound = 0 - (inside >> 63), bounds >> 63
+        at += 64
+    return row
+
+
 cdef inline int read_quoted(Cursor* cursor, vector[uint8_t]* unquoted) except -1 nogil:
     """Reads a field that starts with a quote. Returns 0 if its quotes are literal text, as in `"Best" tea`."""
     cdef const uint8_t* closing = closing_quote(cursor.at, cursor.end)
@@ -105,6 +126,25 @@ cdef inline int read_quoted(Cursor* cursor, vector[uint8_t]* unquoted) except -1
     return 1
 
 
+cdef inline bint read_simply_quoted(Cursor* cursor) noexcept nogil:
+    """Reads a quoted field in place, if it holds no quote, line end or leading space. Most quoted fields are such."""
+    cdef const uint8_t* at = cursor.at + 1
+    cdef uint64_t word, found
+    while True:
+        word = load_word(at)
+        found = bytes_below(word ^ (0x0101010101010101ULL * QUOTE), 1) | bytes_below(word, CR + 1)
+        if found:
+            break
+        at += 8
+    at += lowest_bit(found) >> 3
+    if at[0] != QUOTE or cursor.at[1] <= SPACE or not (at[1] == cursor.separator or ends_line(at[1])):
+        return False
+    cursor.field = cursor.at + 1
+    cursor.length = at - cursor.field
+    cursor.at = at + 1
+    return True
+
+
 cdef inline void skip_line_end(Cursor* cursor) noexcept nogil:
     cursor.at += 1 + (cursor.at[0] == CR and cursor.at + 1 < cursor.end and cursor.at[1] == LF)
     cursor.line += 1
@@ -114,7 +154,7 @@ cdef inline int read_field(Cursor* cursor, vector[uint8_t]* unquoted) except -1 
     """Sets `field` and `length`, trimmed. Returns 1 if another field follows, and 0 at the row's end or on an error."""
     while is_whitespace(cursor.at[0], cursor.separator):
         cursor.at += 1
-    if cursor.at[0] != QUOTE or not read_quoted(cursor, unquoted):
+    if cursor.at[0] != QUOTE or not (read_simply_quoted(cursor) or read_quoted(cursor, unquoted)):
         cursor.field = cursor.at
         cursor.at = field_end(cursor.at, cursor.separator)
         cursor.length = cursor.at - cursor.field

@@ -7,7 +7,7 @@ from libcpp.vector cimport vector
 from bits cimport lowest_bit, prefetch
 from fields cimport (
     CR, EXTRA_FIELD, LF, NO_ERROR, QUOTE, SPACE, Cursor, bytes_below, closing_quote, ends_line, field_end,
-    is_whitespace, skip_line_end, scan_plain_row, read_field,
+    is_whitespace, skip_line_end, skip_regular_rows, scan_plain_row, read_field,
 )
 from runtime cimport spend, to_array
 from string_table cimport Slot, StringTable, close_table, find_string, slot_index, load_word, open_table, short_key
@@ -100,6 +100,8 @@ def rows_end(const uint8_t[::1] text, size_t start, size_t stop, uint8_t separat
     cdef const uint8_t* quote
     cdef const uint8_t* back
     with nogil:
+        if separator and memchr(at, QUOTE, end - at):
+            at = found = skip_regular_rows(at, end, separator)
         while at:
             quote = <const uint8_t*>memchr(at, QUOTE, end - at) if separator else NULL
             back = quote if quote else end

@@ -231,3 +231,17 @@ read(table, ReadOptions(basket_column="id", item_column="item"))
 print([name for name in ("pyarrow", "duckdb", "pandas", "rich") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_quoted_fields_read_the_same_wherever_a_chunk_ends(tmp_path, monkeypatch, seed):
+    for name in "FIRST_BYTES", "CHUNK_BYTES":
+        monkeypatch.setattr("peerd.readers.text.lines." + name, 300 + seed)
+    chance = random.Random(seed)
+    fields = {'"tea"': "tea", '" jam "': "jam", '"a\n,\nb"': "a\n,\nb", '"x""\ny"': 'x"\ny', "cola": "cola", '""': ""}
+    if seed % 2:
+        fields |= {'12" pizza': '12" pizza', ' "c\nd" ': "c\nd"}
+    rows = [['"tea"', *chance.choices(list(fields), k=chance.randrange(5))] for _ in range(500)]
+    path = saved(tmp_path, "b.csv", "".join(",".join(row) + chance.choice(["\n", "\r\n"]) for row in rows))
+    found = read_sets(path, layout="baskets", separator=",", header=False)
+    assert found == [{fields[field] for field in row} - {""} for row in rows]

@@ -30,7 +30,7 @@ def group_rows(
         basket_of_row, firsts = _number_baskets(rows.keys)
     else:
         basket_of_row, firsts = np.arange(len(rows), dtype=np.uint32), np.arange(len(rows))
-    items, amounts = _group_items(rows, basket_of_row, len(firsts), len(names))
+    items, amounts = _group_items(rows, basket_of_row, firsts, len(names))
     times = None
     if rows.times is not None:
         times = np.full(len(firsts), NO_TIME)
@@ -61,7 +61,11 @@ def _number_baskets(keys: Sequence[Cells]) -> tuple[U32, I64]:
     return basket_of_row, firsts
 
 
-def _group_items(rows: ParsedRows, basket_of_row: U32, baskets: int, names: int) -> tuple[Rows, I64 | None]:
+def _group_items(rows: ParsedRows, basket_of_row: U32, firsts: I64, names: int) -> tuple[Rows, I64 | None]:
+    baskets, codes = len(firsts), np.arange(names, dtype=np.uint32)
+    if rows.lengths is None and (basket_of_row[1:] >= basket_of_row[:-1]).all():
+        # Each basket's rows are adjacent, as in most exports.
+        return recoded_with_amounts(Rows(np.append(firsts, len(rows)), rows.items), codes, names, rows.amounts)
     if rows.lengths is not None:
         if baskets == len(rows):
             return Rows(offsets_of(rows.lengths), rows.items), None
@@ -70,7 +74,7 @@ def _group_items(rows: ParsedRows, basket_of_row: U32, baskets: int, names: int)
     if amounts is not None:
         amounts = amounts[group_by_row(basket_of_row, np.arange(len(amounts), dtype=np.uint32), baskets).values]
     grouped = group_by_row(basket_of_row, rows.items, baskets)
-    return recoded_with_amounts(grouped, np.arange(names, dtype=np.uint32), names, amounts)
+    return recoded_with_amounts(grouped, codes, names, amounts)
 
 
 def _joined(parts: Sequence[Cells]) -> Texts:
