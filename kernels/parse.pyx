@@ -1,7 +1,7 @@
 """Parses delimited text into dictionary codes. A chunk must end with a line end, followed by 64 bytes of padding."""
 
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memchr, memcpy
+from libc.string cimport memchr, memcpy, memset
 from libcpp.vector cimport vector
 
 from bits cimport lowest_bit, prefetch
@@ -10,7 +10,9 @@ from fields cimport (
     is_whitespace, skip_line_end, skip_regular_rows, scan_plain_row, read_field,
 )
 from runtime cimport spend, to_array
-from string_table cimport Slot, StringTable, close_table, find_string, slot_index, load_word, open_table, short_key
+from string_table cimport (
+    Slot, StringTable, close_table, find_string, slot_index, load_word, long_key, open_table, short_key,
+)
 
 import numpy as np
 
@@ -18,6 +20,7 @@ ctypedef const uint8_t* text_pointer
 
 cdef enum:
     CACHED_SLOTS = 1 << 17
+    ROWS_AHEAD = 64
 
 
 cdef class Vocabulary:
@@ -27,9 +30,15 @@ cdef class Vocabulary:
     cdef uint32_t rows
 
     def __cinit__(self):
-        cdef uint64_t empty = 0
         if not open_table(&self.table):
             raise MemoryError
+        self.clear()
+
+    def clear(self):
+        """Forgets the strings but keeps the memory, which would cost page faults and rehashing to grow again."""
+        cdef uint64_t empty = 0
+        memset(self.table.slots, 0, (self.table.mask + 1) * sizeof(Slot))
+        self.table.count = self.rows = 0
         find_string(&self.table, <uint8_t*>&empty, 0, 0)
 
     def __dealloc__(self):
@@ -55,11 +64,18 @@ cdef class Vocabulary:
         coded = np.empty(chosen.shape[0], np.uint32)
         cdef uint32_t[::1] codes = coded
         cdef uint32_t[::1] cache = np.full(offsets.shape[0] - 1, UINT32_MAX, np.uint32)
-        cdef uint64_t last = 0
+        cdef uint64_t key, last = 0
         cdef const uint8_t* item
-        cdef int64_t at, start, stop, spent = 0
+        cdef int64_t at, ahead, start, stop, spent = 0
         with nogil:
             for at in range(chosen.shape[0]):
+                ahead = at + ROWS_AHEAD
+                if self.table.mask > CACHED_SLOTS and ahead < chosen.shape[0] and chosen[ahead] != chosen[ahead - 1]:
+                    start, stop = offsets[chosen[ahead]], offsets[chosen[ahead] + 1]
+                    if cache[chosen[ahead]] == UINT32_MAX and start + 8 <= data.shape[0]:
+                        item = &data[start]
+                        key = short_key(item, stop - start, 0) if stop - start < 8 else long_key(item, stop - start, 0)
+                        prefetch(self.table.slots + slot_index(&self.table, key))
                 if cache[chosen[at]] == UINT32_MAX:
                     start, stop = offsets[chosen[at]], offsets[chosen[at] + 1]
                     while start < stop and data[start] <= SPACE:

@@ -120,17 +120,21 @@ cdef inline Slot* find_key(StringTable* table, uint64_t key, const uint8_t* stri
     return &table.slots[at]
 
 
-cdef inline Slot* find_long(StringTable* table, const uint8_t* string, size_t length, uint64_t kind) noexcept nogil:
+cdef inline uint64_t long_key(const uint8_t* string, size_t length, uint64_t kind) noexcept nogil:
     cdef uint64_t key = length * 0xD6E8FEB86659FD93ULL
     cdef size_t at = 0
-    cdef int64_t* bounds
     while at + 8 < length:
         key = (key ^ load_word(string + at)) * 0x9E3779B97F4A7C15ULL
         key ^= key >> 32
         at += 8
     key = (key ^ load_word(string + length - 8)) * 0x9E3779B97F4A7C15ULL
-    key = key >> 4 | (8 | kind) << 60
-    at = slot_index(table, key)
+    return key >> 4 | (8 | kind) << 60
+
+
+cdef inline Slot* find_long(StringTable* table, const uint8_t* string, size_t length, uint64_t kind) noexcept nogil:
+    cdef uint64_t key = long_key(string, length, kind)
+    cdef size_t at = slot_index(table, key)
+    cdef int64_t* bounds
     while table.slots[at].key:
         if table.slots[at].key == key:
             bounds = table.offsets + table.slots[at].code

@@ -1,5 +1,6 @@
 """Reads delimited text (.dat, CSV, TSV), either as one basket per line or as a table."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -151,9 +152,11 @@ def text_table(lines: LineReader, separator: int, named: Sequence[str] | None) -
     def batches(wanted: Sequence[int]) -> Iterator[Batch]:
         positions = np.full(len(columns), -1, np.int32)
         positions[list(wanted)] = range(len(wanted))
+        vocabularies = defaultdict[int, parse.Vocabulary](parse.Vocabulary)
 
         def split(chunk: Chunk) -> tuple[TextBatch, int, int]:
-            texts = parse.Vocabulary()
+            texts = vocabularies[chunk.worker]
+            texts.clear()
             codes, starts, consumed, error = parse.split_columns(
                 *chunk.bounds, separator, positions, len(wanted), texts
             )
