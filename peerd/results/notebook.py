@@ -4,7 +4,7 @@ from html import escape
 
 from peerd.errors import LimitError
 from peerd.results.coverage import behind_caution, selection_sentences
-from peerd.results.findings import Findings
+from peerd.results.base import ResultBase
 from peerd.results.overview import cautions, conditions, headline, overview_of
 from peerd.wording import percent
 
@@ -16,7 +16,7 @@ def _row(tag: str, texts: list[str], numbers: list[str]) -> str:
     return f"<tr>{''.join(cells)}{''.join(f'<{tag}>{number}</{tag}>' for number in numbers)}</tr>"
 
 
-def notebook_html(result: Findings) -> str:
+def notebook_html(result: ResultBase) -> str:
     try:
         overview = overview_of(result, _SHOWN_RULES)
     except LimitError as error:

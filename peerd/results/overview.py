@@ -11,7 +11,7 @@ from peerd.mining.rule_set import RuleSet
 from peerd.mining.tree.blocks import Block
 from peerd.mining.tree.supports import SupportTable
 from peerd.results.columns import as_rows
-from peerd.results.findings import Findings
+from peerd.results.base import ResultBase
 from peerd.results.rules.measures import measure
 from peerd.results.rules.query import RuleQuery
 from peerd.results.rules.search import DEFAULT_SORT, RuleSearch, TooManyRulesError
@@ -48,7 +48,7 @@ def _plain_percent(share: Fraction) -> str:
     return f"{100 * float(share):g}%"
 
 
-def headline(result: Findings) -> str:
+def headline(result: ResultBase) -> str:
     facts = result.facts
     kind = "frequent" if facts.query.target == "all" else facts.query.target
     length = f" of at most {counted(facts.query.max_len, 'item')}" if facts.query.max_len else ""
@@ -65,7 +65,7 @@ def conditions(query: RuleQuery) -> str:
     return ", ".join([f"confidence at least {_plain_percent(query.confidence)}", *longest, *query.narrowing])
 
 
-def overview_of(result: Findings, most: int, work: int = QUICK_WORK) -> Overview:
+def overview_of(result: ResultBase, most: int, work: int = QUICK_WORK) -> Overview:
     """With `top` in the result's rule query every rule is searched, since the user asked for just those."""
     query = result.checked_query({})
     sort = query.sort or DEFAULT_SORT
@@ -76,7 +76,7 @@ def overview_of(result: Findings, most: int, work: int = QUICK_WORK) -> Overview
     return Overview(rows, sort, search.found, restriction, advice)
 
 
-def _search(result: Findings, query: RuleQuery, most: int, sort: str, work: int) -> tuple[RuleSearch, RuleSet, str]:
+def _search(result: ResultBase, query: RuleQuery, most: int, sort: str, work: int) -> tuple[RuleSearch, RuleSet, str]:
     answer, too_many = result.kept(), "There are too many rules to go through at a glance, so these are only"
     single = replace(query, max_consequent=1)
     if query.top or _is_small(answer, work):
@@ -117,7 +117,7 @@ def _tree(answer: Answer, max_len: int, most: int, size: str) -> list[Block] | N
     return kept
 
 
-def _advice(result: Findings, search: RuleSearch, restricted: bool) -> str:
+def _advice(result: ResultBase, search: RuleSearch, restricted: bool) -> str:
     facts, query, max_len = result.facts, search.query, result.facts.query.max_len
     if facts.min_count == 1:
         more = "Check the options that split the input into baskets and items."
@@ -149,7 +149,7 @@ def _has_pairs(blocks: Iterable[Block]) -> bool:
     return any(block.total_length > block.itemsets for block in blocks)
 
 
-def cautions(row: dict[str, Any], result: Findings) -> list[str]:
+def cautions(row: dict[str, Any], result: ResultBase) -> list[str]:
     """What speaks against a rule of a by-site round."""
     if result.site_counts is None:
         return []

@@ -16,7 +16,7 @@ from peerd.mining.rule_set import RuleSet
 from peerd.mining.thresholds import Share
 from peerd.protocols.core.outcome import Outcome
 from peerd.results.columns import NO_ITEMSETS, NO_RULES, Columns, itemset_columns, rule_columns
-from peerd.results.findings import Findings
+from peerd.results.base import ResultBase
 from peerd.results.item_names import read_items
 from peerd.results.output.disk import while_disk_has_space
 from peerd.results.output.writers import Stream, write_table
@@ -37,7 +37,7 @@ PathLike = str | os.PathLike[str]
 _MLXTEND_FIRST = ("antecedents", "consequents", "antecedent support", "consequent support")
 
 
-class Result(Findings):
+class Result(ResultBase):
     """Holds the itemsets compactly. Tables and rules are made when they are asked for."""
 
     _recommendation_rules: tuple[RuleQuery, RuleSet] | None = None

@@ -1,4 +1,4 @@
-"""The packed numbers, the segments and the invertible table, each against plain Python integers."""
+"""The packed numbers, the fragments and the invertible table, each against plain Python integers."""
 
 import random
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from peerd.kernels import packing
-from peerd.protocols.private import invertible_table, segments
+from peerd.protocols.private import invertible_table, name_fragments
 from peerd.protocols.private.masked_sums import widths_for
 from peerd.protocols.private.masks import Masks
 
@@ -75,18 +75,18 @@ def test_masks_cancel_whoever_sums(size):
 
 
 def sum_of(copies):
-    rows = np.frombuffer(b"".join(copies), np.uint8).reshape(-1, segments.SEGMENT_BYTES)
+    rows = np.frombuffer(b"".join(copies), np.uint8).reshape(-1, name_fragments.FRAGMENT_BYTES)
     counts = np.array(list(copies.values()), np.uint64)
-    octets, alike = segments.recover((segments.fields_of(rows) * counts).sum(axis=1, keepdims=True), counts.sum()[None])
+    octets, alike = name_fragments.recover((name_fragments.fields_of(rows) * counts).sum(axis=1, keepdims=True), counts.sum()[None])
     return octets.tobytes() if alike[0] else None
 
 
-def test_a_segment_comes_back_from_any_number_of_copies():
-    for segment in (bytes(9), b"\xff" * 9, b"ice cream"):
-        assert [sum_of({segment: copies}) for copies in (1, 2, 3, 2**32 - 1, 2**39 - 1)] == [segment] * 5
+def test_a_fragment_comes_back_from_any_number_of_copies():
+    for fragment in (bytes(9), b"\xff" * 9, b"ice cream"):
+        assert [sum_of({fragment: copies}) for copies in (1, 2, 3, 2**32 - 1, 2**39 - 1)] == [fragment] * 5
 
 
-def test_unlike_segments_are_noticed_even_when_their_mean_is_a_segment():
+def test_unlike_fragments_are_noticed_even_when_their_mean_is_a_fragment():
     assert sum_of({b"item 0001": 1, b"item 0003": 1}) is None
     assert sum_of({b"item 0001": 1, b"item 0002": 2**31, b"item 0003": 1}) is None
     rng = random.Random(2)
@@ -112,7 +112,7 @@ def test_tables_add_up_and_give_back_the_pooled_counts_or_nothing():
 def test_an_overfull_or_damaged_table_gives_nothing():
     keys, counts = np.arange(200, dtype=np.uint64), np.ones(200, np.uint32)
     assert invertible_table.peel(invertible_table.build(keys, counts, 0, 200), 0) is None
-    for row in range(1 + segments.FIELDS):
+    for row in range(1 + name_fragments.FIELDS):
         damaged = invertible_table.build(keys, counts, 0, 800)
         damaged[row, 5] += 1
         assert invertible_table.peel(damaged, 0) is None

@@ -18,7 +18,7 @@ from peerd.mesh.simulator import Simulator
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.core.messages import Kind
-from peerd.protocols.private import invertible_table, itemset_levels, segments
+from peerd.protocols.private import invertible_table, itemset_levels, name_fragments
 from peerd.protocols.private.masked_sums import MaskedSums
 from peerd.protocols.private.masks import Masks
 
@@ -142,9 +142,9 @@ def test_that_search_finds_rare_names_where_they_do_travel():
 
 
 def test_the_aggregator_unmasks_the_frequent_names_and_no_other(monkeypatch):
-    recovered, recover = [], segments.recover
+    recovered, recover = [], name_fragments.recover
     monkeypatch.setattr(
-        segments, "recover", lambda *sums: recovered.append(recover(*sums)[0].tobytes()) or recover(*sums)
+        name_fragments, "recover", lambda *sums: recovered.append(recover(*sums)[0].tobytes()) or recover(*sums)
     )
     record(clinics(4))
     assert b"speciality" in recovered[-1]

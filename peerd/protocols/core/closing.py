@@ -15,7 +15,7 @@ _DIGEST_BYTES = 8
 
 
 @dataclass
-class Traffic:
+class TrafficTally:
     bytes_sent: int = 0
     messages_sent: int = 0
     counts_sent: int = 0
@@ -36,8 +36,8 @@ def digest(lattice: Lattice) -> bytes:
 
 
 def close_round(
-    participant: Participant, lattice: Lattice, traffic: Traffic, message_bytes: Callable[[Message], int]
-) -> Steps[dict[int, Traffic]]:
+    participant: Participant, lattice: Lattice, traffic: TrafficTally, message_bytes: Callable[[Message], int]
+) -> Steps[dict[int, TrafficTally]]:
     """Returns the traffic that this site knows of: everyone's at the starter, elsewhere its own."""
     mine = digest(lattice)
     if participant.me != participant.starter:
@@ -48,9 +48,9 @@ def close_round(
 
     digests = {participant.me: mine}
 
-    def read_report(sender: int, reader: Reader) -> Traffic:
+    def read_report(sender: int, reader: Reader) -> TrafficTally:
         digests[sender] = reader.take(_DIGEST_BYTES)
-        reported = Traffic(reader.number(), reader.number(), reader.number())
+        reported = TrafficTally(reader.number(), reader.number(), reader.number())
         # A report cannot include its own size.
         reported.add(1, message_bytes(Message(Kind.DIGEST, 0, reader.payload)))
         return reported

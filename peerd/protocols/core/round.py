@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 from peerd.errors import BadMessageError, RoundError
 from peerd.protocols import registry
-from peerd.protocols.core.closing import Traffic, close_round
+from peerd.protocols.core.closing import TrafficTally, close_round
 from peerd.protocols.core.messages import Kind, Message, Progress, Receive, Send, Steps
 from peerd.protocols.core.outcome import Outcome, SiteFigures
 from peerd.protocols.core.participant import Participant
@@ -20,7 +20,7 @@ class Round:
     def __init__(self, participant: Participant, message_bytes: Callable[[Message], int], start_bytes: int) -> None:
         self.participant = participant
         self.outcome: Outcome | None = None
-        self.traffic = Traffic()
+        self.traffic = TrafficTally()
         self.taken: list[Receive] = []
         """Each `Receive` that has been satisfied, in order."""
         self._message_bytes = message_bytes

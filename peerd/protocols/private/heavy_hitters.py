@@ -16,10 +16,10 @@ from peerd.kernels.arrays import I64, U32, U64, Flags
 from peerd.kernels.entropy import Decoder, Encoder
 from peerd.protocols.coding.entropy_lists import read_positions, write_positions
 from peerd.protocols.core.messages import Steps
-from peerd.protocols.private import invertible_table, segments
+from peerd.protocols.private import invertible_table, name_fragments
 from peerd.protocols.private.masked_sums import MaskedSums
 
-MAX_MASS = 2 ** (64 - segments.FIELD_BITS) - 1
+MAX_MASS = 2 ** (64 - name_fragments.FIELD_BITS) - 1
 
 _MIN_CELLS = 64
 _FIRST_CELLS = 4096

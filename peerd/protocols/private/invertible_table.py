@@ -1,6 +1,6 @@
 """An invertible Bloom lookup table (Goodrich and Mitzenmacher) of counted keys. The sites' tables can be summed.
 
-Each key goes into one cell of each quarter. A cell holds the sum of its keys' counts, and the keys as summed segments.
+Each key goes into one cell of each quarter. A cell holds the sum of its keys' counts, and the keys as summed fragments.
 Peeling decodes it: a cell with one key yields that key, and removing the key from its other cells exposes more.
 """
 
@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from peerd.kernels.arrays import I64, U8, U32, U64
 from peerd.kernels.parallel import checkpoint
-from peerd.protocols.private import segments
+from peerd.protocols.private import name_fragments
 
 QUARTERS = 4
 # Peeling needs 1.3 cells a key, and more than that in a small table.
@@ -32,12 +32,12 @@ def cells_for(keys: float) -> int:
 
 def widths_of(mass: int) -> U8:
     """A column of the rows' widths, when all counts add up to `mass`."""
-    return np.array([[0]] + [[segments.FIELD_BITS]] * segments.FIELDS, np.uint8) + np.uint8(mass.bit_length())
+    return np.array([[0]] + [[name_fragments.FIELD_BITS]] * name_fragments.FIELDS, np.uint8) + np.uint8(mass.bit_length())
 
 
 def build(keys: U64, counts: U32, step: int, size: int) -> U64:
     """The table, with a column for each cell."""
-    table = np.zeros((1 + segments.FIELDS, size), np.uint64)
+    table = np.zeros((1 + name_fragments.FIELDS, size), np.uint64)
     _enter(np.add, table, keys, counts.astype(np.uint64), step)
     return table
 
@@ -50,7 +50,7 @@ def peel(table: U64, step: int) -> tuple[U64, U64] | None:
     while len(changed) and room >= 0:
         checkpoint()
         cells = table.take(changed, axis=1)
-        octets, alone = segments.recover(cells[1:], cells[0])
+        octets, alone = name_fragments.recover(cells[1:], cells[0])
         keys, first = np.unique(np.ascontiguousarray(octets[alone, :8]).view("<u8").ravel(), return_index=True)
         found_keys.append(keys)
         found_counts.append(cells[0][alone][first])
@@ -65,9 +65,9 @@ def _enter(operation: np.ufunc, table: U64, keys: U64, counts: U64, step: int) -
     """Returns the cells that changed."""
     quarter = table.shape[1] // QUARTERS
     places = hash_to_cells(keys, step, quarter) + np.arange(QUARTERS)[:, None] * quarter
-    octets = np.zeros((len(keys), segments.SEGMENT_BYTES), np.uint8)
+    octets = np.zeros((len(keys), name_fragments.FRAGMENT_BYTES), np.uint8)
     octets[:, :8] = keys.astype("<u8").view(np.uint8).reshape(-1, 8)
-    for row, amounts in zip(table, [counts, *(segments.fields_of(octets) * counts)], strict=True):
+    for row, amounts in zip(table, [counts, *(name_fragments.fields_of(octets) * counts)], strict=True):
         for cells in places:
             operation.at(row, cells, amounts)
         checkpoint()

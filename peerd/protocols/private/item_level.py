@@ -18,11 +18,11 @@ from peerd.mining.rows import offsets_of
 from peerd.protocols.coding.entropy_lists import read_sorted_names, write_names
 from peerd.protocols.core.messages import Kind, Message, Send, Steps
 from peerd.protocols.core.roster import Roster
-from peerd.protocols.private import segments
+from peerd.protocols.private import name_fragments
 from peerd.protocols.private.heavy_hitters import MAX_MASS, HeavyHitters
 from peerd.protocols.private.masked_sums import MaskedSums, widths_for
 from peerd.protocols.private.scalar_sums import total_of
-from peerd.protocols.private.segments import SEGMENT_BYTES
+from peerd.protocols.private.name_fragments import FRAGMENT_BYTES
 
 _KEY_BITS = 60
 _SALT_BYTES = 16
@@ -79,12 +79,12 @@ class _NameRecovery:
 
     def lengths(self, second_hashes: U64) -> Steps[I64 | None]:
         """The second hash is summed too, so that a rare name which shares a key is detected before it would be sent."""
-        mine = np.empty((len(self.rows), SEGMENT_BYTES), np.uint8)
+        mine = np.empty((len(self.rows), FRAGMENT_BYTES), np.uint8)
         mine[:, :2] = np.array([len(name) for name in self.own_names], "<u2").view(np.uint8).reshape(-1, 2)
         mine[:, 2:] = second_hashes.astype("<u8").view(np.uint8).reshape(-1, 8)[:, 1:]
 
         def write(sums: U64, encoder: Encoder) -> None:
-            octets, alike = segments.recover(sums, self.totals.astype(np.uint64))
+            octets, alike = name_fragments.recover(sums, self.totals.astype(np.uint64))
             encoder.size(bool(alike.all()))
             if alike.all():
                 encoder.numbers(np.ascontiguousarray(octets[:, :2]).view("<u2").ravel())
@@ -96,21 +96,21 @@ class _NameRecovery:
         return (yield from self.sums.aggregate(self.aggregator, values, widths, write, read))
 
     def names(self, lengths: I64) -> Steps[tuple[list[str], I64] | None]:
-        sizes = -(-lengths // SEGMENT_BYTES)
+        sizes = -(-lengths // FRAGMENT_BYTES)
         starts, copies, own_sizes = offsets_of(sizes), np.repeat(self.totals, sizes), sizes[self.rows]
-        padded_sizes = (own_sizes * SEGMENT_BYTES).tolist()
+        padded_sizes = (own_sizes * FRAGMENT_BYTES).tolist()
         padded = b"".join(
             [name[:size].ljust(size, b"\0") for name, size in zip(self.own_names, padded_sizes, strict=True)]
         )
-        mine = np.frombuffer(padded, np.uint8).reshape(-1, SEGMENT_BYTES)
+        mine = np.frombuffer(padded, np.uint8).reshape(-1, FRAGMENT_BYTES)
         places = np.arange(len(mine)) + np.repeat(starts[self.rows] - offsets_of(own_sizes)[:-1], own_sizes)
 
         def write(sums: U64, encoder: Encoder) -> int:
-            octets, alike = segments.recover(sums, copies.astype(np.uint64))
+            octets, alike = name_fragments.recover(sums, copies.astype(np.uint64))
             encoder.size(bool(alike.all()))
             if not alike.all():
                 return 0
-            names = _split(octets.tobytes(), starts[:-1] * SEGMENT_BYTES, lengths)
+            names = _split(octets.tobytes(), starts[:-1] * FRAGMENT_BYTES, lengths)
             order = sorted(range(len(names)), key=names.__getitem__)
             write_names(encoder, [names[row] for row in order])
             encoder.numbers(self.totals[order] - self.roster.min_count)
@@ -129,11 +129,11 @@ class _NameRecovery:
 
 
 def _weighted(mine: U8, places: I64, counts: U32, copies: I64) -> tuple[U64, U8]:
-    """This site's part of a sum with `copies` of each segment, and the widths for it."""
-    values = np.zeros((segments.FIELDS, len(copies)), np.uint64)
-    for row, amounts in zip(values, segments.fields_of(mine) * counts, strict=True):
+    """This site's part of a sum with `copies` of each fragment, and the widths for it."""
+    values = np.zeros((name_fragments.FIELDS, len(copies)), np.uint64)
+    for row, amounts in zip(values, name_fragments.fields_of(mine) * counts, strict=True):
         np.add.at(row, places, amounts)
-    return values, widths_for(copies) + np.uint8(segments.FIELD_BITS)
+    return values, widths_for(copies) + np.uint8(name_fragments.FIELD_BITS)
 
 
 def _split(text: bytes, starts: I64, lengths: I64) -> list[str]:

@@ -13,7 +13,7 @@ from peerd.files import check_writable, whole_file
 from peerd.protocols.registry import protocol_named
 from peerd.results.by_site import LIFT_WITHIN, ONE_SITE, REVERSES, at_site
 from peerd.results.coverage import asker_of, behind_caution, selection_sentences
-from peerd.results.findings import Findings
+from peerd.results.base import ResultBase
 from peerd.results.overview import Overview, cautions, conditions, headline, overview_of
 from peerd.results.rules.measures import SIGNIFICANCE
 from peerd.wording import percent, plain_time
@@ -33,7 +33,7 @@ def check_report_path(path: Path) -> None:
     check_writable(path)
 
 
-def write_report(result: Findings, path: Path) -> None:
+def write_report(result: ResultBase, path: Path) -> None:
     check_report_path(path)
     from importlib.resources import files
 
@@ -76,7 +76,7 @@ def write_report(result: Findings, path: Path) -> None:
         file.write(page.encode())
 
 
-def _data(result: Findings, overview: Overview, sites: list[str]) -> dict[str, Any]:
+def _data(result: ResultBase, overview: Overview, sites: list[str]) -> dict[str, Any]:
     """Each name stands once, and a rule's sides are positions among the names."""
     ids: dict[str, int] = {}
 

@@ -11,7 +11,7 @@ from peerd.kernels.arrays import F64, I64
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.thresholds import Share, read_share
 from peerd.results.columns import Columns, shown_names
-from peerd.results.findings import Findings
+from peerd.results.base import ResultBase
 from peerd.results.item_names import ItemNames
 from peerd.results.rules.filters import check_named_items
 from peerd.results.rules.measures import measure
@@ -77,7 +77,7 @@ class Diff:
         self.counts = {kind: len(rows) for kind, rows in self._changed.items()}
 
     @staticmethod
-    def of_results(before: Findings, after: Findings, query: RuleQuery, min_change: Share | None = None) -> "Diff":
+    def of_results(before: ResultBase, after: ResultBase, query: RuleQuery, min_change: Share | None = None) -> "Diff":
         if query.top:
             raise InputError("a diff compares all the rules of two results, so it takes no top")
         labels = {own: shown for each in (before, after) for own, shown in zip(each.items.own, each.names, strict=True)}
@@ -92,7 +92,7 @@ class Diff:
         ):
             warn("the two were mined with different filters or roll-ups: rules come and go for that alone")
 
-        def side(result: Findings) -> ComparedRules:
+        def side(result: ResultBase) -> ComparedRules:
             rules = RuleSearch(result.kept(), result.items, query).all()
             figures = np.array([measure(name, rules.counts, result.facts.baskets) for name in COMPARED])
             return ComparedRules(rules, result.items.own, figures)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from peerd.results.by_site import SiteCounts
 
 
-class Findings:
+class ResultBase:
     def __init__(self, answer: Answer, facts: RoundFacts, labels: Mapping[str, str] | None = None) -> None:
         self.answer = answer
         self.facts = facts
