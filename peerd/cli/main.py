@@ -12,7 +12,7 @@ import click
 
 from peerd import __version__
 from peerd.cli.help import HeadedCommand
-from peerd.cli.process import name_output_in_errors, open_closed_streams, stop_on_signals
+from peerd.cli.process import handle_failed_writes, open_closed_streams, stop_on_signals
 from peerd.errors import PeerdError
 
 COMMANDS = {
@@ -65,7 +65,7 @@ def run() -> None:
     # peerd does no linear algebra, and NumPy's BLAS would start a thread per core on import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     open_closed_streams()
-    name_output_in_errors()
+    handle_failed_writes()
     stop_on_signals()
     atexit.register(gc.freeze)
     try:

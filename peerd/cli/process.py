@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 from peerd.files import write_error
@@ -40,11 +41,20 @@ class _StandardOutput(io.FileIO):
             raise write_error("standard output", error) from None
 
 
-def name_output_in_errors() -> None:
-    """Python's own error for a failed `> file` does not say what was being written."""
-    old = sys.stdout
-    buffer = io.BufferedWriter(_StandardOutput(old.fileno(), "w", closefd=False))
-    sys.stdout = io.TextIOWrapper(buffer, old.encoding, old.errors, line_buffering=True)
+class _StandardError(io.FileIO):
+    def write(self, data: Any) -> int:
+        with suppress(OSError):
+            # None if the stream is non-blocking and full.
+            return super().write(data) or len(data)
+        return len(data)
+
+
+def handle_failed_writes() -> None:
+    """A failed write to standard output names it, as Python's own error does not. One to standard error is dropped."""
+    for name, raw in ("stdout", _StandardOutput), ("stderr", _StandardError):
+        old = getattr(sys, name)
+        buffer = io.BufferedWriter(raw(old.fileno(), "w", closefd=False))
+        setattr(sys, name, io.TextIOWrapper(buffer, old.encoding, old.errors, line_buffering=True))
 
 
 def stop_on_signals() -> None:

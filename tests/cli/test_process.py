@@ -136,6 +136,24 @@ def test_a_full_standard_output_is_named(words):
     assert done.stderr.splitlines()[-1].startswith("peerd: cannot write standard output: No space left on device")
 
 
+@pytest.mark.parametrize(("source", "status"), [("a.csv", 0), ("absent.csv", 2)])
+def test_a_standard_error_that_cannot_be_written_changes_nothing_else(source, status):
+    reader, unread = os.pipe()
+    os.close(reader)
+    with Path("/dev/full").open("w") as full, os.fdopen(unread, "w") as broken:
+        for name, stream in ("full.csv", full), ("broken.csv", broken):
+            assert run(f"mine {source} --min-count 1 --itemsets {name}", stderr=stream).returncode == status
+            assert Path(name).exists() == (status == 0)
+
+
+def test_a_table_that_would_fill_the_disk_has_that_code(monkeypatch):
+    free = iter([1000])
+    monkeypatch.setattr("peerd.results.output.disk._free_bytes", lambda _: next(free, 100))
+    with pytest.raises(peerd.LimitError) as caught:
+        peerd.mine("a.csv", min_count=1, itemsets="o.csv")
+    assert caught.value.code == peerd.Code.DISK_FULL
+
+
 def test_a_full_disk_has_its_code_in_python(monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

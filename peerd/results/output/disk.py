@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
-from peerd.errors import LimitError
+from peerd.errors import Code, LimitError
 from peerd.wording import one_of
 
 Piece = TypeVar("Piece")
@@ -27,5 +27,6 @@ def while_disk_has_space(
     with closing(pieces):
         for piece in pieces:
             if _free_bytes(path) < reserve:
-                raise LimitError(f"{path} would fill its disk. {one_of([*ways_to_shrink, 'use a larger disk'])}")
+                advice = one_of([*ways_to_shrink, "use a larger disk"])
+                raise LimitError(f"{path} would fill its disk. {advice}", code=Code.DISK_FULL)
             yield piece
