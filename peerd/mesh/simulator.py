@@ -12,7 +12,6 @@ from peerd.mesh.network import Network
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
-from peerd.mining.window import latest_time
 from peerd.protocols.core.messages import Kind, Message, Progress, Send
 from peerd.protocols.core.outcome import Outcome
 from peerd.protocols.core.participant import Extent, Participant
@@ -121,7 +120,7 @@ class Simulator:
         for me, name in enumerate(self._names):
             held = sites[name]
             counter = held if isinstance(held, Counter) else Counter(held, query.selection)
-            latest = latest_time(counter.blocks())
+            latest = counter.latest
             random_bytes = random.Random(f"{seed} {me}").randbytes
             participant = Participant(
                 self._names,

@@ -112,8 +112,8 @@ def test_the_sketch_is_that_of_the_selected_baskets_before_a_roll_up(days):
 
 def test_the_cache_keeps_baskets_through_an_ingest_and_not_through_a_drop(days):
     cache = CounterCache(Budget(10**12))
-    before = [weakref.ref(block) for block in cache.of(snapshot_of(days[:2]), Selection()).blocks()]
-    after = [weakref.ref(block) for block in cache.of(snapshot_of(days), Selection()).blocks()]
+    before = [weakref.ref(chunk.load()) for chunk in cache.of(snapshot_of(days[:2]), Selection()).chunks]
+    after = [weakref.ref(chunk.load()) for chunk in cache.of(snapshot_of(days), Selection()).chunks]
     assert [block() for block in before] == [block() for block in after[:2]] != [None, None]
     cache.release([days[0].name])
     gc.collect()

@@ -1,7 +1,7 @@
 """Counts itemsets in one site's baskets, whether they fit in memory or not."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import repeat
@@ -18,6 +18,7 @@ from peerd.mining.levelwise.local_counts import IndexedRows, KeptCounts, LocalCo
 from peerd.mining.levelwise.passes import Passes
 from peerd.mining.rows import DROPPED, Rows
 from peerd.mining.selection import Selection
+from peerd.mining.window import latest_time
 
 __all__ = ["Counter", "LocalCounts", "RankedBaskets"]
 
@@ -67,9 +68,10 @@ class Counter:
         """How many baskets hold each of `names`."""
         return self._items.counts
 
-    def blocks(self) -> Iterator[Baskets]:
-        """The selected baskets, as many at a time as fit in memory."""
-        return (chunk.load() for chunk in self.chunks)
+    @property
+    def latest(self) -> int | None:
+        """The time of the last selected basket. Chunks from disk keep no times, so they are not read for this."""
+        return latest_time(chunk.load() for chunk in self.chunks if not chunk.parts)
 
     def names_at_least(self, least: int) -> tuple[list[str], U32]:
         """The sorted names that are in at least that many baskets, with their counts."""
