@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from numbers import Integral
 from pathlib import Path
 
 from peerd.errors import InputError
@@ -20,14 +21,22 @@ _UNITS = {
 }
 
 
-def read_size(text: str) -> int:
-    """The bytes in a memory budget such as 2GB or 1.5GiB."""
+def read_size(given: object) -> int:
+    """The bytes in a memory budget such as "2GB" or "1.5GiB". An integer is a number of bytes."""
+    if isinstance(given, Integral) and not isinstance(given, bool):
+        size, text = int(given), f"a size of {int(given):,} bytes"
+    else:
+        size, text = _parse_size(str(given)), str(given)
+    if size < MIN_BUDGET:
+        raise InputError(f"{text} is too little memory. The least that peerd can work in is {show_size(MIN_BUDGET)}.")
+    return size
+
+
+def _parse_size(text: str) -> int:
     match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,15})?) ?([a-z]+)", text.strip().lower())
     if not match or match[2] not in _UNITS:
         raise InputError(f"{text!r} is not a size. Write a number and KB, MB, GB or TB (or KiB, MiB...), such as 2GB.")
     size: int = round(float(match[1]) * _UNITS[match[2]])
-    if size < MIN_BUDGET:
-        raise InputError(f"{text} is too little memory. The least that peerd can work in is {show_size(MIN_BUDGET)}.")
     return size
 
 

@@ -33,7 +33,7 @@ _SEARCH_FACTOR = 5
 @contextmanager
 def bounded(size: object, whole_process: bool) -> Iterator[None]:
     """A Python caller's own data is no part of the size, but all that the command holds is."""
-    budget = Budget(read_size(str(size)), besides=0 if whole_process else resident_bytes())
+    budget = Budget(read_size(size), besides=0 if whole_process else resident_bytes())
     if whole_process:
         limit_arenas(budget.size)
     refusal = (

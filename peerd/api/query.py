@@ -4,7 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from peerd.mining.query import Query
-from peerd.mining.thresholds import Share, Threshold
+from peerd.mining.thresholds import Share, Threshold, read_flag
 from peerd.protocols.registry import protocol_for
 from peerd.readers.values.times import read_window
 
@@ -19,7 +19,7 @@ def build_query(*, min_support: Share | None = None, min_count: int | None = Non
     threshold = Threshold.read(min_support, min_count)
     window = read_window(options.get("since"), options.get("until"))
     options |= {"since": window.since, "until": window.until}
-    options |= {name: bool(options[name]) for name in _FLAGS if name in options}
+    options |= {name: read_flag(options[name], name) for name in _FLAGS if name in options}
     query = Query(threshold, **options)
     protocol_for(query)
     return query

@@ -68,6 +68,13 @@ def read_positive(given: object, option: str) -> int:
     return int(given)
 
 
+def read_flag(given: object, keyword: str) -> bool:
+    """Truthiness would take "no" for yes."""
+    if not isinstance(given, np.bool_ | Integral) or int(given) not in (0, 1):
+        raise InputError(f"{keyword} must be True or False, not {given!r}")
+    return bool(given)
+
+
 @dataclass(frozen=True)
 class Threshold:
     """What counts as frequent: a Fraction is a share of all baskets, an int a number of them."""

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from peerd.errors import InputError
-from peerd.mining.thresholds import Share, float_as_fraction, read_positive, read_share
+from peerd.mining.thresholds import Share, float_as_fraction, read_flag, read_positive, read_share
 from peerd.results.item_names import read_items
 from peerd.results.rules.measures import MEASURES
 from peerd.wording import flag
@@ -50,6 +50,7 @@ class RuleQuery:
 
     def __post_init__(self) -> None:
         _ = self.confidence, self.lift, self.significance
+        object.__setattr__(self, "non_redundant", read_flag(self.non_redundant, "non_redundant"))
         for field in "max_consequent", "top":
             if getattr(self, field) is not None:
                 object.__setattr__(self, field, read_positive(getattr(self, field), flag(field)))
@@ -126,5 +127,5 @@ class RuleQuery:
         return [
             *(f"{flag(field)} {bound}" for field, bound in bounds if bound is not None),
             *(f"{flag(field)} {item!r}" for field, items in self.named_items.items() for item in items),
-            *["--non-redundant"] * bool(self.non_redundant),
+            *["--non-redundant"] * self.non_redundant,
         ]
