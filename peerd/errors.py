@@ -89,3 +89,7 @@ class RoundError(PeerdError):
 
     def __str__(self) -> str:
         return f"the round failed at site {self.site}: {self.cause} {self.advice}".rstrip()
+
+
+def bad_message_from(site: str, error: PeerdError) -> RoundError:
+    return RoundError(site, f"it sent a bad message ({error})", Code.BAD_MESSAGE)

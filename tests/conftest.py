@@ -4,11 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from peerd.kernels.tiers import SUPPORTED, TIERS
+from peerd.kernels.tiers import SUPPORTED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+TIERS = ("portable", "avx2", "avx512")
 MISSING_TIER = "this CPU lacks the tier"
 
 

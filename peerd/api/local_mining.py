@@ -8,7 +8,7 @@ from math import comb
 
 from peerd import limits
 from peerd.api.reporter import Reporter
-from peerd.errors import InputError, LimitError
+from peerd.errors import LimitError
 from peerd.mining.answer import Answer
 from peerd.mining.baskets import Baskets, pooled_labels
 from peerd.mining.levelwise.counter import Counter
@@ -88,8 +88,7 @@ def mine_counters(
 
 
 def _check_total(total: int, query: Query) -> None:
-    if not total:
-        raise InputError(f"there are no baskets to mine{' between --since and --until' if query.window else ''}")
+    query.selection.check_not_empty(total)
     if total > limits.MAX_BASKETS:
         raise LimitError(f"peerd can mine at most {limits.MAX_BASKETS:,} baskets")
 

@@ -37,7 +37,11 @@ _OPTIONS = [
         "--long-baskets/--no-long-baskets", help="Whether a basket may span days, as a customer's or a patient's does."
     ),
     _column("--site-column", metavar="C", help="Make a site of each value of this column."),
-    _column("--where", metavar="SQL", help="Keep the rows that meet this condition."),
+    _column(
+        "--where",
+        metavar="SQL",
+        help="Keep the rows that meet this condition. On a running mesh it selects baskets, by their kept columns.",
+    ),
     _column("--date-order", type=click.Choice(DATE_ORDERS), help="Whether 01/02/2024 has the day or the month first."),
     _lookup("--products", metavar="FILE", help="A product table, with a row per item."),
     _lookup(

@@ -34,9 +34,17 @@ QUERY_OPTIONS = [
     ),
     query_option("--since", metavar="T", help="Only baskets from this time on, or 7d, 4w, last-week, last-month."),
     query_option("--until", metavar="T", help="Only baskets before this time."),
-    query_option("--by-site", is_flag=True, help="Give each rule's figures at each site. This reveals more."),
+    query_option(
+        "--by-site",
+        is_flag=True,
+        help="Give each rule's figures at each site. The asker sees every site's own count of each itemset found.",
+    ),
     query_option("--allow-behind", is_flag=True, help="With --since, mine on if a site's data ends too early."),
-    query_option("--allow-mixed-grains", is_flag=True, help="Mine on if the sites' items seem of different kinds."),
+    query_option(
+        "--allow-mixed-grains",
+        is_flag=True,
+        help="Mine on if the sites differ in grain, the kind of item: say product codes here and categories there.",
+    ),
 ]
 
 threshold_options = option_group("threshold", partial(take, Threshold.read), *_THRESHOLD)

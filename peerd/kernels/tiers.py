@@ -9,7 +9,6 @@ from peerd.kernels.cpu import supported_tiers
 
 Kernel = TypeVar("Kernel")
 
-TIERS = ("portable", "avx2", "avx512")
 SUPPORTED = supported_tiers()
 
 

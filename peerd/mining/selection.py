@@ -1,7 +1,8 @@
 """Which of a site's baskets a query reads, and as which items."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
+from peerd.errors import InputError
 from peerd.mining.baskets import Baskets
 from peerd.mining.filters import Condition
 from peerd.mining.roll_up import RollUp
@@ -24,3 +25,14 @@ class Selection:
         baskets = self.window.select(baskets)
         baskets = baskets if self.where is None else self.where.select(baskets)
         return baskets if self.roll_up is None else self.roll_up.apply(baskets)
+
+    def check_not_empty(self, baskets: int, place: str = "") -> None:
+        """`baskets` is how many it selects."""
+        if not baskets:
+            period = f" in the period of --since and --until ({self.window})" if self.window else ""
+            condition = "" if self.where is None else f" where {self.where}"
+            raise InputError(f"there are no baskets to mine{place}{period}{condition}")
+
+
+OPTIONS_BESIDES_WINDOW = tuple(field.name for field in fields(Selection) if field.name != "window")
+"""Each is also a field of `Query`."""

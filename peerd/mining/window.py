@@ -8,6 +8,7 @@ import numpy as np
 from peerd.errors import InputError
 from peerd.kernels.arrays import I64, Flags
 from peerd.mining.baskets import NO_TIME, Baskets
+from peerd.wording import plain_time
 
 DAY = 86_400_000_000
 LONGEST_VISIT = DAY // 4
@@ -23,6 +24,10 @@ class Window:
 
     def __bool__(self) -> bool:
         return self.since is not None or self.until is not None
+
+    def __str__(self) -> str:
+        ends = ("from", self.since), ("before", self.until)
+        return ", ".join(f"{word} {plain_time(time)}" for word, time in ends if time is not None)
 
     def touches(self, earliest: int | None, latest: int | None) -> bool:
         """Whether any time from `earliest` to `latest` is inside. Both are None for baskets without times."""

@@ -11,12 +11,7 @@ _NAMED_SITES = 8
 
 def selection_sentences(facts: RoundFacts) -> list[str]:
     query = facts.query
-    ends = [
-        f"{word} {plain_time(time)}"
-        for word, time in (("from", query.since), ("before", query.until))
-        if time is not None
-    ]
-    sentences = [f"Period: {', '.join(ends)}."] if ends else []
+    sentences = [f"Period: {query.window}."] if query.window else []
     if query.where:
         sentences.append(f"Only baskets where {query.where}.")
     if facts.rows_where:

@@ -3,8 +3,8 @@
 from html import escape
 
 from peerd.errors import LimitError
-from peerd.results.coverage import behind_caution, selection_sentences
 from peerd.results.base import ResultBase
+from peerd.results.coverage import behind_caution, selection_sentences
 from peerd.results.overview import cautions, conditions, headline, overview_of
 from peerd.wording import percent
 

@@ -10,8 +10,8 @@ from peerd.mining.answer import Answer
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.tree.blocks import Block
 from peerd.mining.tree.supports import SupportTable
-from peerd.results.columns import as_rows
 from peerd.results.base import ResultBase
+from peerd.results.columns import as_rows
 from peerd.results.rules.measures import measure
 from peerd.results.rules.query import RuleQuery
 from peerd.results.rules.search import DEFAULT_SORT, RuleSearch, TooManyRulesError

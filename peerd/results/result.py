@@ -15,8 +15,8 @@ from peerd.mining.query import Target
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.thresholds import Share
 from peerd.protocols.core.outcome import Outcome
-from peerd.results.columns import NO_ITEMSETS, NO_RULES, Columns, itemset_columns, rule_columns
 from peerd.results.base import ResultBase
+from peerd.results.columns import NO_ITEMSETS, NO_RULES, Columns, itemset_columns, rule_columns
 from peerd.results.item_names import read_items
 from peerd.results.output.disk import while_disk_has_space
 from peerd.results.output.writers import Stream, write_table

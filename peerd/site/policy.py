@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
 
 from peerd.errors import Code, PeerdError
+from peerd.mining.selection import OPTIONS_BESIDES_WINDOW
 from peerd.protocols.registry import REGISTRY, protocol_named
 from peerd.records.question import Question
 from peerd.wording import flag
@@ -66,7 +67,7 @@ class Policy:
             )
         if question.options.get("by_site") and not self.per_site_figures:
             raise RefusalError("gives no per-site figures", "Leave out --by-site", "per_site_figures=true")
-        for option in "where", "roll_up":
+        for option in OPTIONS_BESIDES_WINDOW:
             if option in question.options:
                 self._check_selection(flag(option))
         if question.without and not self.allow_without:

@@ -9,10 +9,12 @@ from peerd.errors import Code, PeerdError
 from peerd.mining.query import Query
 from peerd.packing.messages import Record, from_message, to_message
 from peerd.protocols.core.messages import Message
+from peerd.protocols.registry import PROTOCOLS
 from peerd.records.question import Question
 from peerd.records.rounds import Invitation
 from peerd.wire.chunks import chunks_of
 from peerd.wire.v1 import peer_pb2
+from peerd.wording import shown
 
 WIRE_VERSION = 2
 VERSIONED_SERVICE = f"peerd.wire.{WIRE_VERSION}"
@@ -35,12 +37,21 @@ def read_request(request: Protobuf, kind: type[Record]) -> Record:
     size = request.ByteSize()
     request.DiscardUnknownFields()
     if request.ByteSize() != size:
-        raise PeerdError(
-            f"it runs peerd {__version__}, which does not know all of the request's options. "
-            "Upgrade it, and restart its daemon.",
-            code=Code.VERSION_DIFFERS,
-        )
+        raise _too_old("all of the request's options")
     return from_message(request, kind)
+
+
+def check_protocol_is_known(question: Question) -> None:
+    """The asker's own release has accepted the name, so an unknown one is no typing mistake."""
+    if question.protocol not in PROTOCOLS:
+        raise _too_old(f"the protocol {shown(question.protocol)}")
+
+
+def _too_old(unknown: str) -> PeerdError:
+    return PeerdError(
+        f"it runs peerd {__version__}, which does not know {unknown}. Upgrade it, and restart its daemon.",
+        code=Code.VERSION_DIFFERS,
+    )
 
 
 def message_bytes(message: Message) -> int:

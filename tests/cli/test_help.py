@@ -48,6 +48,18 @@ def test_every_option_has_a_help_text(name):
     assert [option.name for option in options_of(name) if not re.match("[A-Za-z]", option.help or "")] == []
 
 
+def test_resources_are_not_listed_as_part_of_the_query():
+    assert [line.split()[0] for line in sections("mine")["Resources"]] == ["--threads", "--memory"]
+
+
+def test_the_architecture_names_only_files_that_exist():
+    root = Path(__file__).parents[2]
+    files = [f"/{path}" for folder in ("peerd", "protos", "kernels") for path in (root / folder).rglob("*.*")]
+    named = re.findall(r"`([\w/]+\.(?:py|pyx|proto|sh))`", (root / "docs" / "architecture.md").read_text())
+    assert named
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
+
+
 def test_the_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PEERD_HOME", raising=False)

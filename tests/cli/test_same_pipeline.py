@@ -1,5 +1,6 @@
 """`peerd mine` and `peerd.mine` give the same reports and the same results."""
 
+import operator
 import pickle
 import subprocess
 import sys
@@ -91,7 +92,7 @@ def test_on_ray(monkeypatch):
             on_read(reading.summary)
         return simulate({site: reading.baskets for site, reading in readings.items()}, query).outcome
 
-    cluster = SimpleNamespace(joined=lambda _: nullcontext(2), mine_on_ray=mine_on_ray)
+    cluster = SimpleNamespace(joined=lambda _: nullcontext(2), mine_on_ray=mine_on_ray, on_a_node=operator.call)
     monkeypatch.setitem(sys.modules, "peerd.mesh.ray_cluster", cluster)
     monkeypatch.setattr("peerd.api.ray_mining.find_spec", lambda _: True)
     inputs, options = ["gaps.csv", "other.csv"], {**LONG, "top": 1, "ray": "auto"}

@@ -206,7 +206,8 @@ def test_a_members_unfinished_messages_are_bounded_before_they_are_read(mesh):
         try:
             wait_until(lambda: 80 in read.values())
             time.sleep(2)
-            assert sorted(read.values())[-2] < 40
+            # A waiting call gets a 4 MiB window past its first chunk, and the sender buffers a little.
+            assert sorted(read.values())[-2] < 8
             calls += [send(stalled(step)) for step in range(200, 200 + MAX_OPEN_MESSAGES_PER_MEMBER)]
             wait_until(lambda: sum(call.done() for call in calls) >= 4)
             assert {call.code() for call in calls if call.done()} == {grpc.StatusCode.RESOURCE_EXHAUSTED}
@@ -232,6 +233,16 @@ def test_a_request_with_a_field_of_a_later_release_is_refused(mesh):
         asked.question.MergeFromString(later)
         assert PeerStub(channel).StartRound(asked).failure.code == Failure.VERSION_DIFFERS
     assert mesh["a"].client.rounds() == before
+
+
+def test_a_protocol_of_a_later_release_is_a_difference_of_versions(mesh):
+    asked = invitation(mesh, 78)
+    asked.question.protocol = "later"
+    with channel_as(mesh["c"].home, mesh["a"]) as channel:
+        assert PeerStub(channel).StartRound(asked).failure.code == Failure.VERSION_DIFFERS
+    with pytest.raises(PeerdError, match="does not know the protocol 'later'") as caught:
+        mesh["a"].mine(36, protocol="later")
+    assert (caught.value.code, caught.value.exit_status) == ("version_differs", 1)
 
 
 def test_other_wire_versions_and_bad_invitations_are_refused(mesh):

@@ -145,7 +145,7 @@ def test_a_span_of_time_cuts_every_site(mesh):
     inside = pooled({name: lists[40:90] for name, lists in SHOPS.items()})
     assert found(mesh["a"].mine(15, "timed", since=-10, until=40)) == brute.itemsets(inside, 15)
     mesh["b"].ingest([["tea"]], "timed")
-    with pytest.raises(InputError, match=r"at site b: .* 1 of 121 have none"):
+    with pytest.raises(InputError, match=r"at site b: .* 1 of 121 have none\. Ingest .* again, .*--time-column"):
         mesh["a"].mine(15, "timed", since=-10)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from dataclasses import replace
+from dataclasses import fields, replace
 from fractions import Fraction
 
 import brute
@@ -11,9 +11,13 @@ import pytest
 from meshes import pooled
 from real_mesh import RealMesh, found, peerd, shops
 
-from peerd.errors import Code, InputError, RoundError
+from peerd.errors import Code, InputError, PeerdError, RoundError
+from peerd.mining.query import Query
+from peerd.mining.selection import Selection
 from peerd.records.datasets import DropRequest
+from peerd.records.question import Question
 from peerd.site.config.settings import render
+from peerd.site.policy import Policy
 
 SHOPS = shops("abc")
 RIGHT = brute.itemsets(pooled(SHOPS), 36)
@@ -166,3 +170,11 @@ def test_baskets_that_differ_from_an_earlier_rounds_by_a_handful_are_refused(mes
     refused("b")
     mesh["b"].ingest([["tea", "milk"]] * 9, "timed")
     assert found(mine())[frozenset(["tea"])] == sum("tea" in basket for basket in pooled(lists)) + 10
+
+
+@pytest.mark.parametrize("option", [field.name for field in fields(Selection) if field.name != "window"])
+def test_a_private_site_refuses_every_option_that_selects(option):
+    assert option in {field.name for field in fields(Query)}
+    policy = Policy(None, frozenset(["private"]), 1, False, False, 0)
+    with pytest.raises(PeerdError, match="it is a private site"):
+        policy.check_question(Question({"protocol": "private", option: "given"}))

@@ -11,7 +11,7 @@ from peerd.errors import Code, RoundError
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.core.lateness import DAY
+from peerd.mining.window import DAY
 from peerd.protocols.core.messages import Send
 from peerd.protocols.core.participant import DeclaredGrain, Extent, Participant
 from peerd.protocols.core.round import Round

@@ -77,7 +77,9 @@ def test_masks_cancel_whoever_sums(size):
 def sum_of(copies):
     rows = np.frombuffer(b"".join(copies), np.uint8).reshape(-1, name_fragments.FRAGMENT_BYTES)
     counts = np.array(list(copies.values()), np.uint64)
-    octets, alike = name_fragments.recover((name_fragments.fields_of(rows) * counts).sum(axis=1, keepdims=True), counts.sum()[None])
+    octets, alike = name_fragments.recover(
+        (name_fragments.fields_of(rows) * counts).sum(axis=1, keepdims=True), counts.sum()[None]
+    )
     return octets.tobytes() if alike[0] else None
 
 

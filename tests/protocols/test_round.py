@@ -10,6 +10,7 @@ from meshes import as_sites
 from peerd import limits
 from peerd.errors import Code, InputError, LimitError, PeerdError, RoundError
 from peerd.mesh.simulator import simulate
+from peerd.mining.filters import Condition, Literal
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
@@ -50,6 +51,12 @@ def test_the_roster_of_a_hundred_even_sites_is_a_few_bytes():
     run = simulate(sites, QUERY, tap=lambda _, send: sizes.append((send.message.kind, len(send.message.payload))))
     assert max(size for kind, size in sizes if kind is Kind.ROSTER) == 17
     assert [site.baskets for site in run.outcomes[50].sites] == [3, 4] * 50
+
+
+def test_an_empty_selection_names_its_period_and_filter():
+    query = replace(QUERY, since=0, where=Condition("=", "shop", [Literal("north")]))
+    with pytest.raises(InputError, match=r"no baskets to mine at any site .*\(from 1970-01-01\) where .*shop.*north"):
+        simulate({name: Counter([]) for name in "pq"}, query)
 
 
 def test_no_baskets_at_all_is_bad_input():

@@ -14,13 +14,14 @@ from peerd.cli.help import HeadedCommand, options_under
 from peerd.cli.input_options import input_options
 from peerd.cli.option_groups import option_group
 from peerd.cli.output_options import OUTPUT_OPTIONS
-from peerd.cli.query_options import QUERY_OPTIONS, query_option
+from peerd.cli.query_options import QUERY_OPTIONS
 from peerd.cli.terminal import Terminal
 from peerd.errors import InputError
 from peerd.mesh.partition import SPLITS
 from peerd.readers.options import ReadOptions
 from peerd.wording import flag
 
+_resource = options_under("Resources")
 _site = options_under("Throw-away sites")
 _mesh = options_under("A running mesh")
 
@@ -29,7 +30,7 @@ request_options = option_group(
     Request.take,
     *QUERY_OPTIONS,
     *OUTPUT_OPTIONS,
-    query_option("--threads", metavar="N", type=int, help="How many threads to use. [default: every core]"),
+    _resource("--threads", metavar="N", type=int, help="How many threads to use. [default: every core]"),
 )
 partitioning_options = option_group(
     "partitioning",
@@ -51,7 +52,7 @@ partitioning_options = option_group(
 )
 @click.argument("inputs", nargs=-1)
 @request_options
-@query_option("--memory", metavar="SIZE", help="Use at most this much, such as 2GB. Baskets beyond it go to disk.")
+@_resource("--memory", metavar="SIZE", help="Use at most this much, such as 2GB. Baskets beyond it go to disk.")
 @input_options
 @partitioning_options
 @_mesh("--home", metavar="DIR", help="Ask the mesh of this site, in place of files. [env: PEERD_HOME]")

@@ -7,6 +7,7 @@ with the rest of their totals, once level 1 is decided.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from peerd.protocols.coding.payload import Reader, pack_numbers
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
 from peerd.protocols.core.participant import DeclaredGrain, Participant
 
-# A coarser grain fills the top of the list, so with a cut the verdict hardly depends on the threshold.
+# Only the most frequent items are compared, so the verdict hardly depends on the threshold. Categories are more
+# frequent than their products, so they are among these.
 COMPARED_ITEMS = 128
 NEXT_TO_NONE_PERCENT = 10
 MAJORITY_PERCENT = 50
@@ -95,6 +97,16 @@ def grains_error(sites: str, cause: str) -> RoundError:
     )
 
 
+class _OddGroup(NamedTuple):
+    """Sites that declare one grain and stand apart. The group that sorts first is the likeliest to be wrong."""
+
+    overlaps_the_rest: bool
+    size: int
+    shared_count: int
+    """The total count of the items that it has in common with the other sites."""
+    sites: list[int]
+
+
 def _odd_sites(
     groups: list[list[int]], declared: Mapping[int, DeclaredGrain], overlaps: Mapping[int, Overlap], totals: I64
 ) -> list[int]:
@@ -112,10 +124,10 @@ def _odd_sites(
         between_roll_ups = roll_ups > 1 and declared[group[0]].rolled_up
         votes = [overlaps[site].is_apart(between_roll_ups) for site in group if overlaps[site].percent <= 100]
         if votes and (all(votes) or is_disjoint):
-            apart.append((not is_disjoint, len(group), common, group))
-    sites = sorted(site for *_, group in apart for site in group)
+            apart.append(_OddGroup(not is_disjoint, len(group), common, group))
+    sites = sorted(site for odd in apart for site in odd.sites)
     if len(sites) == len(declared):
-        return min(apart)[-1]
+        return min(apart).sites
     return sites if 2 * len(sites) <= len(declared) else sorted(declared.keys() - sites)
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from peerd.errors import Code, RoundError
+from peerd.mining.window import DAY
 from peerd.protocols.core.participant import Extent, Participant
 from peerd.wording import plain_time
-
-DAY = 86_400_000_000
 
 _NAMED_SITES = 20
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from peerd.errors import BadMessageError, RoundError
+from peerd.errors import BadMessageError, bad_message_from
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.naming import column_key
 from peerd.mining.query import Query
@@ -77,11 +77,11 @@ class Participant:
     """The time, at a site that is fed over time. Without it nobody is behind, as among throw-away sites."""
     grain: DeclaredGrain = DeclaredGrain()
     starter_grain: int = 0
-    """The digest of the starter's, which comes with the invitation."""
+    """The digest of the starter's grain, which comes with the invitation."""
 
     @property
     def declares_another_grain(self) -> bool:
-        """Than the starter's, so that the sites' items must be compared."""
+        """Whether this site's grain differs from the starter's. If so, the sites' items must be compared."""
         differs = self.grain.digest != self.starter_grain
         return differs and self.counter.size > 0 and not self.query.allow_mixed_grains
 
@@ -106,7 +106,7 @@ class Participant:
         try:
             yield
         except BadMessageError as error:
-            raise RoundError(self.sites[sender], f"it sent a bad message ({error})", error.code) from None
+            raise bad_message_from(self.sites[sender], error) from None
 
     def read(self, sender: int, payload: bytes, read: Callable[[int, Reader], Value]) -> Value:
         """Decodes a payload with `read(sender, reader)`, which must use all of it."""

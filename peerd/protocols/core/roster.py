@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from peerd import limits
-from peerd.errors import BadMessageError, InputError, LimitError
+from peerd.errors import BadMessageError, LimitError
 from peerd.kernels.arrays import I64
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.coding.payload import Reader, pack_numbers
@@ -40,8 +40,6 @@ class Roster:
     """Only at the starter."""
 
     def __post_init__(self) -> None:
-        if not self.baskets:
-            raise InputError("there are no baskets to mine at any site")
         if self.baskets > limits.MAX_BASKETS:
             raise LimitError(
                 f"the sites hold {self.baskets:,} baskets, and a round takes at most {limits.MAX_BASKETS:,}. "
@@ -88,6 +86,7 @@ def _roster_of(participant: Participant, entries: Sequence[_Entry]) -> Roster:
     # First, since a window that no site has reached would otherwise only be called empty.
     behind = late_sites(participant, [entry.extent for entry in entries])
     sizes = [entry.size for entry in entries]
+    participant.query.selection.check_not_empty(sum(sizes), " at any site")
     declared = {site: entry.grain or participant.grain for site, entry in enumerate(entries) if entry.size}
     return Roster(
         participant.query.threshold,
@@ -137,7 +136,7 @@ def _pack_roster(roster: Roster) -> bytes:
 
 def _read_roster(participant: Participant, _: int, reader: Reader) -> Roster:
     sizes, snapshots = _read_column(reader, len(participant.sites)), _read_column(reader, len(participant.sites))
-    if sizes[participant.me] != participant.counter.size or sum(sizes) > limits.MAX_BASKETS:
+    if sizes[participant.me] != participant.counter.size or not 0 < sum(sizes) <= limits.MAX_BASKETS:
         raise BadMessageError("the roster misstates the sites' sizes")
     has_times, grains_differ, any_behind = _read_flags(reader, 3)
     times = {site: _read_time(reader) for site in participant.everyone} if has_times else {}

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 
-from peerd.errors import BadMessageError, RoundError
+from peerd.errors import BadMessageError, bad_message_from
 from peerd.protocols import registry
 from peerd.protocols.core.closing import TrafficTally, close_round
 from peerd.protocols.core.messages import Kind, Message, Progress, Receive, Send, Steps
@@ -86,7 +86,7 @@ class Round:
             # Raised outside `Participant.blaming`: no one message is wrong by itself, so the last ones are suspect.
             sites, me = self.participant.sites, self.participant.me
             suspects = " or ".join(sites[site] for site in self.taken[-1].senders if site != me) or sites[me]
-            raise RoundError(suspects, f"it sent a bad message ({error})", error.code) from None
+            raise bad_message_from(suspects, error) from None
 
     def _run(self) -> Steps[Outcome]:
         participant = self.participant

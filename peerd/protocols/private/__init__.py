@@ -48,6 +48,7 @@ def open_round(participant: Participant) -> Steps[MaskedRoster]:
             raise _too_few_sites(f"Give more of the sites baskets{widen}")
 
     def check_baskets(total: int) -> int:
+        participant.query.selection.check_not_empty(total, " at any site")
         return Roster(threshold, total).baskets
 
     sums = MaskedSums(participant, (yield from agree_on_masks(participant)))

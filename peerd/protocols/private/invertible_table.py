@@ -32,7 +32,9 @@ def cells_for(keys: float) -> int:
 
 def widths_of(mass: int) -> U8:
     """A column of the rows' widths, when all counts add up to `mass`."""
-    return np.array([[0]] + [[name_fragments.FIELD_BITS]] * name_fragments.FIELDS, np.uint8) + np.uint8(mass.bit_length())
+    return np.array([[0]] + [[name_fragments.FIELD_BITS]] * name_fragments.FIELDS, np.uint8) + np.uint8(
+        mass.bit_length()
+    )
 
 
 def build(keys: U64, counts: U32, step: int, size: int) -> U64:

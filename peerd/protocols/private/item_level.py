@@ -21,8 +21,8 @@ from peerd.protocols.core.roster import Roster
 from peerd.protocols.private import name_fragments
 from peerd.protocols.private.heavy_hitters import MAX_MASS, HeavyHitters
 from peerd.protocols.private.masked_sums import MaskedSums, widths_for
-from peerd.protocols.private.scalar_sums import total_of
 from peerd.protocols.private.name_fragments import FRAGMENT_BYTES
+from peerd.protocols.private.scalar_sums import total_of
 
 _KEY_BITS = 60
 _SALT_BYTES = 16

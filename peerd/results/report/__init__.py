@@ -11,9 +11,9 @@ from peerd import __version__
 from peerd.errors import InputError
 from peerd.files import check_writable, whole_file
 from peerd.protocols.registry import protocol_named
+from peerd.results.base import ResultBase
 from peerd.results.by_site import LIFT_WITHIN, ONE_SITE, REVERSES, at_site
 from peerd.results.coverage import asker_of, behind_caution, selection_sentences
-from peerd.results.base import ResultBase
 from peerd.results.overview import Overview, cautions, conditions, headline, overview_of
 from peerd.results.rules.measures import SIGNIFICANCE
 from peerd.wording import percent, plain_time

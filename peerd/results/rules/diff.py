@@ -10,8 +10,8 @@ from peerd.kernels import rule_filters
 from peerd.kernels.arrays import F64, I64
 from peerd.mining.rule_set import RuleSet
 from peerd.mining.thresholds import Share, read_share
-from peerd.results.columns import Columns, shown_names
 from peerd.results.base import ResultBase
+from peerd.results.columns import Columns, shown_names
 from peerd.results.item_names import ItemNames
 from peerd.results.rules.filters import check_named_items
 from peerd.results.rules.measures import measure

@@ -24,6 +24,7 @@ from peerd.site.store import sketches
 from peerd.site.store.catalog import Snapshot
 from peerd.site.store.database import now
 from peerd.site.store.retention import check_kept
+from peerd.wire.codec import check_protocol_is_known
 from peerd.wording import shown
 
 _SEGMENTS_COMPARED = 8
@@ -52,15 +53,16 @@ def admit_round(
 ) -> Participant:
     """Raises to refuse. Calls `accepted` once the quick checks have passed and the snapshot is fixed.
 
-    That takes the digest of this site's grain, and returns the table of the question's roll-up.
+    `accepted` is given the digest of this site's grain, and returns the question's product table, if it has one.
     """
     question = spec.invitation.question
     if spec.digest != spec.invitation.members_digest:
         raise PeerdError(
             f"its list of members ({', '.join(spec.sites)}) differs from that of {spec.starter}, in a name or a key. "
-            "`peerd status` shows how, and `peerd trust` mends it.",
+            "`peerd status` shows the difference. Use `peerd trust` or `peerd untrust` to make the lists agree.",
             code=Code.MEMBERS_DIFFER,
         )
+    check_protocol_is_known(question)
     query = question.query()
     protocol = protocol_for(query)
     policy = _policy(site)
@@ -111,9 +113,13 @@ def admit_round(
 
 
 def _check_columns(snapshot: Snapshot, query: Query, hides_sites: bool) -> None:
-    if hides_sites and query.window and snapshot.timeless:
-        # The usual message gives away the site's size.
-        raise InputError("--since and --until need a time for every basket. Ingest with --time-column.")
+    if query.window and snapshot.timeless:
+        # The figures would give away the size of a site that the protocol hides.
+        figures = "" if hides_sites else f", but {snapshot.timeless:,} of {snapshot.baskets:,} have none"
+        raise InputError(
+            f"--since and --until need a time for every basket{figures}. "
+            "Ingest that site's baskets again, with --replace and --time-column."
+        )
     for name in query.selection.columns if snapshot.baskets else ():
         kept_column(name, snapshot.columns)
 
@@ -128,9 +134,9 @@ def _check_listed(snapshot: Snapshot, window: Window, roll_up: RollUp) -> None:
         total += int(counts.sum())
     if 100 * listed < NEXT_TO_NONE_PERCENT * total:
         raise PeerdError(
-            f"the product table has a {shown(roll_up.column)} for {'next to ' if listed else ''}none of its items"
-            f"{f', which are {snapshot.grain}' if snapshot.grain else ''}. Check --product-key, or add them to the "
-            "table. If they are those categories already, ask with --allow-mixed-grains.",
+            f"{'almost ' if listed else ''}none of its items{f' ({snapshot.grain})' if snapshot.grain else ''} are in "
+            f"the product table, so they cannot be rolled up to {shown(roll_up.column)}. Check --product-key, or add "
+            "them to the table. If they are those categories already, ask with --allow-mixed-grains.",
             code=Code.GRAINS_DIFFER,
         )
 

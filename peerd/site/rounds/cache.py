@@ -1,4 +1,4 @@
-"""Keeps the counters of the latest rounds, so that a like round reads only the segments that are new."""
+"""Keeps the counters of the latest rounds, so that a round with the same selection reads only new segments."""
 
 import threading
 from collections.abc import Collection

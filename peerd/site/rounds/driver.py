@@ -16,7 +16,7 @@ from peerd.site import limits
 from peerd.site.context import SiteContext
 from peerd.site.rounds.admission import RoundSpec
 from peerd.site.rounds.liveness import CHECK_SECONDS, watch_progress, watch_site
-from peerd.site.rounds.worker import Worker
+from peerd.site.rounds.worker import Event, Worker
 from peerd.site.rpc.channels import RetryableError
 from peerd.site.rpc.peer_client import Delivery
 from peerd.site.runtime.logs import log
@@ -77,11 +77,10 @@ class Driver:
 
     def accepts(self, sender: str, size: int, missing: int) -> bool:
         """Whether a further message is wanted, which needs `missing` more bytes. One past a limit fails the round."""
-        if (
-            self._messages_from[sender] >= limits.MAX_ROUND_MESSAGES_PER_SENDER
-            or self._bytes_from[sender] + size > limits.MAX_ROUND_BYTES_PER_SENDER
-        ):
-            self.fail(Failure(sender, "it sent more than a round may. Raise the support.", Code.PAST_LIMIT))
+        if self._messages_from[sender] >= limits.MAX_ROUND_MESSAGES_PER_SENDER:
+            self._fail_past_limit(sender, f"{limits.MAX_ROUND_MESSAGES_PER_SENDER:,} messages")
+        elif self._bytes_from[sender] + size > limits.MAX_ROUND_BYTES_PER_SENDER:
+            self._fail_past_limit(sender, f"{limits.MAX_ROUND_BYTES_PER_SENDER >> 30} GiB")
         elif not self.over.is_set() and not self._site.budget.make_room(missing):
             self._fail_for_memory()
         return not self.over.is_set()
@@ -115,6 +114,10 @@ class Driver:
         cause = printable(reported.cause) + ("" if own_words else f" (So says {reporter}.)")
         self.fail(Failure(site=printable(reported.site) or reporter, cause=cause, code=reported.code))
 
+    def _fail_past_limit(self, sender: str, limit: str) -> None:
+        cause = f"it sent {self._site.name} more than {limit}, the limit for one round. Raise the support."
+        self.fail(Failure(sender, cause, Code.PAST_LIMIT))
+
     def _fail_for_memory(self) -> None:
         self.fail(Failure(self._site.name, self._site.out_of_memory, Code.OUT_OF_MEMORY))
 
@@ -142,7 +145,7 @@ class Driver:
         self.outcome = outcome if self._starts else None
         self._stored = True
 
-    def _on_step(self, step: Send | Progress | None) -> None:
+    def _on_step(self, step: Event) -> None:
         if self.over.is_set():
             return
         if isinstance(step, Send):

@@ -1,7 +1,7 @@
 """How far in time a data set reaches."""
 
 from peerd.mining.baskets import NO_TIME
-from peerd.protocols.core.lateness import DAY
+from peerd.mining.window import DAY
 from peerd.protocols.core.participant import Extent
 from peerd.site.store.catalog import Snapshot
 
@@ -10,7 +10,7 @@ def extent_of(snapshot: Snapshot, now: int, since: int | None) -> Extent:
     """Times in the future are taken for mistakes, unless all are or the window begins there."""
     if snapshot.earliest is None or snapshot.latest is None:
         return Extent()
-    # A day's room is for local times that were read as UTC.
+    # Local times that were read as UTC can be up to a day ahead of the clock.
     horizon = now + DAY
     is_shifted = max(snapshot.earliest, since or 0) > horizon
     latest = snapshot.latest if is_shifted else _latest_until(snapshot, horizon)

@@ -45,7 +45,10 @@ async def watch_site(
 
 
 async def watch_progress(here: str, patience: float, states: Callable[[], Mapping[str, RoundState] | None]) -> None:
-    """Raises when nobody has computed, sent or received for `patience` seconds. `states` is None while some lack."""
+    """Raises when nobody has computed, sent or received for `patience` seconds.
+
+    `states` gives every site's state, or None until each site has reported one.
+    """
     idle, received = 0, -1
     while True:
         await asyncio.sleep(CHECK_SECONDS)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from queue import SimpleQueue
 
-from peerd.errors import BadMessageError, Code, InputError, PeerdError, RoundError
+from peerd.errors import BadMessageError, Code, InputError, PeerdError, bad_message_from
 from peerd.kernels.budget import within
 from peerd.kernels.parallel import checkpoint, stopped_by
 from peerd.mining.roll_up import RollUp, RollUpSummary
@@ -24,10 +24,17 @@ from peerd.wire.codec import invitation_bytes, message_bytes
 from peerd.wire.products import unpack_products
 
 
-class Worker:
-    """`post` hands the driver each Send and Progress, and before those None, when the site accepts the round."""
+class Accepted:
+    """The site has accepted the round. This is a worker's first event."""
 
-    def __init__(self, site: SiteContext, spec: RoundSpec, post: Callable[[Send | Progress | None], object]) -> None:
+
+Event = Accepted | Send | Progress
+
+
+class Worker:
+    """`post` hands each event to the driver."""
+
+    def __init__(self, site: SiteContext, spec: RoundSpec, post: Callable[[Event], object]) -> None:
         invitation = spec.invitation
         self.record = RoundRecord(
             round=invitation.round,
@@ -95,14 +102,14 @@ class Worker:
     def _accept(self, grain_digest: int) -> RollUp | None:
         spec, expected = self._spec, self.invitation.question.query().roll_up
         if spec.starter != self._site.name:
-            self._post(None)
+            self._post(Accepted())
             self._roll_up = self._receive_products(expected) if expected else None
             return self._roll_up
         self._roll_up = unpack_products(spec.products, expected) if expected else None
         self.invitation = replace(self.invitation, grain_digest=grain_digest)
         others = [name for name in spec.sites if name != self._site.name]
         self._tally(others, "StartRound", invitation_bytes(self.invitation), 0)
-        self._post(None)
+        self._post(Accepted())
         if expected:
             self._post(Send([at for at, name in enumerate(spec.sites) if name != spec.starter], self._products))
             self._tally(others, Kind.PRODUCTS.value, message_bytes(self._products), 0)
@@ -127,7 +134,7 @@ class Worker:
         try:
             return unpack_products(arrived[1].payload, expected)
         except (BadMessageError, InputError) as error:
-            raise RoundError(starter, f"it sent a bad message ({error})", Code.BAD_MESSAGE) from None
+            raise bad_message_from(starter, error) from None
 
     def _mine(self, participant: Participant) -> Outcome:
         running = Round(participant, message_bytes, invitation_bytes(self.invitation))

@@ -25,7 +25,7 @@ from peerd.site.rpc.status import advice_without, mesh_status
 from peerd.site.runtime.threads import in_thread
 from peerd.site.store import rounds
 from peerd.wire.chunks import CHUNK_BYTES, chunks_of
-from peerd.wire.codec import read_request
+from peerd.wire.codec import check_protocol_is_known, read_request
 from peerd.wire.v1 import common_pb2, control_pb2
 from peerd.wire.v1.control_pb2 import RoundEvent
 
@@ -61,6 +61,7 @@ class ControlService:
         await self._mine(call, question, await call.next_string(2 * MAX_PRODUCT_TABLE_BYTES))
 
     async def _mine(self, call: Call, question: Question, products: bytes = b"") -> None:
+        check_protocol_is_known(question)
         protocol_for(question.query())
         check_name(question.dataset, "--dataset")
         levels: asyncio.Queue[Progress | None] = asyncio.Queue()

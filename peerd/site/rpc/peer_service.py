@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import grpc
 
-from peerd.errors import BadMessageError, PeerdError
+from peerd.errors import BadMessageError, PeerdError, bad_message_from
 from peerd.limits import MAX_MESSAGE_BYTES
 from peerd.packing.messages import from_message
 from peerd.protocols.core.messages import Kind, Message
@@ -90,7 +90,7 @@ class PeerService:
             try:
                 await self._assemble(found, kind, call, first)
             except BadMessageError as error:
-                found.fail(Failure(call.caller, f"it sent a bad message ({error})", error.code))
+                found.fail(Failure.of(bad_message_from(call.caller, error), self._site.name))
             if kind is Kind.VERDICT and call.caller == found.spec.starter:
                 await found.over.wait()
             return Receipt(found.failure)

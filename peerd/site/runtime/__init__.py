@@ -1,1 +1,1 @@
-"""What the daemon needs as a process: logs, metrics, threads and memory."""
+"""What the daemon needs as a process: logs, metrics and threads."""
