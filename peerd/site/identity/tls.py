@@ -8,6 +8,7 @@ from peerd.site.config.live import Membership
 from peerd.site.identity.cards import HOST_NAME, Card
 
 _PING_MS = 5000
+_WINDOW_BYTES = 4 << 20
 _KEEPALIVE = [
     ("grpc.keepalive_time_ms", _PING_MS),
     ("grpc.keepalive_timeout_ms", _PING_MS),
@@ -18,6 +19,11 @@ _KEEPALIVE = [
 SERVER_OPTIONS = [
     *_KEEPALIVE,
     ("grpc.http2.min_ping_interval_without_data_ms", 2000),
+    # gRPC buffers a flow-control window of each call that is not being read. Left to itself, it widens the window
+    # with the connection's bandwidth and delay, to hundreds of megabytes on a busy machine.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", _WINDOW_BYTES),
+    ("grpc.http2.max_frame_size", _WINDOW_BYTES),
     # Or two daemons would share a port without a word.
     ("grpc.so_reuseport", 0),
 ]
