@@ -278,6 +278,14 @@ def test_codes_and_categories_are_not_mixed(shop, monkeypatch):
     assert shop.holds(days(0, 4))
 
 
+def test_codes_that_were_stored_as_floats_are_not_split_in_two(shop):
+    shop.site.ingest(brute.as_baskets([["1082185.0", "7.0"]]), shop.dataset)
+    sales = [(1, "2024-01-01", ["1082185.0", "2000.0"], "ann")]
+    assert "'1082185.0', which the input has as '1082185'" in shop.ingest(sales, *TIMED, status=2)
+    shop.ingest(sales, *TIMED, "--replace", "--yes")
+    assert shop.holds([(1, 0, ["1082185", "2000"])])
+
+
 def test_an_erased_customer_or_basket_stays_out_even_of_a_new_data_set_of_that_name(shop):
     options = *TIMED, "--basket-column=customer", "--customer-column=customer"
     shop.ingest(days(0, 1), *options)

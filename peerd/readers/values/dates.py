@@ -12,13 +12,13 @@ from peerd.errors import InputError
 from peerd.kernels.arrays import I64, Flags
 from peerd.mining.baskets import NO_TIME
 from peerd.mining.texts import Texts
+from peerd.mining.window import DAY
 from peerd.readers.table.columns import LoadedColumns
 from peerd.readers.table.findings import Findings
 from peerd.readers.values.arrow import arrow_numbers, arrow_texts, cells_of, is_time, numpy_flags, numpy_numbers
 from peerd.readers.values.quantities import NULL_MARKERS
 
 SECOND = 1_000_000
-DAY = 86_400 * SECOND
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)}
 _DATE = (

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from peerd.errors import Code, InputError
 from peerd.records.datasets import Grain
 from peerd.site.store.segments import Segment
-from peerd.wording import listed
+from peerd.wording import listed, shown
 
 _SEGMENTS_COMPARED = 8
 # A roll-up leaves the items that its table lacks as they are, so the two grains have those in common.
@@ -20,9 +20,13 @@ _FEWEST_SHARED_IF_ROLLED_UP = 0.5
 def refuse_other_grain(
     stored: Sequence[Segment], before: Grain | None, incoming: Sequence[Segment], now: Grain | None
 ) -> None:
-    if now == before or not stored or not incoming:
+    if not stored or not incoming:
         return
-    old, new = _item_counts(sorted(stored, key=lambda segment: segment.total.ingest)), _item_counts(incoming)
+    stored = sorted(stored, key=lambda segment: segment.total.ingest)
+    _refuse_respelled_codes(stored[-1], incoming[-1])
+    if now == before:
+        return
+    old, new = _item_counts(stored), _item_counts(incoming)
     common = old.keys() & new.keys()
     shared = max(sum(counts[name] for name in common) / max(counts.total(), 1) for counts in (old, new))
     rolled_up = any(grain and grain.rolled_up for grain in (before, now))
@@ -33,6 +37,20 @@ def refuse_other_grain(
             "another --dataset. If the items are of one kind after all, pass --allow-mixed-grains.",
             code=Code.GRAINS_DIFFER,
         )
+
+
+def _refuse_respelled_codes(stored: Segment, incoming: Segment) -> None:
+    """Format 1 kept the `.0` of codes that were written as floats, which readers drop."""
+    old = stored.item_counts()[0]
+    if all(name.endswith(".0") for name in old):
+        codes = {name.removesuffix(".0") for name in old}
+        if both := codes.intersection(incoming.item_counts()[0]):
+            raise InputError(
+                f"the data set has the item {shown(min(both) + '.0')}, which the input has as {shown(min(both))}, so "
+                "each would count as two items. Nothing was stored. Ingest the whole history again with --replace. "
+                "If they are other items, pass --allow-mixed-grains.",
+                code=Code.GRAINS_DIFFER,
+            )
 
 
 def _item_counts(segments: Sequence[Segment]) -> Counter[str]:
