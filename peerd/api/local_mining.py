@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from math import comb
+from typing import TYPE_CHECKING
 
 from peerd import limits
 from peerd.api.reporter import Reporter
 from peerd.errors import LimitError
 from peerd.mining.answer import Answer
 from peerd.mining.baskets import Baskets, pooled_labels
-from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.search import BasketMiner
 from peerd.mining.window import latest_time
@@ -19,6 +19,9 @@ from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome, SiteFigures
 from peerd.results.result import Result
 from peerd.results.stats import RoundFacts
+
+if TYPE_CHECKING:
+    from peerd.mining.levelwise.counter import Counter
 
 MAX_DAEMONS = 16
 
@@ -67,6 +70,8 @@ def mine_sites(sites: Mapping[str, Baskets], query: Query, reporter: Reporter) -
     if not 1 < len(sites) <= MAX_DAEMONS:
         if len(sites) > MAX_DAEMONS:
             reporter.notice(f"{len(sites):,} sites are too many for a daemon each: they run in this process.")
+        from peerd.mining.levelwise.counter import Counter
+
         return mine_counters({name: Counter(baskets) for name, baskets in selected.items()}, query, labels, on_progress)
     from peerd.mesh.local import mine_on_daemons
 
@@ -74,7 +79,7 @@ def mine_sites(sites: Mapping[str, Baskets], query: Query, reporter: Reporter) -
 
 
 def mine_counters(
-    counters: Mapping[str, Counter],
+    counters: Mapping[str, "Counter"],
     query: Query,
     labels: Mapping[str, str],
     on_progress: Callable[[Progress], None] | None,
