@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from peerd.kernels.arrays import I64, U64
+from peerd.mining.baskets import NO_TIME
 from peerd.mining.window import DAY
 from peerd.site.store import hashes
 from peerd.site.store.ingest.join import Entry
@@ -20,11 +21,11 @@ _MOST_COMPARED = 1 << 20
 
 def repeats_at_other_times(own: Sequence[Entry], earlier: Sequence[Entry]) -> I64 | None:
     """The days that they share, if `own` repeats the baskets of `earlier` on them."""
-    own = [entry for entry in own if _reach(entry)]
+    own = [entry for entry in own if entry.unsettled().any()]
     reaches = [reach for entry in own if (reach := _reach(entry))]
     start, end = min((first for first, _ in reaches), default=0), max((last for _, last in reaches), default=-1)
     earlier = [entry for entry in earlier if (reach := _reach(entry)) and reach[0] <= end and reach[1] >= start]
-    if not own or not earlier:
+    if not reaches or not earlier:
         return None
     days = np.intersect1d(_days(own), _days(earlier))
     # Sampling by the items keeps or drops all of a basket's likes together.
@@ -36,13 +37,14 @@ def repeats_at_other_times(own: Sequence[Entry], earlier: Sequence[Entry]) -> I6
 def _reach(entry: Entry) -> tuple[int, int] | None:
     """A time at midnight may be a date, which stands for its whole day."""
     span = entry.times()
-    if span is None or not entry.unsettled().any():
+    if span is None:
         return None
     return span[0], span[1] if span[1] % DAY else span[1] + DAY - 1
 
 
 def _days(entries: Sequence[Entry]) -> I64:
-    return np.concatenate([np.unique(entry.segment.times()[entry.unsettled()] // DAY) for entry in entries])
+    times = (entry.segment.times()[entry.unsettled()] for entry in entries)
+    return np.concatenate([np.unique(some[some != NO_TIME] // DAY) for some in times])
 
 
 def _singles(entries: Sequence[Entry], days: I64, one_in: int) -> U64:
