@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from peerd.errors import InputError
+from peerd.limits import MAX_LEAST_GROUP
 from peerd.mining.filters import Condition
 from peerd.mining.roll_up import RollUpSummary
 from peerd.mining.selection import Selection
@@ -31,12 +32,16 @@ class Query:
     where: Condition | None = None
     """For a running mesh, as is `roll_up`. Files have both applied as they are read."""
     roll_up: RollUpSummary | None = None
+    least_group: int = 0
+    """The floor that is asked for, or 0. In an outcome, the one that held: a member's policy may have raised it."""
 
     def __post_init__(self) -> None:
         if self.target not in TARGETS:
             raise InputError(f"--target must be one of {', '.join(TARGETS)}, not {self.target!r}")
         if self.max_len is not None:
             read_positive(self.max_len, "--max-len")
+        if self.least_group != 0 and read_positive(self.least_group, "--least-group") > MAX_LEAST_GROUP:
+            raise InputError(f"--least-group must be at most {MAX_LEAST_GROUP:,}, not {self.least_group:,}")
         if self.since is not None and self.until is not None and self.since >= self.until:
             raise InputError("--since must be earlier than --until")
         if self.where is not None:

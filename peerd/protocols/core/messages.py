@@ -18,6 +18,7 @@ class Kind(Enum):
     SUPPORT = "BroadcastSupport"
     SEED = "ShareSeed"
     MASKED = "SendMasked"
+    SHARES = "SendShares"
     SITE_COUNTS = "SendSiteCounts"
     DIGEST = "ReportDigest"
     VERDICT = "ConfirmResult"

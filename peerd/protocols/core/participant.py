@@ -4,7 +4,7 @@ import os
 import zlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from peerd.errors import BadMessageError, bad_message_from
@@ -12,6 +12,7 @@ from peerd.mining.levelwise.counter import Counter
 from peerd.mining.naming import column_key
 from peerd.mining.query import Query
 from peerd.protocols.coding.payload import Reader
+from peerd.protocols.core.consent import Consent
 from peerd.protocols.core.messages import Kind, Receive, Steps
 from peerd.wording import shown
 
@@ -70,8 +71,11 @@ class Participant:
     random_bytes: Callable[[int], bytes] = os.urandom
     share: Callable[[Hashable, Callable[[], Any]], Any] = lambda label, work: work()
     """Runs the work given to `common`. Sites in one process pass a cache here."""
-    admit_baskets: Callable[[], None] = lambda: None
-    """Called before anything that depends on which baskets the query selects is sent. The policy may raise here too."""
+    least_group: int = 0
+    """The floor that this site's policy wants of a private round, or 0."""
+    consent: Consent = field(default_factory=Consent)
+    lacks_listed_items: Callable[[], bool] = lambda: False
+    """Under `private`: whether the question's product table is for other items than this site's."""
     extent: Extent = Extent()
     now: int | None = None
     """The time, at a site that is fed over time. Without it nobody is behind, as among throw-away sites."""

@@ -38,6 +38,8 @@ class Roster:
     """Whether the sites declare different grains."""
     declared: Mapping[int, DeclaredGrain] = field(default_factory=dict)
     """Only at the starter."""
+    least_group: int = 0
+    """k, the floor of a private round, or 0."""
 
     def __post_init__(self) -> None:
         if self.baskets > limits.MAX_BASKETS:

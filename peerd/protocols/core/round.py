@@ -90,8 +90,6 @@ class Round:
 
     def _run(self) -> Steps[Outcome]:
         participant = self.participant
-        if not registry.protocol_for(participant.query).hides_sites:
-            participant.admit_baskets()
         roster: Roster = yield from getattr(self._protocol, "open_round", exchange_roster)(participant)
         participant.admit(roster.local_min_counts[participant.me] if roster.sizes else roster.min_count)
         lattice = yield from self._protocol.mine(participant, roster)
@@ -108,4 +106,5 @@ class Round:
             )
             for site, name in enumerate(participant.sites)
         ]
-        return Outcome(participant.query, lattice, sites, site_counts, any_behind=roster.any_behind)
+        query = replace(participant.query, least_group=roster.least_group)
+        return Outcome(query, lattice, sites, site_counts, any_behind=roster.any_behind)

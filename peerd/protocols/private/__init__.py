@@ -53,8 +53,6 @@ def open_round(participant: Participant) -> Steps[MaskedRoster]:
 
     sums = MaskedSums(participant, (yield from agree_on_masks(participant)))
     any_behind = participant.query.since is not None and (yield from check_lateness(sums))
-    # Only now, since a site that is behind has few baskets in the window, and a refusal would name it.
-    participant.admit_baskets()
     # This comes before the sum of sizes, from which one of only two sites with data could work out the other's.
     grains_differ = yield from any_of(sums, participant.declares_another_grain, check_sites_with_baskets, int(size > 0))
     # The policy must see the round before the size is sent, when a relative support gives no threshold yet.

@@ -104,7 +104,6 @@ def admit_round(
         counter,
         snapshot.number,
         admit,
-        admit_baskets=admit_baskets,
         extent=extent_of(snapshot, now(), query.since),
         now=None if site.is_throwaway else now(),
         grain=grain,

@@ -94,6 +94,7 @@ class Question(_message.Message):
     RULE_OPTIONS_FIELD_NUMBER: _builtins.int
     WHERE_FIELD_NUMBER: _builtins.int
     ROLL_UP_FIELD_NUMBER: _builtins.int
+    LEAST_GROUP_FIELD_NUMBER: _builtins.int
     threshold: _builtins.str
     """In decimal digits: "1/100" is a share of all baskets, above 0 and at most 1; "25" is a number of baskets."""
     protocol: _builtins.str
@@ -113,6 +114,8 @@ class Question(_message.Message):
     allow_mixed_grains: _builtins.bool
     rule_options: _builtins.str
     """A JSON object of the rule options that differ from their defaults. Sites only keep it, for `peerd results`."""
+    least_group: _builtins.int
+    """The least floor of a private round. In an outcome, the floor that held. 0 means none."""
     @_builtins.property
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Members that take no part. The round's sites are all the others, numbered from 0 in code-point order of name."""
@@ -142,10 +145,11 @@ class Question(_message.Message):
         rule_options: _builtins.str = ...,
         where: Global___Condition | None = ...,
         roll_up: Global___RollUpSummary | None = ...,
+        least_group: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "roll_up", b"roll_up", "since", b"since", "until", b"until", "where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "max_len", b"max_len", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "least_group", b"least_group", "max_len", b"max_len", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
     _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015

@@ -105,6 +105,11 @@ class PeerStub(object):
                 request_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
                 response_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.Receipt.FromString,
                 _registered_method=True)
+        self.SendShares = channel.stream_unary(
+                '/peerd.wire.v1.Peer/SendShares',
+                request_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.Receipt.FromString,
+                _registered_method=True)
         self.SendSiteCounts = channel.stream_unary(
                 '/peerd.wire.v1.Peer/SendSiteCounts',
                 request_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
@@ -227,6 +232,13 @@ class PeerServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SendShares(self, request_iterator, context):
+        """Secret shares, or what they are made from, to a site that computes on them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SendSiteCounts(self, request_iterator, context):
         """The sender's own counts of the result, to the starter of a `by_site` round.
         """
@@ -318,6 +330,11 @@ def add_PeerServicer_to_server(servicer, server):
             ),
             'SendMasked': grpc.stream_unary_rpc_method_handler(
                     servicer.SendMasked,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.Receipt.SerializeToString,
+            ),
+            'SendShares': grpc.stream_unary_rpc_method_handler(
+                    servicer.SendShares,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.FromString,
                     response_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.Receipt.SerializeToString,
             ),
@@ -713,6 +730,33 @@ class Peer(object):
             request_iterator,
             target,
             '/peerd.wire.v1.Peer/SendMasked',
+            peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_peer__pb2.Receipt.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SendShares(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/peerd.wire.v1.Peer/SendShares',
             peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
             peerd_dot_wire_dot_v1_dot_peer__pb2.Receipt.FromString,
             options,

@@ -73,6 +73,8 @@ class PeerStub:
     """The seed of the masks that two sites share in a private round."""
     SendMasked: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
     """A masked vector, to the site that sums them."""
+    SendShares: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
+    """Secret shares, or what they are made from, to a site that computes on them."""
     SendSiteCounts: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
     """The sender's own counts of the result, to the starter of a `by_site` round."""
     ReportDigest: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
@@ -116,6 +118,8 @@ class PeerAsyncStub(PeerStub):
     """The seed of the masks that two sites share in a private round."""
     SendMasked: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
     """A masked vector, to the site that sums them."""
+    SendShares: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
+    """Secret shares, or what they are made from, to a site that computes on them."""
     SendSiteCounts: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
     """The sender's own counts of the result, to the starter of a `by_site` round."""
     ReportDigest: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
@@ -240,6 +244,14 @@ class PeerServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_peer_pb2.Receipt, _abc.Awaitable[_peer_pb2.Receipt]]:
         """A masked vector, to the site that sums them."""
+
+    @_abc_1.abstractmethod
+    def SendShares(
+        self,
+        request_iterator: _MaybeAsyncIterator[_common_pb2.Chunk],
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.Receipt, _abc.Awaitable[_peer_pb2.Receipt]]:
+        """Secret shares, or what they are made from, to a site that computes on them."""
 
     @_abc_1.abstractmethod
     def SendSiteCounts(

@@ -57,6 +57,7 @@ class Question(_message.Message):
     RULE_OPTIONS_FIELD_NUMBER: _builtins.int
     WHERE_FIELD_NUMBER: _builtins.int
     ROLL_UP_FIELD_NUMBER: _builtins.int
+    LEAST_GROUP_FIELD_NUMBER: _builtins.int
     threshold: _builtins.str
     protocol: _builtins.str
     dataset: _builtins.str
@@ -68,6 +69,7 @@ class Question(_message.Message):
     allow_behind: _builtins.bool
     allow_mixed_grains: _builtins.bool
     rule_options: _builtins.str
+    least_group: _builtins.int
     @_builtins.property
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -91,10 +93,11 @@ class Question(_message.Message):
         rule_options: _builtins.str = ...,
         where: Global___Condition | None = ...,
         roll_up: Global___RollUpSummary | None = ...,
+        least_group: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "roll_up", b"roll_up", "since", b"since", "until", b"until", "where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "max_len", b"max_len", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "least_group", b"least_group", "max_len", b"max_len", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
     _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
