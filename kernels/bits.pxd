@@ -42,6 +42,23 @@ cdef inline uint32_t count_common(const uint64_t* left, const uint64_t* right, s
     return lane_sum(total)
 
 
+cdef inline uint32_t count_common_runs(
+    const uint64_t* left, const uint64_t* right, const uint64_t* run_ends, size_t words
+) noexcept nogil:
+    """How many runs of positions have a common bit. `run_ends` marks the last position of each, and `words` is any."""
+    cdef uint64_t both, inner, added, carried, carry = 0
+    cdef uint32_t total = 0
+    cdef size_t at
+    for at in range(words):
+        both, inner = left[at] & right[at], ~run_ends[at]
+        # Adding ones to a run carries any of its bits to its end, where both terms are 0 and the carry stops.
+        added = (both & inner) + inner
+        carried = added + carry
+        carry = (added < inner) | (carried < added)
+        total += popcount((carried | both) & run_ends[at])
+    return total
+
+
 cdef inline uint32_t intersect(uint64_t* out, const uint64_t* left, const uint64_t* right, size_t words) noexcept nogil:
     """Stores left AND right, and returns how many bits that has."""
     if words == 1:

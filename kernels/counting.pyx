@@ -10,7 +10,7 @@ from libc.string cimport memset
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
-from bits cimport count_common, intersect, prefetch
+from bits cimport count_common, count_common_runs, intersect, prefetch
 from runtime cimport spend, to_array
 
 import numpy as np
@@ -29,15 +29,24 @@ cdef inline uint64_t* aligned(uint64_t* words) noexcept nogil:
 
 
 cdef class Occurrences:
-    """Occurrence lists: for each item, the last position of every basket that has it and a higher rank."""
+    """Occurrence lists: for each item, the last position of every basket that has it and a higher rank.
+
+    With `customers`, a number for each basket, every count is of distinct customers. A customer's baskets are adjacent.
+    """
 
     cdef const uint32_t[::1] values
     cdef uint32_t[::1] ends
     cdef int64_t[::1] starts
     cdef size_t item_count
+    cdef bint by_customer
+    # For each occurrence, whether it is its customer's last in the item's list.
+    cdef uint8_t[::1] is_last
 
-    def __init__(self, const int64_t[::1] offsets, const uint32_t[::1] values, size_t item_count):
-        self.values, self.item_count = values, item_count
+    def __init__(
+        self, const int64_t[::1] offsets, const uint32_t[::1] values, size_t item_count,
+        const uint32_t[::1] customers=None,
+    ):
+        self.values, self.item_count, self.by_customer = values, item_count, customers is not None
         cdef int64_t[::1] starts = np.zeros(item_count + 2, np.int64)
         cdef uint32_t[::1] ends = np.zeros(values.shape[0] + AHEAD, np.uint32)
         cdef int64_t row, at, last, spent = 0
@@ -55,6 +64,22 @@ cdef class Occurrences:
                     starts[values[at] + 1] += 1
                 spend(&spent, 4 * (last - offsets[row]))
         self.starts, self.ends = starts, ends
+        if self.by_customer:
+            self.mark_last(offsets, customers)
+
+    cdef mark_last(self, const int64_t[::1] offsets, const uint32_t[::1] customers):
+        self.is_last = np.empty(self.values.shape[0], np.uint8)
+        cdef int64_t[::1] stops = np.array(self.starts[1:]), later_customer = np.full(self.item_count, -1, np.int64)
+        cdef int64_t row, at, spent = 0
+        cdef uint32_t item
+        with nogil:
+            for row in range(offsets.shape[0] - 2, -1, -1):
+                for at in range(offsets[row], offsets[row + 1] - 1):
+                    item = self.values[at]
+                    stops[item] -= 1
+                    self.is_last[stops[item]] = later_customer[item] != customers[row]
+                    later_customer[item] = customers[row]
+                spend(&spent, 4 * (offsets[row + 1] - offsets[row]))
 
     def bitmap_words(self):
         """The length of a bitmap over each item's baskets, in whole cache lines."""
@@ -67,16 +92,27 @@ cdef class Occurrences:
         prefetch(coming - 12)
         return &self.values[0] + self.ends[occurrence]
 
-    cdef int64_t tally(self, uint32_t root, uint32_t* tallies, int64_t* spent) except -1 nogil:
-        """Adds the root's pairs to `tallies`, and returns how many it met."""
+    cdef int64_t tally(self, uint32_t root, uint32_t* tallies, uint32_t* stamps, int64_t* spent) except -1 nogil:
+        """Adds the root's pairs to `tallies`, and returns how many it met.
+
+        An item's stamp is the customer who last added to it. No two roots use the same stamp, so none is cleared.
+        """
         cdef const uint32_t* end
         cdef const uint32_t* item
         cdef int64_t at, met = 0
+        cdef uint32_t stamp = self.starts[root] + 1
         for at in range(self.starts[root], self.starts[root + 1]):
             item = end = self.basket_end(at)
-            while item[0] != root:
-                tallies[item[0]] += 1
-                item -= 1
+            if self.by_customer:
+                while item[0] != root:
+                    tallies[item[0]] += stamps[item[0]] != stamp
+                    stamps[item[0]] = stamp
+                    item -= 1
+                stamp += self.is_last[at]
+            else:
+                while item[0] != root:
+                    tallies[item[0]] += 1
+                    item -= 1
             met += end - item
             spend(spent, 8 + (end - item))
         return met
@@ -106,6 +142,8 @@ cdef class Occurrences:
 
     def add_pairs(self, const int64_t[::1] offsets, uint32_t start, uint32_t stop, uint32_t[::1] out):
         """Adds to the counts of these roots' pairs, in time that does not depend on how many are in no basket."""
+        if self.by_customer:
+            raise ValueError("add_pairs counts baskets, not customers: use pairs_at")
         cdef const uint32_t* end
         cdef const uint32_t* item
         cdef uint32_t* counts = &out[0]
@@ -130,16 +168,18 @@ cdef class Occurrences:
     ):
         """Positions and counts, for a `min_count` above 0. Gives up once there are more than `limit`."""
         cdef vector[uint32_t] tallies = vector[uint32_t](self.item_count), counts
+        cdef vector[uint32_t] stamps = vector[uint32_t](self.item_count * self.by_customer)
         cdef vector[uint64_t] taken
         cdef vector[int64_t] positions
         cdef uint64_t pair
         cdef uint32_t root
-        cdef int64_t spent = 0, position
+        cdef int64_t spent = 0, position, met
         with nogil:
             for root in range(start, stop):
                 if self.starts[root + 1] - self.starts[root] < min_count:
                     continue
-                self.take(root, self.tally(root, tallies.data(), &spent), tallies.data(), min_count, taken)
+                met = self.tally(root, tallies.data(), stamps.data(), &spent)
+                self.take(root, met, tallies.data(), min_count, taken)
                 for pair in taken:
                     position = offsets[root] + <int64_t>(pair >> 32) - root - 1
                     if position < offsets[root + 1]:
@@ -152,6 +192,7 @@ cdef class Occurrences:
     def pairs_at(self, const uint32_t[::1] roots, const uint32_t[::1] items, uint32_t[::1] out):
         """The counts of these pairs, which are grouped by root."""
         cdef vector[uint32_t] tallies = vector[uint32_t](self.item_count)
+        cdef vector[uint32_t] stamps = vector[uint32_t](self.item_count * self.by_customer)
         cdef vector[uint64_t] taken
         cdef Py_ssize_t at = 0
         cdef uint32_t root
@@ -159,7 +200,7 @@ cdef class Occurrences:
         with nogil:
             while at < roots.shape[0]:
                 root = roots[at]
-                met = self.tally(root, tallies.data(), &spent)
+                met = self.tally(root, tallies.data(), stamps.data(), &spent)
                 while at < roots.shape[0] and roots[at] == root:
                     out[at] = tallies[items[at]]
                     at += 1
@@ -192,6 +233,14 @@ cdef class Occurrences:
             spend(spent, 2000 + 2 * count)
         return 0
 
+    cdef size_t project_last(self, uint32_t root, uint64_t* out) noexcept nogil:
+        """Writes `is_last` as a bitmap over the root's baskets, and returns its length in words, without padding."""
+        cdef size_t at, first = self.starts[root], baskets = self.starts[root + 1] - first, words = (baskets + 63) // 64
+        memset(out, 0, words * sizeof(uint64_t))
+        for at in range(baskets):
+            out[at >> 6] |= <uint64_t>self.is_last[first + at] << (at & 63)
+        return words
+
     def count(
         self, const int64_t[::1] roots, list levels, const int64_t[::1] offsets, const uint32_t[::1] siblings,
         const int64_t[::1] row_starts, const int64_t[::1] partner_starts, const int64_t[::1] bitmap_words,
@@ -222,19 +271,22 @@ cdef class Occurrences:
         cdef int64_t at, root, row, position, depth, spent = 0
         cdef uint32_t node
         cdef bint keeping = kept is not None
-        cdef size_t most = 0
+        cdef size_t most = 0, run_words = 0
         for at in range(roots.shape[0]):
             root = roots[at]
             partners = 0 if keeping else partner_starts[root + 1] - partner_starts[root]
-            most = max(most, <size_t>bitmap_words[root] * (last + partners))
+            most = max(most, <size_t>bitmap_words[root] * (last + partners + self.by_customer))
         # An array, so that the memory budget is asked for it.
         cdef uint64_t[::1] scratch = np.empty(most + LINE_WORDS, np.uint64)
-        stack = aligned(&scratch[0])
+        cdef uint64_t* run_ends = aligned(&scratch[0])
         with nogil:
             for at in range(roots.shape[0]):
                 root = roots[at]
                 words, partner = bitmap_words[root], items[0] + partner_starts[root]
                 partners = partner_starts[root + 1] - partner_starts[root]
+                stack = run_ends + words * self.by_customer
+                if self.by_customer:
+                    run_words = self.project_last(root, run_ends)
                 projected = aligned(&kept[0]) + places[root] if keeping else stack + words * last
                 if not (keeping and built[root]):
                     self.project(root, partner, partners, words, word_of.data(), projected, &spent)
@@ -261,7 +313,12 @@ cdef class Occurrences:
                         else:
                             prefix[depth] = NULL
                     bitmap = prefix[last]
-                    if bitmap:
+                    if bitmap and self.by_customer:
+                        for position in range(offsets[row], offsets[row + 1]):
+                            out[position - first_position] += count_common_runs(
+                                bitmap, bitmap_of[last_items[siblings[position]]], run_ends, run_words
+                            )
+                    elif bitmap:
                         for position in range(offsets[row], offsets[row + 1]):
                             out[position - first_position] += count_common(
                                 bitmap, bitmap_of[last_items[siblings[position]]], words

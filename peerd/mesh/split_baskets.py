@@ -26,12 +26,13 @@ class Piece:
     latest: None = None
     timeless: int = 0
     columns: Sequence[str] = ()
+    fields: Sequence[str] = ()
 
     def item_counts(self) -> tuple[Sequence[str], U32]:
         baskets = self.read()
         return baskets.names, baskets.item_counts()
 
-    def load(self, times: bool = False, columns: Sequence[str] = ()) -> Baskets:
+    def load(self, times: bool = False, columns: Sequence[str] = (), customers: bool = False) -> Baskets:
         return self.read()
 
 

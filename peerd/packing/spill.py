@@ -1,6 +1,6 @@
 """Baskets that do not fit in memory, in a temporary file that has no name and so goes when the process does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,12 +28,17 @@ class SpilledBlock:
     timeless: int
     columns: Sequence[str]
 
+    @property
+    def fields(self) -> Collection[str]:
+        return self.places.keys() - {_COUNTS}
+
     def item_counts(self) -> tuple[list[str], U32]:
         names, counts = self._read(["names", _COUNTS]).values()
         return unpack_texts(names).tolist(), unpack_arrays(counts)[0].astype(np.uint32)
 
-    def load(self, times: bool = False, columns: Sequence[str] = ()) -> Baskets:
-        wanted = ["names", "items", *["times"] * times, *(KEPT_PREFIX + name for name in columns)]
+    def load(self, times: bool = False, columns: Sequence[str] = (), customers: bool = False) -> Baskets:
+        wanted = ["names", "items", *["times"] * times, *["customers"] * customers]
+        wanted += (KEPT_PREFIX + name for name in columns)
         return unpack_columns(self._read(wanted))
 
     def _read(self, names: Sequence[str]) -> dict[str, bytes]:
@@ -48,8 +53,10 @@ class SpillFile:
         self.close = self._columns.close
 
     def add(self, baskets: Baskets) -> list[SpilledBlock]:
-        """Keeps what a selection may need: the items, times and kept columns."""
-        needed = Baskets(baskets.rows, baskets.names, baskets.times, columns=baskets.columns)
+        """Keeps what a Counter may need: the items, times, customers and kept columns."""
+        needed = Baskets(
+            baskets.rows, baskets.names, baskets.times, customers=baskets.customers, columns=baskets.columns
+        )
         return [self._add_block(block) for block in split_blocks(needed)]
 
     def _add_block(self, block: Baskets) -> SpilledBlock:

@@ -38,8 +38,12 @@ class Part(Protocol):
     def timeless(self) -> int: ...
     @property
     def columns(self) -> Collection[str]: ...
+    @property
+    def fields(self) -> Collection[str]:
+        """Has "customers" if it keeps them."""
+
     def item_counts(self) -> tuple[Sequence[str], U32]: ...
-    def load(self, times: bool = False, columns: Sequence[str] = ()) -> Baskets: ...
+    def load(self, times: bool = False, columns: Sequence[str] = (), customers: bool = False) -> Baskets: ...
 
 
 def rows_bytes(baskets: int, entries: int) -> int:
@@ -85,11 +89,21 @@ class Chunk:
         baskets = self.load()
         return iter([(len(baskets), baskets.names, baskets.item_counts())])
 
-    def _selected(self, part: Part) -> Baskets:
+    @property
+    def has_customers(self) -> bool:
+        if not self.parts:
+            return self.load().customers is not None
+        return any("customers" in part.fields for part in self.parts)
+
+    def with_customers(self) -> Iterator[Baskets]:
+        """A part at a time. They are read anew, since a chunk from disk keeps only its rows."""
+        return (self._selected(part, customers=True) for part in self.parts) if self.parts else iter([self.load()])
+
+    def _selected(self, part: Part, customers: bool = False) -> Baskets:
         selection = _needed(self.selection, [part])
         columns = [kept_column(name, part.columns) for name in selection.columns]
-        baskets = selection.apply(part.load(bool(selection.window), columns))
-        return Baskets(baskets.rows, baskets.names)
+        baskets = selection.apply(part.load(bool(selection.window), columns, customers))
+        return Baskets(baskets.rows, baskets.names, customers=baskets.customers)
 
 
 def _needed(selection: Selection, parts: Sequence[Part]) -> Selection:

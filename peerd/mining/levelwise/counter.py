@@ -1,11 +1,8 @@
 """Counts itemsets in one site's baskets, whether they fit in memory or not."""
 
-import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import repeat
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +11,11 @@ from peerd.kernels.budget import current_budget
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.chunks import Chunk, Part, chunks_of, map_chunks, rows_bytes
+from peerd.mining.levelwise.customers import CustomerCounter
+from peerd.mining.levelwise.items import ItemCounter, codes_of, positions_of
 from peerd.mining.levelwise.local_counts import IndexedRows, KeptCounts, LocalCounts
 from peerd.mining.levelwise.passes import Passes
-from peerd.mining.rows import DROPPED, Rows
+from peerd.mining.rows import Rows
 from peerd.mining.selection import Selection
 from peerd.mining.window import latest_time
 
@@ -24,12 +23,6 @@ __all__ = ["Counter", "LocalCounts", "RankedBaskets"]
 
 # Ranked baskets take this many times the size of their rows, with their occurrence lists and some bitmaps.
 _INDEXED_FACTOR = 2.2
-
-
-class _Items(NamedTuple):
-    baskets: int
-    names: Sequence[str]
-    counts: U32
 
 
 class Counter:
@@ -40,33 +33,39 @@ class Counter:
     ) -> None:
         """Parts are read only when needed. Chunks that `earlier` counters have in common with this one are shared."""
         selection = selection or Selection()
-        self._found: _Items | None = None
         if isinstance(source, Baskets):
-            self.chunks = [Chunk.holding(selection.apply(source))]
-            return
-        self.chunks = chunks_of(source, selection)
+            self.chunks, earlier = [Chunk.holding(selection.apply(source))], ()
+        else:
+            self.chunks = chunks_of(source, selection)
+        self._items = ItemCounter(self.chunks)
+        self._customers = CustomerCounter(self._items)
         for other in earlier:
             theirs = {chunk.parts: chunk for chunk in other.chunks}
             for at, chunk in enumerate(self.chunks):
                 if (same := theirs.get(chunk.parts)) and same.selection == chunk.selection:
                     self.chunks[at] = same
             if self.chunks == other.chunks:
-                self._found = self._found or other._found
+                self._items, self._customers = other._items, other._customers
+
+    @property
+    def customers(self) -> CustomerCounter | None:
+        """None if no selected part has a customer column. Asking reads no baskets."""
+        return self._customers if any(chunk.has_customers for chunk in self.chunks) else None
 
     @property
     def size(self) -> int:
         """How many baskets are selected."""
-        return self._items.baskets
+        return self._items.counted().size
 
     @property
     def names(self) -> Sequence[str]:
         """In no fixed order. A name need not occur in any selected basket."""
-        return self._items.names
+        return self._items.counted().names
 
     @property
     def item_counts(self) -> U32:
         """How many baskets hold each of `names`."""
-        return self._items.counts
+        return self._items.counted().counts
 
     @property
     def latest(self) -> int | None:
@@ -81,10 +80,7 @@ class Counter:
 
     def counts_of(self, names: Sequence[str]) -> U32:
         """How many baskets hold each of these distinct names, which this site need not know."""
-        counts, codes = np.zeros(len(names), np.uint32), _codes(self.names, _positions(names))
-        known = codes != DROPPED
-        counts[codes[known]] = self.item_counts[known]
-        return counts
+        return self._items.counted().of(names)
 
     def ranked(self, names: Sequence[str], min_count: int | None = None) -> "RankedBaskets":
         """The baskets as one round sees them: an item is its position in `names`.
@@ -93,53 +89,16 @@ class Counter:
         """
         return RankedBaskets(self, names, min_count)
 
-    @property
-    def _items(self) -> _Items:
-        # Before Python 3.12, a cached_property would make every counter wait for any other's pass.
-        self._found = self._found or _count_items(self.chunks)
-        return self._found
-
-
-def _count_items(chunks: Sequence[Chunk]) -> _Items:
-    if len(chunks) == 1:
-        baskets = chunks[0].load()
-        return _Items(len(baskets), baskets.names, baskets.item_counts())
-    positions: dict[str, int] = {}
-    totals, size, lock = np.zeros(0, np.uint32), 0, threading.Lock()
-
-    def add(chunk: Chunk) -> None:
-        nonlocal totals, size
-        for baskets, names, counts in chunk.item_counts():
-            with lock:
-                codes = _codes(names, positions)
-                for at in np.flatnonzero(codes == DROPPED).tolist():
-                    codes[at] = positions[names[at]] = len(positions)
-                if len(positions) > len(totals):
-                    totals = np.pad(totals, (0, len(positions)))
-                totals[codes] += counts
-                size += baskets
-
-    map_chunks(add, chunks)
-    return _Items(size, list(positions), totals[: len(positions)])
-
-
-def _positions(names: Sequence[str]) -> dict[str, int]:
-    return {name: position for position, name in enumerate(names)}
-
-
-def _codes(names: Sequence[str], positions: dict[str, int]) -> U32:
-    return np.fromiter(map(positions.get, names, repeat(DROPPED)), np.uint32, len(names))
-
 
 def _ranked_rows(positions: dict[str, int], baskets: Baskets) -> Rows:
-    return baskets.rows.recoded(_codes(baskets.names, positions), shortest=2)
+    return baskets.rows.recoded(codes_of(baskets.names, positions), shortest=2)
 
 
 class RankedBaskets:
     """Counts the levels of one round: in memory while the budget allows it, and otherwise in passes over the chunks."""
 
     def __init__(self, counter: Counter, names: Sequence[str], min_count: int | None) -> None:
-        self._counter, self._names, self._rank = counter, names, partial(_ranked_rows, _positions(names))
+        self._counter, self._names, self._rank = counter, names, partial(_ranked_rows, positions_of(names))
         self._passes = Passes(counter.chunks, self._rank, len(names), min_count)
         self._indexed: IndexedRows | None = None
         self._streams = False

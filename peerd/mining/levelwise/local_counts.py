@@ -197,10 +197,11 @@ class LongerCounts(LocalCounts):
 class IndexedRows:
     """Baskets of ascending ranks, with their occurrence lists."""
 
-    def __init__(self, rows: Rows, item_count: int) -> None:
+    def __init__(self, rows: Rows, item_count: int, customers: U32 | None = None) -> None:
+        """With a customer for each row, in ascending order, it counts distinct customers, of listed candidates only."""
         check_entries(len(rows.values))
         self.rows = rows
-        self._occurrences = tuned(counting.Occurrences)(rows.offsets, rows.values, item_count)
+        self._occurrences = tuned(counting.Occurrences)(rows.offsets, rows.values, item_count, customers)
         self._bitmaps = Bitmaps(self._occurrences, rows.values.nbytes)
 
     def count(self, candidates: Candidates) -> LocalCounts:

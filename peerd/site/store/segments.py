@@ -174,9 +174,10 @@ class Segment(Totals):
         names, counts = self._read(["names", _COUNTS]).values()
         return packing.unpack_texts(names).tolist(), unpack_arrays(counts)[0].astype(np.uint32)
 
-    def load(self, times: bool = False, columns: Iterable[str] = ()) -> Baskets:
+    def load(self, times: bool = False, columns: Iterable[str] = (), customers: bool = False) -> Baskets:
         """The items and, where it has them, what else is asked for."""
-        wanted = ["names", "items", *["times"] * times, *(packing.KEPT_PREFIX + name for name in columns)]
+        wanted = ["names", "items", *["times"] * times, *["customers"] * customers]
+        wanted += (packing.KEPT_PREFIX + name for name in columns)
         return packing.unpack_columns(self._read(wanted))
 
     def load_all(self) -> Baskets:
