@@ -13,7 +13,7 @@ from feeds import Sale, as_block
 from peerd.kernels.budget import Budget, within
 from peerd.kernels.parallel import using_threads
 from peerd.mining.filters import Condition, Literal
-from peerd.mining.levelwise import chunks, local_counts
+from peerd.mining.levelwise import chunks, customers, local_counts
 from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.roll_up import RollUp
@@ -57,9 +57,9 @@ def planning_for(usable):
     return within(type("Small", (Budget,), {"usable": usable})(10**15), "")
 
 
-def random_sales(rng, count, customers, times=range(10)):
+def random_sales(rng, count, people, times=range(10)):
     return [
-        Sale("", rng.choice(times), tuple(items), rng.choice(customers), rng.choice(["in", "in", "out"]))
+        Sale("", rng.choice(times), tuple(items), rng.choice(people), rng.choice(["in", "in", "out"]))
         for items in brute.random_baskets(rng, count, "abcdefg")
     ]
 
@@ -102,8 +102,8 @@ def check(counter, sales, rng):
 def test_customers_in_a_store(seed, stored, monkeypatch):
     rng = random.Random(seed)
     monkeypatch.setattr(chunks, "_STREAMED_CHUNK_BYTES", 2000)
-    customers = ["", "é", *(f"customer {number}" for number in range(rng.choice([1, 10, 100])))]
-    files = [random_sales(rng, rng.randint(20, 60), customers, times) for times in [range(10), *[range(3, 7)] * 2, [9]]]
+    people = ["", "é", *(f"customer {number}" for number in range(rng.choice([1, 10, 100])))]
+    files = [random_sales(rng, rng.randint(20, 60), people, times) for times in [range(10), *[range(3, 7)] * 2, [9]]]
     files.append(random_sales(rng, 20, [""]))
     segments = stored([*map(as_block, files[:-1]), replace(as_block(files[-1]), customers=None)])
     selection = Selection(
@@ -177,3 +177,19 @@ def test_only_baskets_that_do_not_fit_are_read_for_each_level(usable, passes, st
         loads.clear()
         assert ranked.at(pairs, np.arange(3)).tolist() == [70] * 3
     assert len(loads) in passes
+
+
+@pytest.mark.parametrize(("guests", "most"), [(0, 100), (500, 250)])
+def test_groups_that_memory_refuses_are_split_whatever_one_customer_holds(guests, most, stored, monkeypatch):
+    rng, index = random.Random(5), customers.IndexedRows
+    people = ["guest"] * guests + [f"c{number}" for number in range(500)]
+    files = [[Sale("", 0, tuple(rng.sample("abcdefg", 3)), rng.choice(people), "") for _ in range(200)] for _ in "1234"]
+
+    def refusing(rows, *others):
+        if len(rows) > most:
+            raise MemoryError
+        return index(rows, *others)
+
+    monkeypatch.setattr(customers, "IndexedRows", refusing)
+    with planning_for(70_000):
+        check(Counter(stored(map(as_block, files))), [sale for file in files for sale in file], rng)

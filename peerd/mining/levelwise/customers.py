@@ -1,17 +1,21 @@
 """Counts the distinct customers of itemsets at one site. A basket without a customer is a customer of its own.
 
 A customer's baskets must be counted together. If all do not fit in memory, the customers are split into groups by hash.
-Each group takes a pass over the chunks, and the groups' counts add up.
+Each group takes a pass over the chunks, and the groups' counts add up. A customer with too many baskets for a group,
+such as a shop's "guest", takes a pass alone.
 """
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
-from peerd.kernels.arrays import I64, U32
+from peerd.kernels.arrays import I64, U32, Flags
 from peerd.kernels.budget import current_budget
 from peerd.kernels.fingerprints import hash_texts
+from peerd.kernels.parallel import checkpoint
 from peerd.mining.baskets import Baskets
 from peerd.mining.cells import Cells
 from peerd.mining.levelwise.candidates import Candidates
@@ -98,7 +102,7 @@ class RankedCustomers:
             if budget is None or budget.ranked.claim(self, self._groups.size()):
                 # Other work may have taken the memory meanwhile.
                 with suppress(MemoryError):
-                    self._indexed = self._index(*self._groups.read(0, 1))
+                    self._indexed = self._index(*self._groups.read())
             if self._streams or self._indexed is None:
                 self.let_go()
         return self._indexed
@@ -109,6 +113,7 @@ class _Groups:
 
     def __init__(self, items: ItemCounter, names: Sequence[str], shortest: int) -> None:
         self._items, self._names, self._positions, self._shortest = items, names, positions_of(names), shortest
+        self._large: list[str] | None = None
 
     def size(self) -> int:
         """The bytes that all would take as one group."""
@@ -119,46 +124,79 @@ class _Groups:
 
     def sum(self, count: Callable[[Rows, U32], U32]) -> U32:
         """Adds up what `count` gives for each of as few groups as fit."""
-
-        def in_groups(groups: int) -> U32:
-            counts = count(*self.read(0, groups))
-            for group in range(1, groups):
-                counts += count(*self.read(group, groups))
-            return counts
-
         if (budget := current_budget()) is None:
-            return in_groups(1)
+            return count(*self.read())
         # Where other rounds leave too little, their baskets give way.
         fewest = self.size() // max(budget.ranked.left(), budget.ranked.size // 4, 1) + 1
         for halvings in range(_MOST_HALVINGS):
             with suppress(MemoryError):
-                return in_groups(fewest << halvings)
-        return in_groups(fewest << _MOST_HALVINGS)
+                return self._sum(count, fewest << halvings)
+        return self._sum(count, fewest << _MOST_HALVINGS)
 
-    def read(self, group: int, groups: int) -> tuple[Rows, U32]:
-        """One pass. Gives the group's rows, and their customers as numbers that ascend from 1."""
-        rows, codes = self._unordered(group, groups)
+    def read(self, choose: Callable[[Cells], Flags] | None = None) -> tuple[Rows, U32]:
+        """One pass. Gives the chosen rows, and their customers as numbers that ascend from 1."""
+        rows, codes = self._unordered(choose)
         order = np.argsort(codes)
         codes = codes[order]
         is_first = (codes == 0) | (np.diff(codes, prepend=np.uint32(0)) != 0)
         return rows.take(order), np.cumsum(is_first, dtype=np.uint32)
 
-    def _unordered(self, group: int, groups: int) -> tuple[Rows, U32]:
+    def _sum(self, count: Callable[[Rows, U32], U32], groups: int) -> U32:
+        if groups == 1:
+            return count(*self.read())
+        if self._large is None:
+            self._large = self._customers_above(1 / (2 * groups))
+        counts = count(*self.read(partial(_in_group, 0, groups, self._large)))
+        for group in range(1, groups):
+            counts += count(*self.read(partial(_in_group, group, groups, self._large)))
+        for customer in self._large:
+            found = np.zeros(len(counts), np.uint32)
+            for baskets in self._parts():
+                rows, _ = self._ranked(baskets, partial(Cells.equals, text=customer))
+                found |= count(rows, np.ones(len(rows), np.uint32))
+            counts += found
+        return counts
+
+    def _customers_above(self, share: float) -> list[str]:
+        """One pass. Finds all with twice this share of the baskets' bytes, and none with less than it."""
+        sizes: defaultdict[str, float] = defaultdict(float)
+        total = 0
+        for baskets in self._parts():
+            total += (size := rows_bytes(len(baskets), len(baskets.rows.values)))
+            if (customers := baskets.customers) is not None:
+                own = np.bincount(customers.codes, rows_bytes(1, 0) + rows_bytes(0, 1) * baskets.rows.lengths())
+                for code in (np.flatnonzero(own[1:] > share * size) + 1).tolist():
+                    sizes[customers.texts[code]] += own[code]
+        return [customer for customer, size in sizes.items() if size > share * total]
+
+    def _parts(self) -> Iterator[Baskets]:
+        for chunk in self._items.chunks:
+            checkpoint()
+            yield from chunk.with_customers()
+
+    def _unordered(self, choose: Callable[[Cells], Flags] | None) -> tuple[Rows, U32]:
         def of_chunk(chunk: Chunk) -> list[tuple[Rows, Cells]]:
-            return [self._of_part(baskets, group, groups) for baskets in chunk.with_customers()]
+            return [self._ranked(baskets, choose) for baskets in chunk.with_customers()]
 
         pieces = [piece for pieces in map_chunks(of_chunk, self._items.chunks) for piece in pieces]
         codes = Cells.concatenate([customers for _, customers in pieces]).codes
         return Rows.concatenate([rows for rows, _ in pieces]), codes
 
-    def _of_part(self, baskets: Baskets, group: int, groups: int) -> tuple[Rows, Cells]:
+    def _ranked(self, baskets: Baskets, choose: Callable[[Cells], Flags] | None) -> tuple[Rows, Cells]:
         rows, customers = baskets.rows, baskets.customers or Cells.empty(len(baskets))
-        if groups > 1:
-            hashes = hash_texts(customers.texts.offsets, customers.texts.data, 0)[customers.codes]
-            blanks = np.flatnonzero(customers.codes == 0)
-            hashes[blanks] = np.arange(len(blanks))
-            chosen = np.flatnonzero(hashes % np.uint64(groups) == group)
+        if choose is not None:
+            chosen = np.flatnonzero(choose(customers))
             rows, customers = rows.take(chosen), customers[chosen]
         rows = rows.recoded(codes_of(baskets.names, self._positions))
         chosen = np.flatnonzero(rows.lengths() >= self._shortest)
         return rows.take(chosen), customers[chosen].compacted()
+
+
+def _in_group(group: int, groups: int, left_out: Sequence[str], customers: Cells) -> Flags:
+    hashes = hash_texts(customers.texts.offsets, customers.texts.data, 0)[customers.codes]
+    blanks = np.flatnonzero(customers.codes == 0)
+    hashes[blanks] = np.arange(len(blanks))
+    chosen: Flags = hashes % np.uint64(groups) == group
+    for customer in left_out:
+        chosen &= ~customers.equals(customer)
+    return chosen
