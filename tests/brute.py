@@ -24,6 +24,28 @@ def all_counts(baskets):
 def itemsets(baskets, min_count, target="all", max_len=None):
     """{frozenset of names: count}"""
     frequent = {items: count for items, count in all_counts(baskets).items() if count >= min_count}
+    return of_target(frequent, target, max_len)
+
+
+def released(sites, min_count, k, target="all", max_len=None, customers=None):
+    """What a private round with the floor k gives for {site: baskets}, or None if the sites are too small for any.
+
+    `customers` is {site: the customer of each basket}, for the sites that have customers.
+    """
+    totals, groups, sizes, least = Counter(), Counter(), 0, max(k, 1)
+    for site, baskets in sites.items():
+        by_customer = {}
+        for customer, basket in zip((customers or {}).get(site, range(len(baskets))), baskets, strict=True):
+            by_customer.setdefault(customer, []).append(basket)
+        holders = Counter(items for own in by_customer.values() for items in all_counts(own))
+        totals.update(all_counts(baskets))
+        groups.update({items: min(count, k) for items, count in holders.items()})
+        sizes += min(len(by_customer), least)
+    passing = {items: count for items, count in totals.items() if count >= min_count and groups[items] >= 2 * k}
+    return of_target(passing, target, max_len) if sizes >= 3 * least else None
+
+
+def of_target(frequent, target, max_len):
     hidden = {
         items - {item}
         for items, count in frequent.items()
