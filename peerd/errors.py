@@ -27,6 +27,8 @@ class Code(StrEnum):
     GRAINS_DIFFER = auto()
     DATA_BEHIND = auto()
     REPEATED_BASKETS = auto()
+    NEEDS_APPROVAL = auto()
+    REJECTED = auto()
 
     @classmethod
     def _missing_(cls, value: object) -> "Code":

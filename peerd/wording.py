@@ -31,6 +31,10 @@ def plain_time(microseconds: int | None) -> str:
     return (moment(microseconds) or "-").removesuffix("T00:00:00Z").replace("T", " ").replace("Z", " UTC")
 
 
+def asker_text(site: str, analyst: str | None) -> str:
+    return f"{analyst} at {site}" if analyst else site
+
+
 def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
 

@@ -18,7 +18,6 @@ from brute import as_baskets
 
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.registry import PROTOCOLS
 from peerd.results.result import Result
 from peerd.site.config.home import Home
 from peerd.site.identity import tls
@@ -27,7 +26,7 @@ from peerd.site.rpc.control_channel import control_channel
 from peerd.site.rpc.control_client import Client
 
 PEERD = [sys.executable, "-m", "peerd"]
-NO_POLICY = {"policy.protocols": list(PROTOCOLS), "policy.least_threshold": 1}
+OPEN, PRIVATE = {"sharing": "open"}, {"sharing": "private"}
 SLOW_MACHINE_SECONDS = 60
 
 _ports_given = set()
@@ -99,7 +98,7 @@ def query(least, **options):
 class RealSite:
     """A site's folder, and its daemon once started. `client` makes its operator's calls."""
 
-    def __init__(self, folder, name, settings=NO_POLICY, command=PEERD, **creation):
+    def __init__(self, folder, name, settings=OPEN, command=PEERD, **creation):
         self.name = name
         self.command = command
         self.home = Home(folder)
@@ -149,8 +148,11 @@ class RealSite:
     def mine(self, least, dataset="default", without=(), **options):
         return self.client.mine(query(least, **options), dataset, without=without)
 
+    def audited_rounds(self):
+        return [entry.round for entry in self.client.audit() if entry.round]
+
     def last_round(self):
-        return self.client.audit()[-1]
+        return self.audited_rounds()[-1]
 
     def running(self):
         """The rounds that run or wait here, by the site's own account."""
@@ -176,7 +178,7 @@ class RealSite:
 class RealMesh(dict):
     """Sites by name that trust each other, not yet started. As a context it starts them, and kills them at the end."""
 
-    def __init__(self, folder, names, settings=NO_POLICY, command=PEERD):
+    def __init__(self, folder, names, settings=OPEN, command=PEERD):
         super().__init__((name, RealSite(Path(folder) / name, name, settings, command)) for name in names)
         self.exchange_cards()
 

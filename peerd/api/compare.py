@@ -17,7 +17,7 @@ from peerd.mining.skew import Spread, spread
 from peerd.mining.tree.expand import ItemsetBatch
 from peerd.protocols.core.closing import digest
 from peerd.protocols.core.outcome import Outcome
-from peerd.protocols.registry import PROTOCOLS, protocol_named
+from peerd.protocols.registry import PRIVATE_PROTOCOL, PROTOCOLS, protocol_named
 from peerd.results.result import Result
 from peerd.results.stats import round_stats
 
@@ -61,28 +61,39 @@ def compare(
     seed: int = 0,
     on_start: Callable[[str], None] | None = None,
 ) -> Comparison:
-    """Raises if two answers differ, or if no protocol finishes. The query's own protocol plays no part."""
+    """Raises if two answers differ, or if no protocol finishes. The query's own protocol plays no part.
+
+    Its floor is for the protocols that have one, whose answers are then not compared.
+    """
     protocols = [protocol_named(name).name for name in dict.fromkeys(protocols)]
     if not protocols:
         raise InputError(f"name at least one protocol of {', '.join(PROTOCOLS)}")
+    floors = {name: query.least_group * protocol_named(name).hides_sites for name in protocols}
+    if query.least_group and not any(floors.values()):
+        raise InputError(f"--least-group is the floor of a private round: add {PRIVATE_PROTOCOL} to --protocols")
     counters = {name: Counter(baskets, query.selection) for name, baskets in sites.items()}
     stats: list[dict[str, Any]] = []
     refusals: dict[str, PeerdError] = {}
     answers: dict[bytes, _Fingerprint] = {}
+    exact: dict[_Fingerprint, str] = {}
     for protocol in protocols:
         if on_start:
             on_start(protocol)
         started = time.perf_counter()
         try:
-            run = simulate(counters, replace(query, protocol=protocol), network, seed=seed)
+            run = simulate(
+                counters, replace(query, protocol=protocol, least_group=floors[protocol]), network, seed=seed
+            )
         except (InputError, LimitError) as error:
             refusals[protocol] = error.with_traceback(None)
             continue
         seconds, lattice = time.perf_counter() - started, digest(run.outcome.lattice)
         if lattice not in answers:
             answers[lattice] = _Fingerprint.of(run.outcome)
-        if len(set(answers.values())) > 1:
-            raise PeerdError(f"{protocol} and {stats[0]['protocol']} give different answers, which is a fault in peerd")
+        if not floors[protocol]:
+            exact.setdefault(answers[lattice], protocol)
+        if len(exact) > 1:
+            raise PeerdError(f"{' and '.join(exact.values())} give different answers, which is a fault in peerd")
         modelled = {"round_trips": run.round_trips, "modelled_seconds": round(run.seconds, 6)}
         stats.append(round_stats(run.outcome, seconds, answers[lattice].itemsets) | modelled)
     if not stats:

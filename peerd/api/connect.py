@@ -4,11 +4,13 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from peerd.api.keywords import take
 from peerd.api.reporter import Reporter
 from peerd.api.request import Request
+from peerd.api.waiting import Duration, Waiting
 from peerd.errors import InputError
 from peerd.files import expand_home
 from peerd.mining.query import Query
@@ -45,18 +47,25 @@ class Connection:
         dataset: str = DEFAULT_DATASET,
         *,
         without: str | Sequence[str] = (),
+        wait: Duration | None = None,
         reporter: Reporter | None = None,
         **keywords: Any,
     ) -> Result:
-        """Asks every member but those in `without`.
+        """Asks every member but those in `without`. It waits as long as `wait`, such as "2h", for their approval.
 
         The keywords are `peerd.mine`'s for the query and its outputs, with `where` and those for a product table.
         """
         selecting = take(ReadOptions, keywords, SELECTING_OPTIONS)
-        return self.run(Request.of_call(keywords), selecting, dataset, without, reporter or Reporter())
+        return self.run(Request.of_call(keywords), selecting, dataset, without, wait, reporter or Reporter())
 
     def run(
-        self, request: Request, selecting: ReadOptions, dataset: str, without: str | Sequence[str], reporter: Reporter
+        self,
+        request: Request,
+        selecting: ReadOptions,
+        dataset: str,
+        without: str | Sequence[str],
+        wait: Duration | None,
+        reporter: Reporter,
     ) -> Result:
         """The pipeline that `mine` shares with `peerd mine --home`."""
         check_name(dataset, "--dataset")
@@ -64,9 +73,13 @@ class Connection:
         request.outputs.files.check_apart_from(selecting.products)
         query, products, labels = _with_selection(request.query, selecting)
         rule_options = _without_labels(request.outputs.rule_query, labels).to_text()
+        waiting = Waiting(wait, reporter.notice)
+        ask = partial(self._client.mine, finds_threshold=request.finds_threshold, picks_protocol=request.picks_protocol)
 
         def run_round(query: Query, reporter: Reporter) -> Result:
-            answered = self._client.mine(query, dataset, reporter.on_level, left_out, rule_options, products)
+            answered = waiting.until_approved(
+                lambda: ask(query, dataset, reporter.on_level, left_out, rule_options, products)
+            )
             if len(sites := answered.outcome.sites) == 1 and not left_out:
                 reporter.on_warning(
                     f"{sites[0].name} trusts no other site, so it mined only its own baskets. "

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from math import comb
 from typing import TYPE_CHECKING
 
@@ -32,7 +32,8 @@ _PAIRS_AS_COSTLY_AS_AN_ITEMSET = 200
 def pooled(sites: Mapping[str, Baskets]) -> Callable[[Query, Reporter], Result]:
     """Runs queries on the union of the sites' baskets, which needs no round."""
     together = cache(lambda: {"all": Baskets.concatenate(list(sites.values()))})
-    return lambda query, reporter: mine_sites(together(), replace(query, protocol=Query.protocol), reporter)
+    plain = partial(replace, protocol=Query.protocol, least_group=0)
+    return lambda query, reporter: mine_sites(together(), plain(query), reporter)
 
 
 def _checking_answer_size(sites: Mapping[str, Baskets], query: Query, reporter: Reporter) -> Callable[[Progress], None]:
@@ -45,7 +46,7 @@ def _checking_answer_size(sites: Mapping[str, Baskets], query: Query, reporter: 
             reporter.on_level(progress)
         pairs_to_come = comb(progress.frequent, 2) if progress.level == 1 else 0
         before, found = found, found + progress.frequent + pairs_to_come // _PAIRS_AS_COSTLY_AS_AN_ITEMSET
-        if query.target == "all" and before <= _UNCHECKED_ITEMSETS < found:
+        if query.target == "all" and not query.least_group and before <= _UNCHECKED_ITEMSETS < found:
             len(pooled(sites)(replace(query, by_site=False), reporter))
 
     return on_level

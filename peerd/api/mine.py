@@ -35,7 +35,7 @@ def mine(data: Any, *, reporter: Reporter | None = None, **options: Any) -> Resu
     """
     if stored := [name for name in INGEST_FIELDS if name in options]:
         raise InputError(f"{stored[0]} is for `peerd ingest`. To select rows of a file, pass where.")
-    if for_mesh := [name for name in ("home", "dataset", "without") if name in options]:
+    if for_mesh := [name for name in ("home", "dataset", "without", "wait") if name in options]:
         raise InputError(f"{for_mesh[0]} is for a running mesh: use peerd.connect(home).mine(dataset, ...)")
     read_options, partitioning = take(ReadOptions, options), take(Partitioning, options)
     ray, memory = options.pop("ray", None), options.pop("memory", None)

@@ -4,8 +4,8 @@ from dataclasses import fields
 from typing import Any
 
 from peerd.mining.query import Query
-from peerd.mining.thresholds import Share, Threshold, read_flag
-from peerd.protocols.registry import protocol_for
+from peerd.mining.thresholds import Share, Threshold, read_flag, read_positive
+from peerd.protocols.registry import PRIVATE_PROTOCOL, protocol_for
 from peerd.readers.values.times import read_window
 
 _BUILT_APART = "threshold", "where", "roll_up"
@@ -20,6 +20,10 @@ def build_query(*, min_support: Share | None = None, min_count: int | None = Non
     window = read_window(options.get("since"), options.get("until"))
     options |= {"since": window.since, "until": window.until}
     options |= {name: read_flag(options[name], name) for name in _FLAGS if name in options}
+    floor = options.get("least_group")
+    options["least_group"] = 0 if floor is None else read_positive(floor, "--least-group")
+    if options.get("protocol") is None:
+        options["protocol"] = PRIVATE_PROTOCOL if options["least_group"] else Query.protocol
     query = Query(threshold, **options)
     protocol_for(query)
     return query

@@ -31,6 +31,8 @@ class Request:
     """Whether `top` decides the threshold, in place of the one in `query`."""
     read_options: ReadOptions | None = None
     """How its files are read, for the result to say what it covers."""
+    picks_protocol: bool = False
+    """Whether none was named, so that a running mesh takes its own."""
 
     def __post_init__(self) -> None:
         if self.query.by_site and str(self.outputs.files.rules).lower().endswith(".txt"):
@@ -62,8 +64,9 @@ class Request:
             keywords.update(min_support=1, sort=keywords.get("sort") or "support")
         threads = keywords.pop("threads", None)
         threads = None if threads is None else read_positive(threads, "--threads")
+        picks_protocol = keywords.get("protocol") is None
         query = take(build_query, keywords, QUERY_KEYWORDS)
-        return Request(query, Outputs.take(keywords, returns_result), threads, finds_threshold)
+        return Request(query, Outputs.take(keywords, returns_result), threads, finds_threshold, None, picks_protocol)
 
     def run(self, run_query: RunQuery, reporter: Reporter, run_trial: RunQuery | None = None) -> Result:
         """Finds the threshold if none was given, runs the query and writes the outputs.
@@ -75,7 +78,8 @@ class Request:
             if self.finds_threshold and rule_query.top:
                 from peerd.api.top import find_threshold
 
-                trial, quiet = run_trial or run_query, reporter.progress_only()
+                # Pooled baskets have no floor.
+                trial, quiet = (not query.least_group and run_trial) or run_query, reporter.progress_only()
                 threshold = find_threshold(
                     lambda lower: trial(lower, quiet), query, rule_query, rule_query.top, reporter.on_warning
                 )

@@ -53,6 +53,9 @@ def find_threshold(
         if len(result) > _MAX_ITEMSETS:
             obstacle = f"its {len(result):,} itemsets are too many to try"
             break
+        if answered <= 2 * result.facts.query.least_group:
+            obstacle = "nothing passes the floor with"
+            break
         if answered - failed <= max(1, answered // 50):
             break
         count = (answered + failed) // 2 if failed else _lowered(answered, result)

@@ -19,6 +19,7 @@ COMMANDS = {
     "Mine": ("mine", "results", "diff"),
     "Set up a site": ("init", "trust", "untrust", "set", "serve"),
     "Manage a site's data": ("ingest", "datasets", "drop"),
+    "Decide on what others ask": ("pending", "approve", "reject"),
     "Monitor a site": ("status", "health", "rounds", "audit"),
     "Maintain a site": ("check", "backup", "rekey"),
     "Study the protocols": ("generate", "partition", "compare"),

@@ -9,7 +9,7 @@ from peerd.cli.help import options_under
 from peerd.cli.option_groups import option_group
 from peerd.mining.query import TARGETS, Query
 from peerd.mining.thresholds import Threshold
-from peerd.protocols.registry import PROTOCOLS
+from peerd.protocols.registry import PRIVATE_PROTOCOL, PROTOCOLS
 
 query_option = options_under("Query")
 
@@ -21,6 +21,12 @@ target_option = query_option(
     "--target", type=click.Choice(TARGETS), default="all", show_default=True, help="Which frequent itemsets to find."
 )
 max_len_option = query_option("--max-len", metavar="K", type=int, help="Leave out itemsets of more than K items.")
+least_group_option = query_option(
+    "--least-group",
+    metavar="K",
+    type=int,
+    help="The floor of a private round: withhold what the sites but any one hold less than K times.",
+)
 QUERY_OPTIONS = [
     *_THRESHOLD,
     target_option,
@@ -28,10 +34,9 @@ QUERY_OPTIONS = [
     query_option(
         "--protocol",
         type=click.Choice(PROTOCOLS),
-        default=Query.protocol,
-        show_default=True,
-        help="How the sites exchange their counts. The answer is the same.",
+        help=f"How the sites exchange their counts. [default: {Query.protocol}; in a private mesh, {PRIVATE_PROTOCOL}]",
     ),
+    least_group_option,
     query_option("--since", metavar="T", help="Only baskets from this time on, or 7d, 4w, last-week, last-month."),
     query_option("--until", metavar="T", help="Only baskets before this time."),
     query_option(

@@ -43,3 +43,11 @@ def client_at(folder: Path) -> "Client":
     from peerd.site.rpc.control_client import Client
 
     return Client(home_at(folder))
+
+
+def record_config(home: "Home") -> None:
+    """A folder that has never been served has no audit log yet: that begins with what the daemon finds."""
+    if home.store_path.exists():
+        from peerd.site.store.config_audit import record_config_now
+
+        record_config_now(home)

@@ -63,7 +63,7 @@ def show(result: Result) -> None:
 def _round_line(result: Result) -> str:
     facts = result.facts
     parts = [f"Round {facts.round_id} on {printable(facts.dataset or '')}" if facts.round_id else "One round"]
-    if asker := asker_of(facts.starter, facts.analyst):
+    if asker := asker_of(facts):
         parts.append(f"asked by {wording.printable(asker)}")
     parts.append(f"protocol {facts.query.protocol}")
     if all(site.bytes_sent is not None for site in facts.sites):

@@ -11,6 +11,7 @@ import click
 from peerd.wording import flag, moment, printable
 
 if TYPE_CHECKING:
+    from peerd.records.question import Question
     from peerd.records.rounds import RoundRecord
 
 
@@ -35,8 +36,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent:
 def round_entry(record: "RoundRecord") -> dict[str, Any]:
     from peerd.records.rounds import round_name
 
-    options, failure = record.question.every_option(), record.failure
-    threshold = options.pop("threshold")
+    failure = record.failure
     return {
         "round": round_name(record.round),
         "started": moment(record.started),
@@ -53,22 +53,23 @@ def round_entry(record: "RoundRecord") -> dict[str, Any]:
         "any_behind": record.any_behind,
         "dataset": record.question.dataset,
         "snapshot": record.snapshot or None,
-        "question": {
-            "min_support" if "/" in threshold else "min_count": threshold,
-            "protocol": options.pop("protocol"),
-            **options,
-            **{end: moment(options[end]) for end in ("since", "until")},
-            "where": options["where"] and str(options["where"]),
-            "roll_up": options["roll_up"] and asdict(options["roll_up"]),
-            "without": list(record.question.without),
-        },
+        "least_group": record.least_group or None,
+        "question": question_entry(record.question),
     }
 
 
-def asker(entry: dict[str, Any]) -> str:
-    from peerd.results.coverage import asker_of
-
-    return str(asker_of(entry["starter"], entry["analyst"]))
+def question_entry(question: "Question") -> dict[str, Any]:
+    options = question.every_option()
+    threshold = options.pop("threshold")
+    return {
+        "min_support" if "/" in threshold else "min_count": threshold,
+        "protocol": options.pop("protocol"),
+        **options,
+        **{end: moment(options[end]) for end in ("since", "until")},
+        "where": options["where"] and str(options["where"]),
+        "roll_up": options["roll_up"] and asdict(options["roll_up"]),
+        "without": list(question.without),
+    }
 
 
 def covered(record: "RoundRecord") -> list[str]:
@@ -78,13 +79,14 @@ def covered(record: "RoundRecord") -> list[str]:
 
     sites = [SiteFigures(name, **vars(one)) for name, one in zip(record.sites, record.coverage, strict=False)]
     unnamed = record.any_behind and not any(site.behind for site in sites)
-    return site_texts(sites) + ["some site was behind"] * unnamed
+    floor = [f"under a floor of {record.least_group:,}"] if record.least_group else []
+    return site_texts(sites) + floor + ["some site was behind"] * unnamed
 
 
-def asked(entry: dict[str, Any]) -> str:
-    """The round's question as the options that ask it."""
+def asked(question: dict[str, Any]) -> str:
+    """A `question_entry` as the options that ask it."""
     words = []
-    for name, value in entry["question"].items():
+    for name, value in question.items():
         option = flag(name)
         if value and name == "where":
             value = '"' + value + '"' if not set(value) & set('"$`\\!') else shlex.quote(value)

@@ -56,6 +56,10 @@ class Terminal(ExitStack):
 
             with using_threads(result.threads):
                 show(result)
+        elif result.facts.query.least_group:
+            from peerd.results.coverage import floor_sentence
+
+            self._print(floor_sentence(result.facts.query))
 
     def _print(self, line: object) -> None:
         self._clear_progress()

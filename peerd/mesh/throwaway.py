@@ -15,14 +15,13 @@ import traceback
 from importlib import import_module
 
 from peerd.errors import PeerdError
-from peerd.protocols.registry import PROTOCOLS
 from peerd.site.config.home import Home
 from peerd.site.daemon import serving
 from peerd.site.identity.addresses import Address
 from peerd.site.runtime.logs import log_as_json
 
 # All the data is the user's own, so there is nobody to keep it from.
-_NO_POLICY = {"policy.protocols": list(PROTOCOLS), "policy.least_threshold": 1}
+_OPEN = {"sharing": "open"}
 # Nobody could change the setting, so only the machine limits it.
 _NO_BUDGET = {"memory": "1000TB"}
 
@@ -33,7 +32,7 @@ async def _serve(home: Home, name: str, host: str) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, released.set)
     loop.add_reader(sys.stdin, released.set)
-    home.create(name, Address(host, 0), _NO_POLICY | _NO_BUDGET)
+    home.create(name, Address(host, 0), _OPEN | _NO_BUDGET)
     async with serving(home, throwaway=True) as address:
         home.move(address)
         os.write(sys.stdout.fileno(), os.fsencode(home.folder) + b"\n")

@@ -35,6 +35,10 @@ class Window:
             return not self
         return (self.since is None or latest >= self.since) and (self.until is None or earliest < self.until)
 
+    def meets(self, other: "Window") -> bool:
+        ends = (self.since, other.until), (other.since, self.until)
+        return all(since is None or until is None or since < until for since, until in ends)
+
     def holds(self, earliest: int | None, latest: int | None) -> bool:
         return self.touches(earliest, earliest) and self.touches(latest, latest)
 

@@ -14,8 +14,8 @@ class Protocol:
     """Also its module's, in this package."""
     hides_sites: bool = False
     """No member learns another's size or own counts, so all sites work to the global threshold."""
-    reveals_every_count: bool = False
-    """Every item's name and every candidate's count leave each site, so a site's policy must allow it by name."""
+    keeps_to_max_len: bool = True
+    """No count of a longer itemset than the query needs leaves a site."""
     fewest_sites: int = 1
     needs_stratified_split: bool = False
     """Baskets that are dealt to sites for it must be dealt by stratified sampling."""
@@ -29,15 +29,17 @@ class Protocol:
 
 REGISTRY = (
     Protocol("lean", all_to_all=False),
-    Protocol("darci"),
+    Protocol("darci", keeps_to_max_len=False),
     Protocol("wbdm", needs_stratified_split=True),
     Protocol("fdm"),
-    Protocol("fpm", reveals_every_count=True),
+    Protocol("fpm"),
     Protocol("ddm"),
-    Protocol("cd", reveals_every_count=True),
+    Protocol("cd"),
     Protocol("private", hides_sites=True, fewest_sites=3),
 )
 PROTOCOLS = tuple(protocol.name for protocol in REGISTRY)
+PRIVATE_PROTOCOL = next(protocol.name for protocol in REGISTRY if protocol.hides_sites)
+"""The one that a private mesh uses."""
 
 
 def protocol_named(name: str) -> Protocol:
@@ -50,5 +52,7 @@ def protocol_for(query: Query) -> Protocol:
     """Refuses a query that its protocol cannot answer."""
     protocol = protocol_named(query.protocol)
     if query.by_site and protocol.hides_sites:
-        raise InputError(f"--by-site shows each site's own counts, which --protocol {protocol.name} exists to hide")
+        raise InputError("--by-site shows each site's own counts, which a private round hides. Leave it out.")
+    if query.least_group and not protocol.hides_sites:
+        raise InputError(f"--least-group is the floor of a private round, and {protocol.name} has none")
     return protocol

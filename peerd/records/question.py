@@ -8,12 +8,15 @@ from typing import Any, ClassVar, Self
 
 from peerd.errors import InputError
 from peerd.mining.query import Query
+from peerd.mining.selection import OPTIONS_BESIDES_WINDOW
 from peerd.mining.thresholds import Threshold, read_positive
+from peerd.mining.window import Window
 
 DEFAULT_DATASET = "default"
 
 _THRESHOLD = re.compile(r"([0-9]{1,200})(?:/([0-9]{1,200}))?")
 _LONGEST_ITEMSET = 2**32 - 1
+_FLAGS = "finds_threshold", "picks_protocol"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Question:
     without: Sequence[str] = ()
     rule_options: str = ""
     """As `RuleQuery.to_text` gives them. Sites only keep them."""
+    finds_threshold: bool = False
+    """Whether it is one of the rounds of a search for the threshold of --top."""
+    picks_protocol: bool = False
+    """Only on the way to the starter: no protocol was named, so that site chooses."""
 
     @staticmethod
     def of(
@@ -56,14 +63,24 @@ class Question:
     def protocol(self) -> str:
         return str(self.options.get("protocol", Query.protocol))
 
+    @property
+    def window(self) -> Window:
+        return Window(self.options.get("since"), self.options.get("until"))
+
+    @property
+    def filters(self) -> list[str]:
+        """The options besides the window with which it chooses baskets or renames items."""
+        return [option for option in OPTIONS_BESIDES_WINDOW if option in self.options]
+
     def to_fields(self) -> dict[str, Any]:
         dataset = None if self.dataset == DEFAULT_DATASET else self.dataset
-        return {**self.options, "dataset": dataset, "without": self.without, "rule_options": self.rule_options}
+        flags = {name: True for name in _FLAGS if getattr(self, name)}
+        return {**self.options, "dataset": dataset, "without": self.without, "rule_options": self.rule_options, **flags}
 
     @classmethod
     def from_fields(cls, values: Mapping[str, Any]) -> Self:
         options = dict(values)
-        own = {name: options.pop(name) for name in ("dataset", "without", "rule_options") if name in options}
+        own = {name: options.pop(name) for name in ("dataset", "without", "rule_options", *_FLAGS) if name in options}
         return cls(options, **own)
 
 

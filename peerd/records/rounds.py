@@ -1,4 +1,4 @@
-"""A round: how it is started, how it fares, and its entry in the audit log."""
+"""A round: how it is started, how it fares, and the record that a site keeps of it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,10 @@ from enum import StrEnum, auto
 from peerd.errors import Code, InputError, LimitError, PeerdError, RoundError
 from peerd.protocols.core.outcome import Outcome, SiteFigures
 from peerd.records.question import Question
-from peerd.wording import printable
+from peerd.wording import asker_text, printable
+
+UNAPPROVED = Code.NEEDS_APPROVAL, Code.REJECTED
+"""A round that ends so has read nothing, and no site is at fault."""
 
 _MAX_SENT_RULE_CHARACTERS = 4096
 _TRAFFIC_COLUMNS = "bytes_sent", "messages_sent", "counts_sent"
@@ -25,6 +28,16 @@ def read_round(name: str) -> int:
 
 
 @dataclass(frozen=True)
+class Asker:
+    site: str
+    analyst: str = ""
+    """Empty for the site's operator."""
+
+    def __str__(self) -> str:
+        return asker_text(self.site, self.analyst)
+
+
+@dataclass(frozen=True)
 class RoundId:
     round: int = 0
 
@@ -37,6 +50,7 @@ class Invitation:
     question: Question = field(default_factory=Question)
     analyst: str = ""
     grain_digest: int = 0
+    private: bool = False
 
     def as_sent(self) -> "Invitation":
         """Long rule options stay with the starter."""
@@ -60,6 +74,8 @@ class Failure:
         return Failure(here, str(error), error.code)
 
     def error(self) -> PeerdError:
+        if self.code in UNAPPROVED:
+            return PeerdError(printable(self.cause), code=self.code)
         error = RoundError(printable(self.site), printable(self.cause), self.code, printable(self.advice or ""))
         if self.code is Code.BAD_INPUT:
             return InputError(str(error))
@@ -152,10 +168,15 @@ class RoundRecord:
     any_behind: bool = False
     unlisted: Sequence[str] = ()
     """After a roll-up: the frequent items that are not categories."""
+    least_group: int = 0
+
+    @property
+    def asker(self) -> Asker:
+        return Asker(self.starter, self.analyst)
 
     def note(self, outcome: Outcome) -> None:
         """Takes over what a listing shows of the outcome."""
-        self.any_behind = outcome.any_behind
+        self.any_behind, self.least_group = outcome.any_behind, outcome.query.least_group
         self.coverage = [SiteCoverage(s.baskets, s.latest, s.behind) for s in outcome.sites if s.baskets is not None]
 
     def complete(self, outcome: Outcome) -> Outcome:

@@ -35,6 +35,7 @@ class Description:
     members: Sequence[Member] = ()
     trouble: str = ""
     allows_without: bool = False
+    sharing: str = ""
 
 
 @dataclass(frozen=True)

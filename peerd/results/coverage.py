@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from peerd.mining.query import Query
 from peerd.protocols.core.outcome import SiteFigures
+from peerd.protocols.registry import protocol_named
 from peerd.results.stats import RoundFacts
-from peerd.wording import counted, plain_time, shown
+from peerd.wording import asker_text, counted, plain_time, shown
 
 _NAMED_SITES = 8
 
@@ -20,11 +22,21 @@ def selection_sentences(facts: RoundFacts) -> list[str]:
         sentences.append(f"Items rolled up to {shown(facts.read_roll_up)}.")
     if table := query.roll_up:
         sentences.append(f"Items rolled up to {shown(table.column)}, by a table of {counted(table.items, 'item')}.")
-    return sentences
+    return [*sentences, *filter(None, [floor_sentence(query)])]
 
 
-def asker_of(starter: str | None, analyst: str | None) -> str | None:
-    return f"{analyst} at {starter}" if analyst else starter
+def floor_sentence(query: Query) -> str:
+    """Empty unless the round was private."""
+    if floor := query.least_group:
+        return (
+            f"Made under a floor of {floor:,}: whichever site is left out, the others hold each itemset in at least "
+            f"{counted(floor, 'basket')} (of distinct customers, where known). Any other is withheld, without a sign."
+        )
+    return "Made under no floor: every frequent itemset is here." * protocol_named(query.protocol).hides_sites
+
+
+def asker_of(facts: RoundFacts) -> str | None:
+    return facts.starter and asker_text(facts.starter, facts.analyst)
 
 
 def site_text(site: SiteFigures) -> str:

@@ -65,7 +65,8 @@ class Result(ResultBase):
         from peerd.results.overview import headline
 
         try:
-            return f"<peerd result: {headline(self)}>"
+            floor = self.facts.query.least_group
+            return f"<peerd result: {headline(self)}{f', under a floor of {floor:,}' if floor else ''}>"
         except LimitError as error:
             return f"<peerd result: {error}>"
 

@@ -56,6 +56,7 @@ class RoundFacts:
             "protocol": self.query.protocol,
             "baskets": self.baskets,
             "min_count": self.min_count,
+            "least_group": self.query.least_group or None,
             "target": self.query.target,
             "max_len": self.query.max_len,
             "itemsets": itemsets,

@@ -1,30 +1,40 @@
 """What all parts of a running daemon share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from sqlite3 import Connection
 from typing import TypeVar
 
-from peerd.errors import Code, PeerdError
+from peerd.errors import Code, InputError, PeerdError
 from peerd.kernels.budget import Budget
 from peerd.memory import limit_arenas, show_size
 from peerd.site.config.home import Home
 from peerd.site.config.live import LiveConfig
+from peerd.site.policy import Policy
 from peerd.site.rounds.cache import CounterCache
 from peerd.site.rpc.channels import Channels
 from peerd.site.rpc.peer_client import PeerClient
+from peerd.site.runtime.logs import log
 from peerd.site.runtime.metrics import Metrics
 from peerd.site.runtime.threads import in_thread
+from peerd.site.store.config_audit import record_config
 from peerd.site.store.store import Store
 
 Value = TypeVar("Value")
 
 # A stored result is joined from its pieces, widened and packed again.
 _RESULT_FACTOR = 7
+_WITHOUT_FIGURES = {
+    Code.STORE_DAMAGED: "its store is damaged.",
+    Code.DISK_FULL: "its disk is full.",
+    Code.OUT_OF_MEMORY: "it lacks the memory for this round. Raise the support, or pass a lower --max-len.",
+}
 
 
 class SiteContext:
     def __init__(self, home: Home, throwaway: bool = False) -> None:
         self.is_throwaway = throwaway
+        self.home = home
         self.config = LiveConfig(home)
         self.name = self.config.membership().own.name
         limit_arenas(self.config.memory)
@@ -36,6 +46,40 @@ class SiteContext:
         self.store.on_release.append(self.counters.release)
         self.peers = PeerClient(Channels(self.config))
         self.metrics = Metrics()
+        self._recorded: object = None
+
+    def policy(self) -> Policy:
+        try:
+            return self.config.settings().policy
+        except InputError:
+            raise PeerdError("its settings have mistakes. `peerd check` there lists them.", code=Code.POLICY) from None
+
+    @property
+    def is_restored(self) -> bool:
+        return self.home.restored_path.exists()
+
+    def check_confirmed(self) -> None:
+        if self.is_restored:
+            raise PeerdError(
+                f"{self.name} was restored from a backup, and admits no analyst and joins no round until its operator "
+                "confirms that. `peerd pending` there says how.",
+                code=Code.POLICY,
+            )
+
+    def told_to_others(self, cause: str, code: Code) -> str:
+        """Trouble with the store or the memory comes with sizes, which only an open site gives away."""
+        if self.config.is_open or code not in _WITHOUT_FIGURES:
+            return cause
+        log.error("trouble", extra={"cause": cause})
+        return f"{_WITHOUT_FIGURES[code]} Its log has the details."
+
+    def record_config(self) -> None:
+        """Called before trust or policy is relied on, so the audit log has each change ahead of its effects."""
+        if (stamps := self.config.stamps()) != self._recorded:
+            # A file with mistakes admits nothing.
+            with suppress(InputError):
+                record_config(self.home, self.database)
+                self._recorded = stamps
 
     def apply_memory_setting(self) -> None:
         self.budget.size = self.config.memory

@@ -8,11 +8,14 @@ from contextlib import asynccontextmanager, closing, suppress
 
 from peerd import __version__
 from peerd.errors import PeerdError
+from peerd.records.approvals import RESTORE
 from peerd.site.config.home import Home
 from peerd.site.config.lock import locked
+from peerd.site.consent.pending import pending
 from peerd.site.context import SiteContext
 from peerd.site.identity.addresses import Address
 from peerd.site.maintenance import Maintenance
+from peerd.site.policy import CHOICE_NEEDED, Sharing
 from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.rpc.server import build_server
 from peerd.site.runtime.logs import log, log_as_json
@@ -50,6 +53,10 @@ async def serving(home: Home, *, throwaway: bool = False) -> AsyncIterator[Addre
         await server.start()
         announce(address)
         log.info("serving", extra={"listen": str(address), "release": __version__})
+        if site.is_restored:
+            log.warning("approval needed", extra={"request": RESTORE})
+        if settings.policy.sharing is Sharing.UNSET:
+            log.warning("sharing not chosen", extra={"cause": CHOICE_NEEDED})
         # What was made so far lasts, so the collector need never look at it again.
         gc.freeze()
         maintaining = asyncio.create_task(maintenance.run())
@@ -68,6 +75,7 @@ def _recover(site: SiteContext) -> None:
     try:
         with site.database.writing() as connection:
             rounds.fail_unfinished(connection, site.name)
+        site.record_config()
     except PeerdError as error:
         log.error("store not usable", extra={"cause": str(error)})
 
@@ -84,6 +92,8 @@ def _gauges(site: SiteContext, scheduler: Scheduler) -> dict[str, tuple[str, flo
             membership.own.expires.timestamp(),
         ),
     }
+    with suppress(PeerdError):
+        gauges["approvals_pending"] = ("Requests that wait for the operator here.", len(pending(site)))
     with suppress(OSError):
         files = [site.database.path, *site.store.files.folder.iterdir()]
         gauges["store_bytes"] = ("The size of the store's files.", sum(file.stat().st_size for file in files))

@@ -38,6 +38,7 @@ class Maintenance:
         with _logging_failure():
             store.sweep()
             store.database.scrub()
+            self._site.record_config()
         with _logging_failure():
             if (days := self._site.config.settings().keep_rounds_days) and (
                 count := retention.expire_rounds(store, days)

@@ -5,24 +5,27 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
+from enum import StrEnum
 
 from peerd.errors import Code, PeerdError
-from peerd.mining.selection import OPTIONS_BESIDES_WINDOW
-from peerd.protocols.registry import REGISTRY, protocol_named
+from peerd.protocols.registry import PRIVATE_PROTOCOL, protocol_named
 from peerd.records.question import Question
-from peerd.wording import flag
+from peerd.records.rounds import Asker
+from peerd.wording import counted
 
-HIDING = tuple(protocol.name for protocol in REGISTRY if protocol.hides_sites)
-"""The protocols that hide a site's own counts."""
+EVERY = "*"
 
 
-class RefusalError(PeerdError):
-    def __init__(self, cause: str, way_out: str, assignment: str, code: Code = Code.POLICY) -> None:
-        command = shlex.join(["peerd", "set", f"policy.{assignment}"])
-        super().__init__(
-            f"its policy {cause}. {way_out}{', or have' if way_out else 'Have'} its operator run `{command}`.",
-            code=code,
-        )
+class Sharing(StrEnum):
+    UNSET = ""
+    OPEN = "open"
+    PRIVATE = "private"
+
+
+CHOICE_NEEDED = (
+    "its operator has not yet chosen whom it shares with, so it joins no round with others. They run `peerd set "
+    "sharing=private`, or `peerd set sharing=open` if every member may see all of its baskets."
+)
 
 
 def _listed(names: Sequence[str] | frozenset[str]) -> str:
@@ -33,56 +36,84 @@ def _listed(names: Sequence[str] | frozenset[str]) -> str:
 
 @dataclass(frozen=True)
 class Policy:
-    datasets: frozenset[str] | None
-    """None offers all."""
-    protocols: frozenset[str]
+    sharing: Sharing
+    datasets: frozenset[str]
+    askers: frozenset[str]
+    approve_every_round: bool
+    rounds_per_day: int
+    longest_itemset: int
     least_threshold: int
+    least_group: int
+    protocols: frozenset[str]
     per_site_figures: bool
     allow_without: bool
-    least_change: int
+    read_all_results: frozenset[str]
 
     @property
-    def hides_sizes(self) -> bool:
-        return self.protocols.issubset(HIDING)
+    def is_private(self) -> bool:
+        return self.sharing is Sharing.PRIVATE
 
     def offers(self, dataset: str) -> bool:
-        return self.datasets is None or dataset in self.datasets
+        return not self.datasets.isdisjoint([EVERY, dataset])
+
+    def shows_all_results_to(self, analyst: str) -> bool:
+        return not self.read_all_results.isdisjoint([EVERY, analyst])
+
+    def check_sharing(self, starter: str, starter_is_private: bool) -> None:
+        """For a round with other sites. An open one's counts can be had elsewhere, and subtracted."""
+        if self.sharing is Sharing.UNSET:
+            raise PeerdError(CHOICE_NEEDED, code=Code.POLICY)
+        if self.is_private != starter_is_private:
+            kinds = f"it is private and {starter} is not" if self.is_private else f"{starter} is private and it is not"
+            raise PeerdError(
+                f"{kinds}, and a round with a private site has only private members. "
+                "Run `peerd set sharing=private` at the open one.",
+                code=Code.POLICY,
+            )
+
+    def check_asker(self, asker: Asker) -> None:
+        spelled = f"{asker.analyst}@{asker.site}" if asker.analyst else asker.site
+        if self.askers.isdisjoint([EVERY, spelled, *[f"{EVERY}@{asker.site}"] * bool(asker.analyst)]):
+            raise self._refusal(f"takes no question from {asker}", "", "askers", _listed(self.askers | {spelled}))
+
+    def check_rounds_today(self, asker: Asker, rounds: int) -> None:
+        if rounds >= self.rounds_per_day:
+            cause = f"allows {asker} {counted(self.rounds_per_day, 'round')} in 24 hours, and they are used"
+            raise self._refusal(cause, "Ask again later", "rounds_per_day", rounds + 1)
 
     def check_question(self, question: Question) -> None:
-        dataset, protocol = question.dataset, question.protocol
+        dataset = question.dataset
         if not self.offers(dataset):
-            raise RefusalError(
-                f"does not offer the data set {dataset!r}",
-                "Mine another with --dataset",
-                f"datasets={_listed([*(self.datasets or ()), dataset])}",
-            )
-        if protocol not in self.protocols:
-            why = ", which sends every item name and count" if protocol_named(protocol).reveals_every_count else ""
-            raise RefusalError(
-                f"does not allow the protocol {protocol}{why}",
-                f"Choose one that it allows with --protocol ({', '.join(sorted(self.protocols))})"
-                if self.protocols
-                else "",
-                f"protocols={_listed(self.protocols | {protocol})}",
-            )
-        if question.options.get("by_site") and not self.per_site_figures:
-            raise RefusalError("gives no per-site figures", "Leave out --by-site", "per_site_figures=true")
-        for option in OPTIONS_BESIDES_WINDOW:
-            if option in question.options:
-                self._check_selection(flag(option))
-        if question.without and not self.allow_without:
-            raise RefusalError(
-                "refuses a round that leaves a member out, since subtracting two rounds would show its counts",
-                "Mine with every member",
-                "allow_without=true",
-            )
+            cause, wider = f"does not offer the data set {dataset!r}", _listed(self.datasets | {dataset})
+            raise self._refusal(cause, "Mine another with --dataset", "datasets", wider)
+        (_check_private if self.is_private else self._check_open)(question)
+        if self.longest_itemset:
+            self._check_length(question)
 
-    def _check_selection(self, option: str) -> None:
-        cause = f"refuses {option} in a question, since subtracting such rounds would show single baskets"
-        if self.hides_sizes:
-            raise PeerdError(f"it is a private site, and {cause}. Leave out {option}.", code=Code.POLICY)
-        if self.least_change:
-            raise RefusalError(cause, f"Leave out {option}", "least_change=0")
+    def _check_open(self, question: Question) -> None:
+        if (protocol := question.protocol) not in self.protocols:
+            allowed = ", ".join(sorted(self.protocols))
+            way_out = allowed and f"Choose one that it allows with --protocol ({allowed})"
+            wider = _listed(self.protocols | {protocol})
+            raise self._refusal(f"does not allow the protocol {protocol}", way_out, "protocols", wider)
+        if question.options.get("by_site") and not self.per_site_figures:
+            raise self._refusal("gives no per-site figures", "Leave out --by-site", "per_site_figures", "true")
+        if question.without and not self.allow_without:
+            cause = "refuses a round that leaves a member out"
+            raise self._refusal(cause, "Mine with every member", "allow_without", "true")
+
+    def _check_length(self, question: Question) -> None:
+        query, longest = question.query(), self.longest_itemset
+        cause = f"lets a round count itemsets of at most {counted(longest, 'item')}"
+        if not protocol_named(query.protocol).keeps_to_max_len:
+            cause += f", and {query.protocol} sends longer ones"
+            raise self._refusal(cause, "Leave out --protocol", "longest_itemset", 0)
+        if query.last_level is None or query.last_level > longest:
+            way_out = f"Pass --max-len {longest}"
+            if query.target != "all":
+                cause += f", and telling {query.target} itemsets takes one item more than they have"
+                way_out = f"Pass --max-len {longest - 1}" if longest > 1 else f"{way_out} and --target all"
+            raise self._refusal(cause, way_out, "longest_itemset", query.last_level or 0)
 
     def check_threshold(self, min_count: int, baskets: int | None) -> None:
         """`min_count` is this site's own, among its `baskets`. If those are None it is the whole round's."""
@@ -92,33 +123,29 @@ class Policy:
         if baskets is not None:
             percent = Context(2, ROUND_CEILING).divide(100 * self.least_threshold, baskets)
             way_out = f"Raise the support to {percent:f}%" if baskets >= self.least_threshold else ""
-        raise RefusalError(
+        cause = (
             f"needs an itemset to be in {self.least_threshold:,} baskets before it counts as frequent there, "
-            f"and this round asks for {min_count:,}",
-            way_out,
-            f"least_threshold={min_count}",
-            Code.THRESHOLD_TOO_LOW,
+            f"and this round asks for {min_count:,}"
         )
+        raise self._refusal(cause, way_out, "least_threshold", min_count, Code.THRESHOLD_TOO_LOW)
 
-    def check_window(self, baskets: int) -> None:
-        """For a time window that holds only some of the site's baskets.
+    def _refusal(self, cause: str, way_out: str, setting: str, looser: object, code: Code = Code.POLICY) -> PeerdError:
+        """A private site never offers a looser setting as a way out."""
+        if self.is_private:
+            return PeerdError(f"its policy.{setting} {cause}.{way_out and f' {way_out}.'}", code=code)
+        command = shlex.join(["peerd", "set", f"policy.{setting}={looser}"])
+        have = f"{way_out}, or have" if way_out else "Have"
+        return PeerdError(f"its policy {cause}. {have} its operator run `{command}`.", code=code)
 
-        An empty one would leave the site out. It is refused in the same words, or the asker could tell the two apart.
-        """
-        if baskets < self.least_change:
-            raise RefusalError(
-                f"refuses a time window that holds fewer than {self.least_change} of its baskets, since subtracting "
-                "the results would show its counts",
-                "Widen the time window",
-                "least_change=0",
-            )
 
-    def check_change(self, changed: int) -> None:
-        """`changed` baskets tell this round's apart from an earlier round's."""
-        if 0 < changed < self.least_change:
-            raise RefusalError(
-                f"refuses a round whose baskets there differ from an earlier round's by fewer than "
-                f"{self.least_change}, since subtracting the results would show those baskets",
-                "Widen the time window or wait for more baskets",
-                "least_change=0",
-            )
+def _check_private(question: Question) -> None:
+    if question.protocol != PRIVATE_PROTOCOL:
+        raise PeerdError(
+            f"it is private, and {question.protocol} would show its own counts. Leave out --protocol.", code=Code.POLICY
+        )
+    if question.without:
+        raise PeerdError(
+            "it is private, and refuses --without, since subtracting two rounds would show the counts of the member "
+            "that is left out. Mine with every member.",
+            code=Code.POLICY,
+        )

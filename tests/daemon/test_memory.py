@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import brute
 import numpy as np
 import pytest
-from real_mesh import NO_POLICY, RealMesh, found, in_background, shops
+from real_mesh import OPEN, RealMesh, found, in_background, shops
 
 from peerd.errors import Code, PeerdError
 from peerd.kernels.budget import Budget
@@ -34,7 +34,7 @@ SIZE = 240 * 10**6
 
 @pytest.fixture(scope="module")
 def mesh(tmp_path_factory):
-    with RealMesh(tmp_path_factory.mktemp("mesh"), "ab", NO_POLICY | {"memory": "240MB"}) as mesh:
+    with RealMesh(tmp_path_factory.mktemp("mesh"), "ab", OPEN | {"memory": "240MB"}) as mesh:
         mesh.ingest(shops("ab"))
         yield mesh
 

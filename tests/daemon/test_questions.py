@@ -11,7 +11,7 @@ import brute
 import pytest
 from answers import itemsets_of
 from commands import run
-from real_mesh import NO_POLICY, RealMesh, channel_as, query
+from real_mesh import OPEN, RealMesh, channel_as, query
 
 import peerd
 from peerd.errors import Code, InputError, LimitError, RoundError
@@ -89,7 +89,7 @@ def mesh(daemons, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write("products.csv", [("sku", "category", "title"), *((*row, f"title {row[0]}") for row in CATEGORIES.items())])
     yield daemons
-    daemons.change_settings({**NO_POLICY, "policy.least_change": 0})
+    daemons.change_settings({**OPEN, "policy.least_change": 0})
 
 
 def test_a_daemon_of_another_wire_version_is_refused(mesh, monkeypatch):

@@ -11,7 +11,7 @@ from peerd.cli.site_options import home_at, home_option
 def command(folder: Path, target: Path) -> None:
     """Copy a site as of one moment, also while it serves.
 
-    The copy is a site's folder, private key included: to restore, serve it.
+    The copy is a site's folder, private key included: to restore, serve it and run `peerd pending`.
     """
     from peerd.site.store.backup import back_up
 

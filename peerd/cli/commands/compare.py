@@ -2,8 +2,9 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,7 +15,7 @@ from peerd.api.memory_advice import SMALLER_ANSWER, memory_advice
 from peerd.api.partitioning import Partitioning
 from peerd.cli.help import HeadedCommand, options_under
 from peerd.cli.input_options import input_options
-from peerd.cli.query_options import max_len_option, query_option, target_option, threshold_options
+from peerd.cli.query_options import least_group_option, max_len_option, query_option, target_option, threshold_options
 from peerd.cli.tables import print_table
 from peerd.cli.terminal import Terminal
 from peerd.errors import InputError, PeerdError
@@ -46,6 +47,7 @@ _output = options_under("Output files")
 @threshold_options
 @target_option
 @max_len_option
+@least_group_option
 @query_option("--protocols", metavar="A,B,...", help=f"The protocols to run. [default: {','.join(PROTOCOLS)}]")
 @_site("--sites", metavar="N", type=int, help=f"Partition the baskets among N sites. [for one input: {_DEFAULT_SITES}]")
 @_site("--split", type=click.Choice(SPLITS), help="How to partition them. [default: stratified]")
@@ -62,6 +64,7 @@ def command(
     threshold: Threshold,
     target: Target,
     max_len: int | None,
+    least_group: int | None,
     protocols: str | None,
     sites: int | None,
     split: str | None,
@@ -80,7 +83,7 @@ def command(
     """
     if not inputs:
         raise InputError("name a file to read, or - for standard input")
-    query = Query(threshold, target, max_len)
+    query = Query(threshold, target, max_len, least_group=least_group or 0)
     network = Network(latency / 1000, bandwidth * 1e6, jitter / 1000, loss)
     if sites is None and len(inputs_of(inputs)) == 1 and read_options.site_column is None:
         sites = _DEFAULT_SITES
@@ -123,6 +126,10 @@ def _show_start(protocol: str) -> None:
     click.echo(f"Running {protocol}", err=True)
 
 
+def _found(run: Mapping[str, Any]) -> str:
+    return f"{counted(run['itemsets'], 'itemset')} in at least {counted(run['min_count'], 'basket')}"
+
+
 def _print(comparison: Comparison, network: Network) -> None:
     first, spread = comparison.stats[0], comparison.spread
     click.echo(f"{counted(first['baskets'], 'basket')} at {counted(len(first['sites']), 'site')}", nl=False)
@@ -146,7 +153,10 @@ def _print(comparison: Comparison, network: Network) -> None:
             for run in comparison.stats
         ],
     )
-    found = f"{counted(first['itemsets'], 'itemset')} in at least {counted(first['min_count'], 'basket')}"
-    click.echo(f"\nAll {len(comparison.stats)} answers agree: {found}." if len(comparison.stats) > 1 else f"\n{found}.")
+    click.echo()
+    if exact := [run for run in comparison.stats if not run["least_group"]]:
+        click.echo(f"All {len(exact)} answers agree: {_found(exact[0])}." if len(exact) > 1 else f"{_found(exact[0])}.")
+    for run in (run for run in comparison.stats if run["least_group"]):
+        click.echo(f"Under a floor of {run['least_group']:,}, {run['protocol']} gives {_found(run)}.")
     for protocol, error in comparison.refusals.items():
         click.echo(f"{protocol} did not finish: {error}", err=True)

@@ -97,7 +97,7 @@ def _latest_pair(home: Path) -> tuple[str, str]:
     # The window is what two rounds are often meant to differ in, and the others change no itemset.
     ignored = dict.fromkeys(
         ["since", "until", "protocol", "by_site", "allow_behind", "allow_mixed_grains", "rule_options"]
-    )
+    ) | {"finds_threshold": None}
     done = [record for record in client_at(home).rounds() if record.state is State.DONE]
     questions = [record.question.to_fields() | ignored for record in done]
     alike = [record for record, question in zip(done, questions, strict=True) if question == questions[-1]]

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @click.option("--since", metavar="T", help="With --basket, where ids repeat: only from this time on.")
 @click.option("--until", metavar="T", help="And only before this time.")
 @click.option("--customer", metavar="ID", multiple=True, help="Erase this customer's baskets, also from later ingests.")
-@click.option("--round", "round_id", metavar="ROUND", help="One round: its result and its entry in the audit log.")
+@click.option("--round", "round_id", metavar="ROUND", help="One round and its result. The audit log keeps its entry.")
 @click.option("--rounds-before", metavar="T", help="The rounds that started before this.")
 @click.option("--scrub", is_flag=True, help="Drop nothing, and only rewrite the SQLite file to its least size.")
 @yes_option
@@ -50,7 +50,7 @@ def command(
     scrub: bool,
     yes: bool,
 ) -> None:
-    """Delete baskets or rounds from a site, leaving no trace of them in its files."""
+    """Delete baskets or rounds from a site for good. The audit log notes that you did."""
     from peerd.mining.naming import clean
     from peerd.readers.values.times import read_time, read_window
     from peerd.records.question import DEFAULT_DATASET

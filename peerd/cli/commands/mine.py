@@ -58,6 +58,7 @@ partitioning_options = option_group(
 @_mesh("--home", metavar="DIR", help="Ask the mesh of this site, in place of files. [env: PEERD_HOME]")
 @_mesh("--dataset", metavar="NAME", default="default", help="The mesh's data set to mine.")
 @_mesh("--without", metavar="NAME", multiple=True, help="Mine without this member of the mesh.")
+@_mesh("--wait", metavar="TIME", help="Wait this long, such as 2h, for the operators to approve the round.")
 @_site("--ray", metavar="ADDRESS", help="Read and mine the files on this Ray cluster: HOST:PORT, or auto.")
 def command(
     inputs: tuple[str, ...],
@@ -67,6 +68,7 @@ def command(
     home: str | None,
     dataset: str,
     without: tuple[str, ...],
+    wait: str | None,
     ray: str | None,
     memory: str | None,
 ) -> None:
@@ -78,7 +80,7 @@ def command(
         _refuse(["memory"], "is for input files. A site has a setting instead: `peerd set memory=SIZE`")
     with Terminal() as terminal, within_memory(memory, whole_process=True):
         if inputs:
-            _refuse(["home", "dataset", "without"], "is for a running mesh, and cannot go with input files")
+            _refuse(["home", "dataset", "without", "wait"], "is for a running mesh, and cannot go with input files")
             result = mine_inputs(list(inputs), request, read_options, partitioning, ray, terminal.reporter)
         else:
             home = home or os.environ.get("PEERD_HOME")
@@ -88,7 +90,7 @@ def command(
 
             reading = [name for name in vars(read_options) if name not in SELECTING_OPTIONS]
             _refuse([*reading, *vars(partitioning), "ray"], "is for input files, and cannot go with --home")
-            result = connect(home).run(request, read_options, dataset, without, terminal.reporter)
+            result = connect(home).run(request, read_options, dataset, without, wait, terminal.reporter)
         with request.memory_advice():
             terminal.show(result, request.outputs)
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from peerd.cli.confirming import confirm, yes_option
-from peerd.cli.site_options import home_at, home_option, valid_days_option
+from peerd.cli.site_options import home_at, home_option, record_config, valid_days_option
 
 
 @click.command("rekey")
@@ -16,4 +16,5 @@ def command(folder: Path, valid_days: int, yes: bool) -> None:
     name = home.card().name
     confirm(f"Nobody will admit {name} until they trust its new card.", yes)
     click.echo(f"Made a new key for {home.rekey(valid_days)}")
+    record_config(home)
     click.echo(f"Give {home.card_path} to the others, who admit it with `peerd trust --replace`.")

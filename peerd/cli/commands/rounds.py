@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from peerd.cli.site_options import client_at, home_option, json_option
-from peerd.cli.tables import asked, asker, covered, print_json, print_table, round_entry
+from peerd.cli.tables import asked, covered, print_json, print_table, round_entry
 
 
 @click.command("rounds")
@@ -23,9 +23,9 @@ def command(folder: Path, as_json: bool) -> None:
                 one["round"],
                 one["started"],
                 one["state"],
-                asker(one),
+                record.asker,
                 one["dataset"],
-                asked(one),
+                asked(one["question"]),
                 "; ".join(covered(record)),
             ]
             for one, record in zip(entries, records, strict=True)

@@ -2,14 +2,16 @@ from pathlib import Path
 
 import click
 
-from peerd.cli.site_options import home_at, home_option
+from peerd.cli.confirming import confirm, yes_option
+from peerd.cli.site_options import home_at, home_option, record_config
 
 
 @click.command("set")
 @home_option
 @click.argument("assignments", metavar="[KEY=VALUE]...", nargs=-1)
 @click.option("--address", metavar="HOST:PORT", help="Put a new address on the card, for the others to trust again.")
-def command(folder: Path, assignments: tuple[str, ...], address: str | None) -> None:
+@yes_option
+def command(folder: Path, assignments: tuple[str, ...], address: str | None, yes: bool) -> None:
     """Change a site's settings and policy, or show them.
 
     A running daemon applies a new policy from the next round on.
@@ -24,6 +26,8 @@ def command(folder: Path, assignments: tuple[str, ...], address: str | None) -> 
     changes = dict(map(read_assignment, assignments))
     if public and card.address and "listen" not in changes:
         changes |= listen_after_move(given, card.address, public)
+    if given.get("sharing") == "private" and changes.get("sharing") in ("open", ""):
+        confirm(f"{card.name} is private. Once it is open, any member can rebuild all of its baskets.", yes)
     if changes:
         home.change_settings(changes)
         click.echo(f"Changed {', '.join(changes)} in {home.settings_path}")
@@ -35,5 +39,7 @@ def command(folder: Path, assignments: tuple[str, ...], address: str | None) -> 
         click.echo(f"Give {home.card_path} to the others, who admit it again with `peerd trust`.")
     if (late := [key for key in changes if key in READ_AT_START]) and served_at(home.folder):
         click.echo(f"Restart the daemon to apply {' and '.join(late)}.")
-    if not changes and not public:
+    if changes or public:
+        record_config(home)
+    else:
         click.echo(render(given), nl=False)

@@ -25,7 +25,7 @@ def command(folder: Path, as_json: bool) -> None:
     if as_json:
         print_json({"name": status.name, "sites": sites, "warnings": list(status.warnings)})
     else:
-        print_table(["SITE", "ADDRESS", "STATE", "VERSION", "DATA", "ROUNDS"], map(_row, sites))
+        print_table(["SITE", "ADDRESS", "STATE", "SHARING", "VERSION", "DATA", "ROUNDS"], map(_row, sites))
         for warning in status.warnings:
             click.echo(f"warning: {warning}", err=True)
     if silent := [f"{site.name}: {site.silence}" for site in status.sites if site.silence]:
@@ -44,6 +44,7 @@ def _entry(site: "SiteStatus") -> dict[str, Any]:
         "address": site.address,
         "reachable": not site.silence,
         "problem": site.silence or said.trouble or None,
+        "sharing": said.sharing or None,
         "version": said.release or None,
         "wire_version": said.wire_version or None,
         "certificate_expires": moment(site.expires),
@@ -74,6 +75,7 @@ def _row(site: dict[str, Any]) -> list[str]:
         site["name"],
         site["address"],
         state,
+        site["sharing"] or "-",
         site["version"] or "-",
         ", ".join(data) or "-",
         ", ".join(running) or "-",

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from peerd.cli.site_options import home_at, home_option
+from peerd.cli.site_options import home_at, home_option, record_config
 
 
 @click.command("trust")
@@ -21,3 +21,5 @@ def command(folder: Path, paths: tuple[Path, ...], replace: bool) -> None:
         click.echo(f"This is {home.card()}")
     for card in home.trust(map(Card.read, paths), replacing=replace) if paths else home.trusted().values():
         click.echo(f"Trusts {card}")
+    if paths:
+        record_config(home)

@@ -31,7 +31,7 @@ class Consent:
         """At the starter: the 32-bit ids of the earlier cohorts that this round may repeat."""
         return ()
 
-    def vote(self, least_group: int, cohorts: Sequence[int]) -> Votes:
+    def vote(self, least_group: int, cohorts: Sequence[int], /) -> Votes:
         return Votes([False] * len(cohorts))
 
     def settle(self, joint: Votes) -> PeerdError | None:

@@ -56,7 +56,7 @@ def write_report(result: ResultBase, path: Path) -> None:
     page = templates.get_template("page.html").render(
         facts=facts,
         selection=selection_sentences(facts),
-        asker=asker_of(facts.starter, facts.analyst),
+        asker=asker_of(facts),
         behind=behind_caution(facts),
         headline=headline(result),
         itemsets=len(result),

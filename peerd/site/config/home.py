@@ -30,6 +30,8 @@ class Home:
         self.trusted_path = self.folder / "trusted.toml"
         self.settings_path = self.folder / "settings.toml"
         self.store_path = self.folder / STORE
+        self.restored_path = self.folder / "restored"
+        """A backup has this file until its operator confirms that it may serve again."""
 
     def create(
         self, name: str, address: Address | None, given: Mapping[str, Any] = {}, valid_days: float = VALID_DAYS
@@ -114,7 +116,7 @@ class Home:
         return removed
 
     def given_settings(self) -> dict[str, Any]:
-        return settings.flatten(read_toml(self.settings_path))
+        return settings.upgraded(settings.flatten(read_toml(self.settings_path)))
 
     def settings(self) -> Settings:
         given = self.given_settings()

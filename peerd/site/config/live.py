@@ -9,6 +9,7 @@ from peerd.site.config.files import stamp
 from peerd.site.config.home import Home
 from peerd.site.config.settings import Settings
 from peerd.site.identity.cards import Card
+from peerd.site.policy import Sharing
 from peerd.site.runtime.logs import log
 
 
@@ -69,6 +70,17 @@ class LiveConfig:
         with suppress(InputError):
             self.settings()
         return self._settings.memory
+
+    @property
+    def is_open(self) -> bool:
+        """False while the settings have mistakes."""
+        with suppress(InputError):
+            return self.settings().policy.sharing is Sharing.OPEN
+        return False
+
+    def stamps(self) -> list[tuple[int, ...]]:
+        """They change whenever the trust or the settings do."""
+        return [*self._stamps(), stamp(self._home.settings_path)]
 
     def _stamps(self) -> list[tuple[int, ...]]:
         return [stamp(path) for path in (self._home.card_path, self._home.key_path, self._home.trusted_path)]

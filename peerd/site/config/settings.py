@@ -9,15 +9,14 @@ from functools import partial
 from typing import Any
 
 from peerd.errors import InputError
+from peerd.limits import MAX_LEAST_GROUP
 from peerd.memory import default_budget, read_size
-from peerd.protocols.registry import PROTOCOLS, REGISTRY
+from peerd.protocols.registry import PRIVATE_PROTOCOL, PROTOCOLS
 from peerd.site.identity.addresses import Address, check_name
-from peerd.site.policy import HIDING, Policy
+from peerd.site.policy import EVERY, Policy, Sharing
 
-EVERY_DATASET = "*"
 READ_AT_START = ("listen", "metrics", "log_level")
 _LOG_LEVELS = ("debug", "info", "warning", "error")
-_REVEALING = sorted(protocol.name for protocol in REGISTRY if protocol.reveals_every_count)
 
 
 @dataclass(frozen=True)
@@ -68,9 +67,12 @@ def _list_of(read: Callable[[object, str], str], value: object, key: str) -> fro
     return frozenset(read(entry, key) for entry in value)
 
 
-def _datasets(value: object, key: str) -> frozenset[str] | None:
-    names = _list_of(check_name, value, key)
-    return None if EVERY_DATASET in names else names
+def _names(value: object, key: str) -> frozenset[str]:
+    return _list_of(check_name, value, key)
+
+
+def _sharing(value: object, key: str) -> Sharing:
+    return Sharing(value if value == Sharing.UNSET else _one_of((Sharing.OPEN, Sharing.PRIVATE), value, key))
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,14 @@ class _Setting:
     meaning: str
     read: Callable[[object, str], object]
     default: object
-    if_private: object = None
-    """The default at a site that allows only the private protocol, if it differs."""
 
 
 _SETTINGS = {
+    "sharing": _Setting(
+        '"open" if the members may see this site\'s data, or "private". Until it is chosen, no round with others runs.',
+        _sharing,
+        "",
+    ),
     "listen": _Setting("Where the daemon listens.", Address.read, None),
     "metrics": _Setting('HOST:PORT for Prometheus metrics over plain HTTP; "" for none.', _address_or_nothing, ""),
     "log_level": _Setting("debug, info, warning or error.", partial(_one_of, _LOG_LEVELS), "info"),
@@ -98,24 +103,43 @@ _SETTINGS = {
         "Delete baskets older than this many days; 0 keeps them.", partial(_integer, 0, 36500), 0
     ),
     "keep_rounds_days": _Setting("The same for rounds, with their results.", partial(_integer, 0, 36500), 0),
-    "policy.datasets": _Setting('The data sets that rounds may read; "*" stands for all.', _datasets, [EVERY_DATASET]),
-    "policy.protocols": _Setting(
-        f"The protocols that this site takes part in. {' and '.join(_REVEALING)} send every item name and count.",
-        partial(_list_of, partial(_one_of, PROTOCOLS)),
-        [name for name in PROTOCOLS if name not in _REVEALING],
+    "policy.datasets": _Setting('The data sets that rounds may read; "*" stands for all.', _names, [EVERY]),
+    "policy.askers": _Setting(
+        'Who may ask, besides this site\'s operator: "north" is that site\'s operator, "ana@north" an analyst there, '
+        '"*@north" all of them, and "*" everyone.',
+        _names,
+        [EVERY],
+    ),
+    "policy.approve_every_round": _Setting(
+        "Whether every round that another asks waits for `peerd approve` here.", _boolean, False
+    ),
+    "policy.rounds_per_day": _Setting(
+        "The most rounds that one asker gets in 24 hours; 0 for no limit.", partial(_integer, 0, 10**9), 0
+    ),
+    "policy.longest_itemset": _Setting(
+        "The most items in an itemset that a round may count; 0 for no limit.", partial(_integer, 0, 10**9), 0
     ),
     "policy.least_threshold": _Setting(
-        "Refuse a round in which fewer baskets than this make an itemset frequent here.", partial(_integer, 1, 10**9), 5
+        "Refuse a round in which fewer baskets than this make an itemset frequent here.", partial(_integer, 1, 10**9), 1
     ),
-    "policy.per_site_figures": _Setting("Whether a round with --by-site gets this site's own counts.", _boolean, True),
-    "policy.allow_without": _Setting(
-        "Whether to take part in a round that leaves a member out.", _boolean, True, False
-    ),
-    "policy.least_change": _Setting(
-        "Refuse a round whose baskets here differ from an earlier round's by fewer than this; 0 turns it off.",
-        partial(_integer, 0, 1000),
-        0,
+    "policy.least_group": _Setting(
+        "At a private site, the floor: whichever site is left out, the others hold a released itemset this often.",
+        partial(_integer, 1, MAX_LEAST_GROUP),
         10,
+    ),
+    "policy.protocols": _Setting(
+        "At an open site, the protocols that it takes part in.",
+        partial(_list_of, partial(_one_of, PROTOCOLS)),
+        list(PROTOCOLS),
+    ),
+    "policy.per_site_figures": _Setting(
+        "At an open site, whether a round with --by-site gets its own counts.", _boolean, True
+    ),
+    "policy.allow_without": _Setting(
+        "At an open site, whether it takes part in a round that leaves a member out.", _boolean, True
+    ),
+    "policy.read_all_results": _Setting(
+        'The analysts who may read every result here, and not only their own; "*" stands for all.', _names, []
     ),
 }
 
@@ -129,13 +153,17 @@ def flatten(table: Mapping[str, Any]) -> dict[str, Any]:
     return rest | {f"policy.{key}": value for key, value in policy.items()}
 
 
+def upgraded(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A file from before `sharing`: `init --private` then allowed only that protocol, and `least_change` is gone."""
+    kept = {key: value for key, value in given.items() if key != "policy.least_change"}
+    if "sharing" not in kept and kept.get("policy.protocols") == [PRIVATE_PROTOCOL]:
+        del kept["policy.protocols"]
+        kept["sharing"] = Sharing.PRIVATE.value
+    return kept
+
+
 def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
-    protocols = given.get("policy.protocols")
-    private = isinstance(protocols, list) and all(name in HIDING for name in protocols)
-    return {
-        key: given.get(key, setting.if_private if private and setting.if_private is not None else setting.default)
-        for key, setting in _SETTINGS.items()
-    }
+    return {key: given.get(key, setting.default) for key, setting in _SETTINGS.items()}
 
 
 def read_settings(given: Mapping[str, Any]) -> Settings:
@@ -153,7 +181,8 @@ def read_settings(given: Mapping[str, Any]) -> Settings:
     if mistakes:
         raise InputError("\n".join(mistakes))
     policy = {key.removeprefix("policy."): values.pop(key) for key in _SETTINGS if key.startswith("policy.")}
-    return Settings(**values, policy=Policy(**policy))
+    sharing = values.pop("sharing")
+    return Settings(**values, policy=Policy(sharing, **policy))
 
 
 def read_assignment(text: str) -> tuple[str, object]:

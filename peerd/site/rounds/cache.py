@@ -2,18 +2,10 @@
 
 import threading
 from collections.abc import Collection
-from dataclasses import replace
 
-import numpy as np
-
-from peerd.kernels.arrays import I64
 from peerd.kernels.budget import Budget
-from peerd.mining.baskets import Baskets
-from peerd.mining.levelwise.chunks import map_chunks
 from peerd.mining.levelwise.counter import Counter
-from peerd.mining.rows import Rows
 from peerd.mining.selection import Selection
-from peerd.site.store import sketches
 from peerd.site.store.catalog import Snapshot
 
 _KEPT = 4
@@ -40,18 +32,6 @@ class CounterCache:
         # Counters also hold the items' names, so under pressure they go with their baskets.
         self._budget.loaded.claim(self, 0)
         return counter
-
-    def sketch(self, snapshot: Snapshot, selection: Selection) -> I64:
-        """Of the selected baskets before any roll-up, which would make the same baskets look different."""
-        total, lock = sketches.sketch(Baskets(Rows.of([]), [])), threading.Lock()
-
-        def add(baskets: Baskets) -> None:
-            sketch = sketches.sketch(baskets)
-            with lock:
-                np.add(total, sketch, out=total)
-
-        map_chunks(lambda chunk: add(chunk.load()), self.of(snapshot, replace(selection, roll_up=None)).chunks)
-        return total
 
     def let_go(self) -> None:
         self._recent = []

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,8 +15,8 @@ from peerd.protocols.core.outcome import Outcome
 from peerd.records.rounds import Abort, Failure, RoundState, round_name
 from peerd.site import limits
 from peerd.site.context import SiteContext
-from peerd.site.rounds.admission import RoundSpec
 from peerd.site.rounds.liveness import CHECK_SECONDS, watch_progress, watch_site
+from peerd.site.rounds.spec import RoundSpec
 from peerd.site.rounds.worker import Event, Worker
 from peerd.site.rpc.channels import RetryableError
 from peerd.site.rpc.peer_client import Delivery
@@ -119,7 +120,12 @@ class Driver:
         self.fail(Failure(sender, cause, Code.PAST_LIMIT))
 
     def _fail_for_memory(self) -> None:
-        self.fail(Failure(self._site.name, self._site.out_of_memory, Code.OUT_OF_MEMORY))
+        self._fail_here(Failure(self._site.name, self._site.out_of_memory, Code.OUT_OF_MEMORY))
+
+    def _fail_here(self, failure: Failure) -> None:
+        if failure.site == self._site.name and not self.over.is_set():
+            failure = replace(failure, cause=self._site.told_to_others(failure.cause, failure.code))
+        self.fail(failure)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -130,7 +136,7 @@ class Driver:
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
         if isinstance(error, PeerdError):
-            self.fail(Failure.of(error, self._site.name))
+            self._fail_here(Failure.of(error, self._site.name))
         elif isinstance(error, MemoryError):
             self._fail_for_memory()
         elif error:

@@ -14,8 +14,8 @@ from peerd.records.rounds import Failure, Invitation, RoundState, round_name
 from peerd.records.status import RunningRound
 from peerd.site import limits
 from peerd.site.context import SiteContext
-from peerd.site.rounds.admission import RoundSpec
 from peerd.site.rounds.driver import Driver, OnProgress
+from peerd.site.rounds.spec import RoundSpec
 from peerd.site.runtime.logs import log
 from peerd.site.runtime.threads import in_thread
 from peerd.wire.codec import WIRE_VERSION, invitation_bytes
@@ -48,11 +48,12 @@ class Scheduler:
 
     @asynccontextmanager
     async def starting(
-        self, question: Question, analyst: str, on_progress: OnProgress, products: bytes = b""
+        self, question: Question, analyst: str, private: bool, on_progress: OnProgress, products: bytes = b""
     ) -> AsyncIterator[Driver]:
         """Waits for a free slot, then starts the round. Leaving before it is over cancels it everywhere."""
         self._check_without(question)
-        invitation = Invitation(1 + secrets.randbelow(2**32 - 1), WIRE_VERSION, question=question, analyst=analyst)
+        round_id = 1 + secrets.randbelow(2**32 - 1)
+        invitation = Invitation(round_id, WIRE_VERSION, question=question, analyst=analyst, private=private)
         if (size := invitation_bytes(invitation.as_sent())) > limits.MAX_QUESTION_BYTES:
             raise LimitError(
                 f"the question takes {size:,} bytes, and a mesh takes at most {limits.MAX_QUESTION_BYTES:,}. "
@@ -194,14 +195,17 @@ class Scheduler:
 
     def _log_end(self, driver: Driver, about: dict[str, str]) -> None:
         record, metrics = driver.worker.record, self._site.metrics
-        outcome = "failed" if driver.failure else "done"
+        waits = driver.failure is not None and driver.failure.code is Code.NEEDS_APPROVAL
+        outcome = "waiting" if waits else "failed" if driver.failure else "done"
         metrics.add("rounds", outcome)
         metrics.add("round_seconds", outcome, record.seconds)
         for sent in record.sent:
             metrics.add("sent_bytes", sent.rpc, sent.size)
             metrics.add("sent_messages", sent.rpc, sent.messages)
         figures = {"seconds": round(record.seconds, 3), "bytes_sent": sum(sent.size for sent in record.sent)}
-        if driver.failure:
+        if waits:
+            log.info("round waits", extra=about)
+        elif driver.failure:
             log.warning(
                 "round failed",
                 extra={

@@ -17,7 +17,8 @@ from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.round import Round
 from peerd.records.rounds import Failure, RoundRecord, Sent, State, Traffic
 from peerd.site.context import SiteContext
-from peerd.site.rounds.admission import RoundSpec, admit_round
+from peerd.site.rounds.admission import admit_round
+from peerd.site.rounds.spec import RoundSpec
 from peerd.site.store import rounds
 from peerd.site.store.database import now
 from peerd.wire.codec import invitation_bytes, message_bytes
@@ -81,8 +82,18 @@ class Worker:
         """After `run` has ended."""
         self._inbox = SimpleQueue()
         self.record.failure = failure
-        if self._owns_id:
+        if self._owns_id and not self._waits_still(failure):
             self._end(State.FAILED)
+
+    def _waits_still(self, failure: Failure) -> bool:
+        """An asker who waits for approval asks again and again. Only the first time is kept."""
+        if failure.code is not Code.NEEDS_APPROVAL:
+            return False
+        with self._site.database.writing(durable=False) as connection:
+            before = rounds.last_asking(connection, self.record)
+            if waits_still := bool(before and before.failure == failure):
+                rounds.remove(connection, [self.record.round])
+        return waits_still
 
     def _join(self, until_end: ExitStack) -> Participant:
         with self._site.database.reading() as connection:
@@ -91,13 +102,7 @@ class Worker:
                     "it has restarted, or has had a round with this id before. Mine again.", code=Code.INTERRUPTED
                 )
             self._owns_id = True
-        participant = admit_round(self._site, self._spec, until_end, self._accept)
-        self.record.snapshot = participant.snapshot
-        self.record.sent = list(self._sent.values())
-        # The audit log has the round before any message of it leaves.
-        with self._site.database.writing(durable=False) as connection:
-            rounds.write(connection, self.record)
-        return participant
+        return admit_round(self._site, self._spec, self.record, until_end, self._accept)
 
     def _accept(self, grain_digest: int) -> RollUp | None:
         spec, expected = self._spec, self.invitation.question.query().roll_up
@@ -113,6 +118,7 @@ class Worker:
         if expected:
             self._post(Send([at for at, name in enumerate(spec.sites) if name != spec.starter], self._products))
             self._tally(others, Kind.PRODUCTS.value, message_bytes(self._products), 0)
+        self.record.sent = list(self._sent.values())
         return self._roll_up
 
     @property

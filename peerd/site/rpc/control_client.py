@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -13,6 +13,8 @@ from peerd.packing.messages import from_message, parse, serialize, to_message
 from peerd.packing.outcomes import unpack_outcome
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
+from peerd.records.approvals import ApprovalRequest
+from peerd.records.audit import AuditEntry
 from peerd.records.datasets import DatasetRecord, Dropped, DropRequest, IngestPlan, IngestReport
 from peerd.records.question import DEFAULT_DATASET, Question
 from peerd.records.rounds import Failure, ResultHead, RoundRecord
@@ -52,9 +54,10 @@ class Client:
         without: Sequence[str] = (),
         rule_options: str = "",
         products: bytes = b"",
+        **flags: Any,
     ) -> Answered:
-        """`products` is the table of the query's roll-up, from `pack_products`."""
-        question = Question.of(query, dataset, without, rule_options)
+        """`products` is the table of the query's roll-up, from `pack_products`. The flags are `Question`'s."""
+        question = replace(Question.of(query, dataset, without, rule_options), **flags)
         with self._control() as stub:
             if products:
                 chunks = chain(chunks_of(serialize(question, common_pb2.Question)), chunks_of(products))
@@ -94,9 +97,22 @@ class Client:
         with self._control() as stub:
             return [from_message(record, RoundRecord) for record in stub.ListRounds(control.ListRequest())]
 
-    def audit(self) -> list[RoundRecord]:
+    def audit(self) -> list[AuditEntry]:
         with self._control() as stub:
-            return [from_message(record, RoundRecord) for record in stub.Audit(control.ListRequest())]
+            return [from_message(entry, AuditEntry) for entry in stub.Audit(control.ListRequest())]
+
+    def pending(self) -> list[ApprovalRequest]:
+        with self._control() as stub:
+            return [from_message(request, ApprovalRequest) for request in stub.ListPending(control.ListRequest())]
+
+    def pending_products(self, request_id: str) -> bytes:
+        """For `unpack_products`."""
+        with self._control() as stub:
+            return b"".join(chunk.data for chunk in stub.GetPendingProducts(control.Decision(id=request_id)))
+
+    def decide(self, request_id: str, approve: bool) -> ApprovalRequest:
+        with self._control() as stub:
+            return from_message(stub.Decide(control.Decision(id=request_id, approve=approve)), ApprovalRequest)
 
     def datasets(self) -> list[DatasetRecord]:
         with self._control() as stub:

@@ -6,24 +6,28 @@ from dataclasses import replace
 from functools import partial
 from sqlite3 import Connection
 
-from peerd.errors import Code, RoundError
+from peerd.errors import Code, PeerdError, RoundError
 from peerd.limits import MAX_PRODUCT_TABLE_BYTES
 from peerd.packing.messages import serialize, to_message
 from peerd.packing.outcomes import pack_outcome
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
-from peerd.protocols.registry import protocol_for
+from peerd.protocols.registry import PRIVATE_PROTOCOL, protocol_for
+from peerd.records.audit import AuditEntry
 from peerd.records.question import Question
-from peerd.records.rounds import ResultHead, RoundId
+from peerd.records.rounds import Asker, ResultHead, RoundId, RoundRecord, round_name
 from peerd.records.status import MeshStatus
 from peerd.site.context import SiteContext
 from peerd.site.identity.addresses import check_name
+from peerd.site.policy import Policy
 from peerd.site.rounds.scheduler import Scheduler
+from peerd.site.rpc.approval_service import ApprovalService
 from peerd.site.rpc.auth import Call, Role, Routes
 from peerd.site.rpc.dataset_service import DatasetService
 from peerd.site.rpc.status import advice_without, mesh_status
+from peerd.site.runtime.logs import log
 from peerd.site.runtime.threads import in_thread
-from peerd.site.store import rounds
+from peerd.site.store import audit, rounds
 from peerd.wire.chunks import CHUNK_BYTES, chunks_of
 from peerd.wire.codec import check_protocol_is_known, read_request
 from peerd.wire.v1 import common_pb2, control_pb2
@@ -47,10 +51,11 @@ class ControlService:
             "Mine": (self.mine, _ANALYSTS_TOO),
             "MineRolledUp": (self.mine_rolled_up, _ANALYSTS_TOO),
             "GetResult": (self.get_result, _ANALYSTS_TOO),
-            "ListRounds": (partial(self.list_rounds, with_sent=False), _ANALYSTS_TOO),
-            "Audit": (partial(self.list_rounds, with_sent=True), _OPERATOR),
+            "ListRounds": (self.list_rounds, _ANALYSTS_TOO),
+            "Audit": (self.audit, _OPERATOR),
             "Status": (self.status, _OPERATOR),
             **self._datasets.routes(),
+            **ApprovalService(self._site).routes(),
         }
 
     async def mine(self, call: Call, request: common_pb2.Question) -> None:
@@ -61,12 +66,17 @@ class ControlService:
         await self._mine(call, question, await call.next_string(2 * MAX_PRODUCT_TABLE_BYTES))
 
     async def _mine(self, call: Call, question: Question, products: bytes = b"") -> None:
+        self._site.check_confirmed()
+        private = self._policy().is_private
+        if question.picks_protocol:
+            chosen = {"protocol": PRIVATE_PROTOCOL} if private else {}
+            question = replace(question, options={**question.options, **chosen}, picks_protocol=False)
         check_protocol_is_known(question)
         protocol_for(question.query())
         check_name(question.dataset, "--dataset")
         levels: asyncio.Queue[Progress | None] = asyncio.Queue()
         analyst = call.caller if call.role is Role.ANALYST else ""
-        async with self._scheduler.starting(question, analyst, levels.put_nowait, products) as driver:
+        async with self._scheduler.starting(question, analyst, private, levels.put_nowait, products) as driver:
             await call.check_again()
             while level := await levels.get():
                 await call.check_again()
@@ -82,16 +92,17 @@ class ControlService:
             await self._send_result(call, ResultHead(driver.worker.record), outcome)
 
     async def get_result(self, call: Call, request: control_pb2.ResultRequest) -> None:
-        round_id = read_request(request, RoundId).round
+        round_id, only = read_request(request, RoundId).round, self._only_rounds_of(call)
 
         def fetch(connection: Connection) -> tuple[ResultHead, Outcome]:
-            record = rounds.finished(connection, round_id)
-            last = record if round_id else rounds.latest(connection)
-            head = ResultHead(record, passed_over=replace(last, sent=()) if last and last != record else None)
+            record = rounds.finished(connection, round_id, only)
+            last = record if round_id else rounds.latest(connection, only)
+            head = ResultHead(record, passed_over=self._shown(last, call) if last and last != record else None)
             self._site.make_room_for_result(rounds.outcome_bytes(connection, record.round))
             return head, rounds.outcome(connection, record.round)
 
         head, outcome = await self._site.read(fetch)
+        await in_thread(partial(self._record_read, call, head.record.round))
         if (record := head.record).starter != self._site.name:
             # Sent to everyone in the round, these figures would grow with the square of the sites.
             with suppress(RoundError):
@@ -99,10 +110,56 @@ class ControlService:
                 record.coverage = record.traffic.coverage or record.coverage
         await self._send_result(call, head, outcome)
 
-    async def list_rounds(self, call: Call, request: control_pb2.ListRequest, *, with_sent: bool) -> None:
+    def _policy(self) -> Policy:
+        try:
+            return self._site.policy()
+        except PeerdError as error:
+            raise RoundError(self._site.name, str(error), error.code) from None
+
+    def _only_rounds_of(self, call: Call) -> Asker | None:
+        """None if the caller may read every round."""
+        if call.role is Role.OPERATOR:
+            return None
+        self._site.check_confirmed()
+        return None if self._policy().shows_all_results_to(call.caller) else Asker(self._site.name, call.caller)
+
+    def _shown(self, record: RoundRecord, call: Call) -> RoundRecord:
+        """A snapshot's number tells how often the baskets have changed."""
+        tells_snapshot = call.role is Role.OPERATOR or self._site.config.is_open
+        return replace(record, sent=(), snapshot=record.snapshot if tells_snapshot else 0)
+
+    def _record_read(self, call: Call, round_id: int) -> None:
+        """On a full disk the operator, who could read the store's file anyway, still gets the result."""
+        reader = "the operator" if call.role is Role.OPERATOR else f"the analyst {call.caller}"
+        try:
+            self._site.record_config()
+            with self._site.database.writing(durable=False) as connection:
+                audit.append(connection, "read", round_name(round_id), f"by {reader}")
+        except PeerdError as error:
+            if call.role is not Role.OPERATOR:
+                raise
+            log.error("read not recorded", extra={"round": round_name(round_id), "cause": str(error)})
+
+    async def list_rounds(self, call: Call, request: control_pb2.ListRequest) -> None:
         read_request(request, dict)
+        only = self._only_rounds_of(call)
         for record in await self._site.read(lambda connection: list(rounds.records(connection))):
-            await call.context.write(record if with_sent else replace(record, sent=()))
+            if only in (None, record.asker):
+                await call.context.write(self._shown(record, call))
+
+    async def audit(self, call: Call, request: control_pb2.ListRequest) -> None:
+        def fetch(connection: Connection) -> list[AuditEntry]:
+            running = rounds.running(connection)
+            return [
+                *audit.entries(connection),
+                *(AuditEntry(0, one.started, "round", round_name(one.round), round=one) for one in running),
+            ]
+
+        read_request(request, dict)
+        with suppress(PeerdError):
+            await in_thread(self._site.record_config)
+        for entry in await self._site.read(fetch):
+            await call.context.write(entry)
 
     async def status(self, call: Call, request: control_pb2.StatusRequest) -> MeshStatus:
         read_request(request, dict)
@@ -114,7 +171,7 @@ class ControlService:
 
         def packed() -> list[bytes]:
             labels = self._site.store.labels_for(head.record.question.dataset, items)
-            answer = serialize(replace(head, record=replace(head.record, sent=()), labels=labels), control_pb2.Answer)
+            answer = serialize(replace(head, record=self._shown(head.record, call), labels=labels), control_pb2.Answer)
             return [answer, pack_outcome(outcome, control_pb2.OutcomeHead)]
 
         for string in await in_thread(packed):

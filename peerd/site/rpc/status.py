@@ -2,22 +2,26 @@
 
 import asyncio
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from peerd import __version__
 from peerd.errors import InputError, PeerdError, RoundError
 from peerd.protocols.registry import protocol_named
 from peerd.records.status import Description, Member, MeshStatus, OfferedDataset, SiteStatus
 from peerd.site.config.live import Membership
+from peerd.site.consent.pending import pending
 from peerd.site.context import SiteContext
 from peerd.site.identity.cards import Card
-from peerd.site.rounds.admission import RoundSpec
+from peerd.site.policy import CHOICE_NEEDED, Sharing
 from peerd.site.rounds.scheduler import Scheduler
+from peerd.site.rounds.spec import RoundSpec
 from peerd.site.runtime.threads import in_thread
 from peerd.wire.codec import WIRE_VERSION
-from peerd.wording import printable
+from peerd.wording import counted, printable
 
 _ANSWER_SECONDS = 4
 _ADVICE_SECONDS = 1
@@ -34,15 +38,21 @@ async def describe(site: SiteContext, scheduler: Scheduler, seen_by: str) -> Des
     except InputError:
         return replace(description, trouble="its settings have mistakes, which `peerd check` lists")
     except PeerdError as error:
-        return replace(description, trouble=str(error))
+        return replace(description, trouble=str(error) if own else site.told_to_others(str(error), error.code))
+    if site.is_restored:
+        description = replace(description, trouble="it was restored from a backup, which its operator must confirm")
+        held = held if own else {}
+    elif policy.sharing is Sharing.UNSET and len(members) > 1:
+        description = replace(description, trouble=CHOICE_NEEDED)
     offered = [
         OfferedDataset(name, one.baskets, one.number, one.latest)
-        if own or not policy.hides_sizes
+        if own or policy.sharing is Sharing.OPEN
         else OfferedDataset(name)
         for name, one in held.items()
         if own or policy.offers(name)
     ]
-    return replace(description, datasets=offered, allows_without=policy.allow_without)
+    allows_without = policy.allow_without and not policy.is_private
+    return replace(description, datasets=offered, allows_without=allows_without, sharing=policy.sharing)
 
 
 async def mesh_status(site: SiteContext, scheduler: Scheduler) -> MeshStatus:
@@ -51,7 +61,11 @@ async def mesh_status(site: SiteContext, scheduler: Scheduler) -> MeshStatus:
     differences = [
         line for one in sites if one.description for line in _differences(membership, one.name, one.description)
     ]
-    return MeshStatus(site.name, sites, list(map(printable, [*_certificate_warnings(membership), *differences])))
+    warnings = [*_certificate_warnings(membership), *differences, *_sharing_warnings(sites)]
+    with suppress(PeerdError):
+        if waiting := await in_thread(partial(pending, site)):
+            warnings.append(f"{counted(len(waiting), 'request')} here to approve or reject: see `peerd pending`")
+    return MeshStatus(site.name, sites, list(map(printable, warnings)))
 
 
 async def advice_without(site: SiteContext, scheduler: Scheduler, spec: RoundSpec, lost: str) -> str:
@@ -89,6 +103,13 @@ def _certificate_warnings(membership: Membership) -> Iterator[str]:
                 f"the certificate of {card.name} expires on {card.expires:%Y-%m-%d}. "
                 "Its owner runs `peerd rekey`, and the others `peerd trust --replace` with the new card."
             )
+
+
+def _sharing_warnings(sites: Sequence[SiteStatus]) -> Iterator[str]:
+    kinds = {one.name: one.description.sharing for one in sites if one.description}
+    if Sharing.PRIVATE in kinds.values():
+        for name in (name for name, kind in kinds.items() if kind == Sharing.OPEN):
+            yield f"{name} is open, so it joins no round with the private members until `peerd set sharing=private`"
 
 
 def _differences(membership: Membership, other: str, said: Description) -> Iterator[str]:

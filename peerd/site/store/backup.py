@@ -8,14 +8,15 @@ from pathlib import Path
 
 from peerd.errors import Code, InputError, PeerdError
 from peerd.files import writing
-from peerd.site.config.files import create_private, give_to_owner, replace_file, sync_folder
+from peerd.site.config.files import PUBLIC, create_private, give_to_owner, replace_file, sync_folder
 from peerd.site.config.home import Home
-from peerd.site.store import catalog
+from peerd.site.store import catalog, erasures, read_baskets
 from peerd.site.store.check import damage_in, opened
 from peerd.site.store.database import Database
-from peerd.site.store.erasures import KEY_FILE
 from peerd.site.store.segment_files import make_folder
 from peerd.site.store.segments import FOLDER
+
+_RESTORED = "This is a backup. Once it is served, `peerd pending` says what to confirm.\n"
 
 
 def back_up(home: Home, target: Path) -> None:
@@ -39,9 +40,11 @@ def _copy_site(home: Home, copy: Home) -> None:
     if home.store_path.exists():
         _copy_store(home.store_path, copy.store_path)
     with home.editing():
-        for path in (home.key_path, home.card_path, home.settings_path, home.trusted_path, home.folder / KEY_FILE):
+        keys = (home.folder / module.KEY_FILE for module in (erasures, read_baskets))
+        for path in (home.key_path, home.card_path, home.settings_path, home.trusted_path, *keys):
             if path.exists():
                 replace_file(copy.folder / path.name, path.read_bytes(), path.stat().st_mode & 0o777)
+    replace_file(copy.restored_path, _RESTORED.encode(), PUBLIC)
     if home.store_path.exists() and (damage := damage_in(copy.store_path)):
         raise PeerdError(
             "\n  ".join(["no backup was made, because the store is damaged:", *damage]), code=Code.STORE_DAMAGED

@@ -1,9 +1,8 @@
 """One change to a data set. New segment files are written first, and one transaction then swaps them in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from sqlite3 import Connection
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from peerd.kernels.arrays import I64, Flags
 from peerd.mining.baskets import Baskets
 from peerd.packing.baskets import compacted
 from peerd.site.config.files import sync_folder
-from peerd.site.store import catalog, space
+from peerd.site.store import audit, catalog, space
 from peerd.site.store.catalog import Ingest, Snapshot
 from peerd.site.store.segments import Segment
 from peerd.site.store.store import Store
@@ -25,6 +24,8 @@ class Change:
         self.removed: list[Segment] = []
         self.removed_ingests: set[int] = set()
         """Besides those that lose their last basket."""
+        self.dropping = ""
+        """For the audit log: which baskets go for good."""
         self._added: list[Segment] = []
         self._ingests: list[tuple[Ingest, Sequence[Segment]]] = []
         self._written: list[Segment] = []
@@ -52,7 +53,7 @@ class Change:
     def add_ingest(self, ingest: Ingest, segments: Sequence[Segment]) -> None:
         self._ingests.append((ingest, segments))
 
-    def commit(self, *, same_baskets: bool = False, also: Callable[[Connection], None] | None = None) -> Snapshot:
+    def commit(self, *, same_baskets: bool = False) -> Snapshot:
         """The change may then go on from the new snapshot, which has a new number unless it has the `same_baskets`."""
         store, gone = self.store, {segment.name for segment in self.removed}
         staying = [*(segment for segment in self.before.segments if segment.name not in gone), *self._added]
@@ -72,8 +73,9 @@ class Change:
                 heads = (replace(one.head, shares=[replace(one.total, ingest=number)]) for one in segments)
                 catalog.add_segments(connection, dataset_id, heads)
             catalog.write_dataset(connection, dataset_id, self.dataset)
-            if also:
-                also(connection)
+            if self.dropping:
+                audit.append(connection, "drop", self.dataset.name, self.dropping)
+        self.dropping = ""
         store.files.retire(gone)
         store.sweep()
         self.before = store.snapshot(self.dataset.name)

@@ -8,9 +8,10 @@ from sqlite3 import Connection
 
 from peerd.errors import Code, PeerdError
 from peerd.records.rounds import State
-from peerd.site.store import catalog, format_1, migrations, rounds, sketches
+from peerd.site.store import approvals, audit, catalog, cohorts, format_1, migrations, rounds
 from peerd.site.store.database import DamageError, Database
 from peerd.site.store.erasures import Erasures
+from peerd.site.store.read_baskets import stored_digests
 from peerd.site.store.segment_files import locked
 from peerd.site.store.segments import FOLDER, Segment
 
@@ -38,6 +39,15 @@ def damage_in(path: Path) -> list[str]:
         return found + _run((what, segment.verify) for what, segment in segments)
 
 
+def verified_audit_head(path: Path) -> tuple[int, bytes]:
+    """The number and hash of the audit log's last entry. A broken chain is evidence, so it is no bar to a backup."""
+    with opened(path) as database, database.reading() as connection:
+        if database.format < 3:
+            return 0, b""
+        audit.verify(connection)
+        return audit.head(connection)
+
+
 def _run(checks: Iterator[_Check]) -> list[str]:
     found = []
     for what, check in checks:
@@ -58,7 +68,9 @@ def _checks(connection: Connection, database: Database, segments: list[tuple[str
         snapshot.check_whole()
 
     yield "the file", partial(_check_pages, connection)
-    yield "the record of earlier rounds' baskets", partial(sketches.remembered, connection)
+    if database.format > 2:
+        yield "what earlier rounds read", lambda: (cohorts.every(connection), sum(map(len, stored_digests(connection))))
+        yield "the requests for approval", partial(approvals.every, connection)
     if database.format > 1:
         yield "the erasures", partial(Erasures.read, connection, database.path.parent)
     for name in catalog.names(connection):

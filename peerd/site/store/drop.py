@@ -1,9 +1,8 @@
 """Deletes baskets and rounds, so that no byte of them stays. Only the segments that hold such baskets are rewritten."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from sqlite3 import Connection
 
 import numpy as np
 
@@ -15,14 +14,14 @@ from peerd.mining.texts import Texts
 from peerd.mining.window import Window
 from peerd.records.datasets import Dropped, DropRequest
 from peerd.records.rounds import State, round_name
-from peerd.site.store import catalog, hashes, rounds, space
+from peerd.site.store import audit, catalog, hashes, rounds, space
 from peerd.site.store.catalog import Snapshot
 from peerd.site.store.change import changing
 from peerd.site.store.database import DamageError
 from peerd.site.store.erasures import Erasures
 from peerd.site.store.segments import Segment
 from peerd.site.store.store import Store
-from peerd.wording import counted, shown
+from peerd.wording import counted, plain_time, shown
 
 Going = dict[Segment, Flags | None]
 """The baskets to delete from each segment. None stands for all."""
@@ -62,10 +61,12 @@ def _drop_rounds(store: Store, request: DropRequest) -> int:
             ids = [request.round] if rounds.has_ended(connection, request.round) else []
     if request.round is not None and not ids:
         raise InputError(f"no round {round_name(request.round)} has ended here. `peerd rounds` lists them.")
-    # In short transactions, since a round that starts must write its entry.
+    # In short transactions, since a round that starts must write its record.
     for start in range(0, 0 if request.dry_run else len(ids), _ROUNDS_PER_TRANSACTION):
         with store.database.writing() as connection:
-            rounds.remove(connection, ids[start : start + _ROUNDS_PER_TRANSACTION])
+            rounds.remove(connection, batch := ids[start : start + _ROUNDS_PER_TRANSACTION])
+            for round_id in batch:
+                audit.append(connection, "drop", round_name(round_id), "the round and its result")
         store.database.checkpoint()
     return len(ids)
 
@@ -84,6 +85,7 @@ def _drop_dataset(store: Store, request: DropRequest) -> int:
     if not request.dry_run:
         with store.database.writing() as connection:
             files = catalog.remove_dataset(connection, request.dataset)
+            audit.append(connection, "drop", request.dataset, f"{counted(baskets, 'basket')}: the whole data set")
         store.files.retire(files)
         store.forget(request.dataset)
     return baskets
@@ -97,7 +99,8 @@ def _drop_part(store: Store, request: DropRequest) -> int:
                 f"ingest {timeless[0]} has baskets without a time, which may be older or not. Nothing was dropped. "
                 "Drop that ingest first, and ingest it again with --time-column."
             )
-        return delete(store, snapshot, older_than(snapshot, request.baskets_before or 0), request.dry_run)
+        before = request.baskets_before or 0
+        return delete(store, snapshot, older_than(snapshot, before), f"before {plain_time(before)}", request.dry_run)
     with store.database.reading() as connection:
         if request.ingest not in catalog.read_ingests(connection, snapshot):
             raise InputError(f"{request.dataset!r} has no ingest {request.ingest}. `peerd datasets` lists them.")
@@ -106,7 +109,7 @@ def _drop_part(store: Store, request: DropRequest) -> int:
         for segment in snapshot.segments
         if any(share.ingest == request.ingest for share in segment.head.shares)
     }
-    return delete(store, snapshot, going, request.dry_run, ingest=request.ingest)
+    return delete(store, snapshot, going, f"ingest {request.ingest}", request.dry_run, ingest=request.ingest)
 
 
 def older_than(snapshot: Snapshot, before: int, old_ingests: Sequence[int] = ()) -> Going:
@@ -124,13 +127,7 @@ def older_than(snapshot: Snapshot, before: int, old_ingests: Sequence[int] = ())
 
 
 def delete(
-    store: Store,
-    snapshot: Snapshot,
-    going: Going,
-    dry_run: bool = False,
-    *,
-    ingest: int | None = None,
-    also: Callable[[Connection], None] | None = None,
+    store: Store, snapshot: Snapshot, going: Going, which: str, dry_run: bool = False, *, ingest: int | None = None
 ) -> int:
     """Gives how many baskets go. It is one transaction, unless the disk has room only for a segment at a time."""
     count = sum(segment.baskets if flags is None else int(flags.sum()) for segment, flags in going.items())
@@ -138,11 +135,12 @@ def delete(
         return count
     try:
         with changing(store, snapshot) as change:
+            change.dropping = f"{counted(count, 'basket')}: {which}"
             change.swap([segment for segment, flags in going.items() if flags is None], [])
             for segment, flags in going.items():
                 if flags is not None:
                     if change.removed and not space.has_room(store.folder, segment.size):
-                        change.commit(also=also)
+                        change.commit()
                         store.database.checkpoint()
                         space.use_reserve(store.folder)
                     change.remove(segment, flags)
@@ -151,7 +149,7 @@ def delete(
                 # The claim to be complete may have come with that ingest.
                 damaged = [number for number in change.dataset.damaged if number != ingest]
                 change.dataset = replace(change.dataset, damaged=damaged, complete_until=None)
-            change.commit(also=also)
+            change.commit()
     finally:
         store.forget(snapshot.dataset.name)
     return count
@@ -183,7 +181,10 @@ def _erase(store: Store, request: DropRequest) -> Dropped:
         # First, so that even after a crash nothing that was asked for can come back.
         with store.database.writing() as connection:
             erasures.write(connection, store.folder, digests)
-    return Dropped(sum(delete(store, snapshot, going, request.dry_run) for snapshot, going in found), 0, unsearched)
+    # The audit log is kept for good, so it does not say who.
+    which = f"erased for {counted(len(wanted), 'customer' if request.customers else 'id')}"
+    count = sum(delete(store, snapshot, going, which, request.dry_run) for snapshot, going in found)
+    return Dropped(count, 0, unsearched)
 
 
 def _find(snapshot: Snapshot, request: DropRequest, wanted: Texts, erasures: Erasures, digests: list[U64]) -> Going:

@@ -3,7 +3,6 @@
 The key is in a file of its own, so the store alone lets nobody test a guess at who was erased.
 """
 
-import hashlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -92,13 +91,8 @@ class Erasures:
         return self._digests("basket", dataset, baskets.ids, hashes.of_texts(baskets.ids, 1) + occasion)
 
     def _digests(self, kind: str, dataset: str, texts: Texts, second: U64) -> U64:
-        """Half of an AES block: a keyed function that takes a million ids in one call."""
-        from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
-        key = hashlib.blake2b(f"{kind} {dataset}".encode(), digest_size=_KEY_BYTES, key=self.key).digest()
-        blocks = np.column_stack([hashes.of_texts(texts), second]).astype("<u8").tobytes()
-        return np.frombuffer(Cipher(algorithms.AES(key), modes.ECB()).encryptor().update(blocks), "<u8")[::2].copy()
+        return hashes.keyed(self.key, f"{kind} {dataset}", hashes.of_texts(texts), second)
 
 
 def _check_of(key: bytes) -> bytes:
-    return hashlib.sha256(key).digest()[:8]
+    return hashes.sha256(key)[:8]

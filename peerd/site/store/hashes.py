@@ -20,6 +20,25 @@ def of_texts(texts: Texts, seed: int = 0) -> U64:
     return fingerprints.hash_texts(texts.offsets, texts.data, seed)
 
 
+def sha256(data: bytes) -> bytes:
+    from cryptography.hazmat.primitives.hashes import SHA256, Hash
+
+    hashed = Hash(SHA256())
+    hashed.update(data)
+    return hashed.finalize()
+
+
+def keyed(key: bytes, purpose: str, first: U64, second: U64) -> U64:
+    """Half of an AES block for each pair of words: a keyed function that takes a million ids in one call."""
+    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+    from cryptography.hazmat.primitives.hashes import SHA256
+    from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
+
+    aes = algorithms.AES(HKDFExpand(SHA256(), len(key), purpose.encode()).derive(key))
+    blocks = np.column_stack([first, second]).astype("<u8").tobytes()
+    return np.frombuffer(Cipher(aes, modes.ECB()).encryptor().update(blocks), "<u8")[::2].copy()
+
+
 def of_items(baskets: Baskets) -> U64:
     """Raises if a basket has an item twice, or one that is not among the names."""
     return fingerprints.hash_baskets(baskets.rows.offsets, baskets.rows.values, of_texts(Texts.of(baskets.names)))

@@ -2,14 +2,16 @@
 
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
 from peerd.errors import Code, PeerdError
 from peerd.packing.baskets import compacted
+from peerd.records.rounds import State
 from peerd.site.config.files import sync_folder
 from peerd.site.runtime.logs import log
-from peerd.site.store import catalog, format_1, hashes
+from peerd.site.store import audit, catalog, cohorts, format_1, hashes, rounds
 from peerd.site.store.catalog import Dataset, Ingest
 from peerd.site.store.database import APPLICATION_ID, DamageError, Database
 from peerd.site.store.erasures import Erasures
@@ -40,7 +42,7 @@ CREATE TABLE results (
     round INTEGER NOT NULL REFERENCES rounds (id) ON DELETE CASCADE, position INTEGER NOT NULL,
     checksum INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (round, position)
 );
--- The sketches of the baskets that rounds have read, for policy.least_change.
+-- The sketches of the baskets that rounds have read, until format 3.
 CREATE TABLE sketches (checksum INTEGER NOT NULL, data BLOB NOT NULL);
 -- Has a row from a drop until the file has been rewritten.
 CREATE TABLE unscrubbed (since INTEGER NOT NULL);
@@ -75,6 +77,22 @@ INSERT INTO unscrubbed SELECT 0 FROM old_datasets LIMIT 1;
 DROP TABLE parts;
 DROP TABLE old_ingests;
 DROP TABLE old_datasets
+"""
+
+
+_FORMAT_3 = """
+CREATE TABLE audit (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, kind TEXT NOT NULL,
+    hash BLOB NOT NULL, entry BLOB NOT NULL
+);
+CREATE INDEX audit_by_kind ON audit (kind, time);
+CREATE TABLE cohorts (number INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, record BLOB NOT NULL);
+CREATE TABLE read_baskets (checksum INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TABLE approvals (
+    id TEXT NOT NULL UNIQUE, expires INTEGER NOT NULL, checksum INTEGER NOT NULL, record BLOB NOT NULL,
+    products BLOB NOT NULL
+);
+DROP TABLE sketches
 """
 
 
@@ -128,7 +146,26 @@ def _migrate_dataset(
     catalog.write_dataset(connection, dataset, Dataset(name, snapshot, damaged=damaged + missing))
 
 
-MIGRATIONS: Sequence[Callable[[Connection, Path], None]] = [_to_format_1, _to_format_2]
+def _to_format_3(connection: Connection, folder: Path) -> None:
+    """The audit log becomes a chain of its own, and whatever earlier rounds may have read counts as read."""
+    was_read = connection.execute("SELECT 1 FROM rounds UNION ALL SELECT 1 FROM sketches").fetchone()
+    _run(connection, _FORMAT_3)
+    for change in "UPDATE", "DELETE":
+        connection.execute(
+            f"CREATE TRIGGER audit_{change} BEFORE {change} ON audit "
+            "BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"
+        )
+    # What is damaged stays so for `check` to name, and must not keep the rest from being served.
+    for (number,) in connection.execute("SELECT number FROM rounds ORDER BY number").fetchall():
+        with suppress(DamageError):
+            for record in rounds.records(connection, "number = ?", number):
+                if record.state is not State.RUNNING:
+                    audit.append_round(connection, record)
+    if was_read:
+        cohorts.count_all_as_read(connection, folder / FOLDER)
+
+
+MIGRATIONS: Sequence[Callable[[Connection, Path], None]] = [_to_format_1, _to_format_2, _to_format_3]
 """MIGRATIONS[n] takes the store in a folder from format n to n + 1, inside a transaction that it must not end."""
 
 

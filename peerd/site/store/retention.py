@@ -37,7 +37,7 @@ def expire_baskets(store: Store, name: str, days: int) -> int:
                 ]
         if going := older_than(snapshot, before, old_ingests):
             space.use_reserve(store.folder)
-        return delete(store, snapshot, going)
+        return delete(store, snapshot, going, f"older than keep_baskets_days={days}")
 
 
 def expire_rounds(store: Store, days: int) -> int:

@@ -1,4 +1,4 @@
-"""Rounds in the store. A round's record is its entry in the audit log; a finished round also has its outcome."""
+"""Rounds in the store. Each has a record, which goes into the audit log when it ends, and if it is done, an outcome."""
 
 from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
@@ -7,13 +7,15 @@ from peerd.errors import Code, PeerdError
 from peerd.packing.messages import parse, serialize
 from peerd.packing.outcomes import pack_outcome, unpack_outcome
 from peerd.protocols.core.outcome import Outcome
-from peerd.records.rounds import Failure, RoundRecord, State, round_name
+from peerd.records.rounds import Asker, Failure, RoundRecord, State, round_name
+from peerd.site.store import audit
 from peerd.site.store.database import DamageError, checksum, verified
 from peerd.site.store.v1 import rounds_pb2
 
 STATE_NUMBERS = {state: rounds_pb2.RoundRecord.State.Value(state.name) for state in State}
 
 _PIECE_BYTES = 16 << 20
+_RECENT = 256
 
 
 def pack(outcome: Outcome) -> bytes:
@@ -44,6 +46,8 @@ def write(connection: Connection, record: RoundRecord, outcome: bytes = b"") -> 
         "SET state = excluded.state, checksum = excluded.checksum, record = excluded.record",
         (record.round, record.started, STATE_NUMBERS[record.state], checksum(packed, record.round), packed),
     )
+    if record.state is not State.RUNNING:
+        audit.append_round(connection, record)
     connection.execute("DELETE FROM results WHERE round = ?", (record.round,))
     for position, start in enumerate(range(0, len(outcome), _PIECE_BYTES)):
         piece = memoryview(outcome)[start : start + _PIECE_BYTES]
@@ -52,9 +56,12 @@ def write(connection: Connection, record: RoundRecord, outcome: bytes = b"") -> 
         connection.execute("INSERT INTO results VALUES (?, ?, ?, ?)", row)
 
 
-def records(connection: Connection, condition: str = "1", *values: int) -> Iterator[RoundRecord]:
+def records(
+    connection: Connection, condition: str = "1", *values: int, newest_first: bool = False
+) -> Iterator[RoundRecord]:
+    order = "number DESC" if newest_first else "number"
     rows = connection.execute(
-        f"SELECT id, record, checksum, started, state FROM rounds WHERE {condition} ORDER BY number", values
+        f"SELECT id, record, checksum, started, state FROM rounds WHERE {condition} ORDER BY {order}", values
     )
     for round_id, packed, expected, *columns in rows.fetchall():
         if not isinstance(round_id, int):
@@ -71,17 +78,30 @@ def find(connection: Connection, round_id: int) -> RoundRecord | None:
     return next(records(connection, "id = ?", round_id), None)
 
 
-def latest(connection: Connection, condition: str = "1") -> RoundRecord | None:
-    return next(records(connection, f"number = (SELECT max(number) FROM rounds WHERE {condition})"), None)
+def running(connection: Connection) -> Iterator[RoundRecord]:
+    return records(connection, "state = ?", STATE_NUMBERS[State.RUNNING])
 
 
-def finished(connection: Connection, round_id: int) -> RoundRecord:
+def latest(connection: Connection, only: Asker | None, condition: str = "1") -> RoundRecord | None:
+    """Among the rounds of the asker `only`, if there is one."""
+    return next((one for one in records(connection, condition, newest_first=True) if only in (None, one.asker)), None)
+
+
+def last_asking(connection: Connection, record: RoundRecord) -> RoundRecord | None:
+    """Among the recent rounds that have ended, the last in which the same asker asked the same."""
+    recent = f"state != {STATE_NUMBERS[State.RUNNING]} AND number > (SELECT max(number) FROM rounds) - {_RECENT}"
+    earlier = records(connection, recent, newest_first=True)
+    return next((one for one in earlier if (one.asker, one.question) == (record.asker, record.question)), None)
+
+
+def finished(connection: Connection, round_id: int, only: Asker | None = None) -> RoundRecord:
     """The round, if it has a result. 0 stands for the latest that has."""
-    record = find(connection, round_id) if round_id else latest(connection, f"state = {STATE_NUMBERS[State.DONE]}")
+    record = latest(connection, only, f"id = {round_id:d}" if round_id else f"state = {STATE_NUMBERS[State.DONE]}")
+    whose = f" that {only.analyst} asked for" if only else ""
     if record is None and round_id:
-        raise PeerdError(f"this site has no round {round_name(round_id)}. `peerd rounds` lists those it has.")
+        raise PeerdError(f"this site has no round {round_name(round_id)}{whose}. `peerd rounds` lists those it has.")
     if record is None:
-        raise PeerdError("this site has no result yet. Run `peerd mine` first.")
+        raise PeerdError(f"this site has no result yet{whose}. Run `peerd mine` first.")
     if record.failure:
         raise PeerdError(
             f"round {round_name(round_id)} has no result: {record.failure.error()}", code=record.failure.code
@@ -108,7 +128,7 @@ def outcome(connection: Connection, round_id: int) -> Outcome:
 
 def fail_unfinished(connection: Connection, site: str) -> None:
     """For a daemon that starts: no round outlives the process that ran it."""
-    for record in records(connection, "state = ?", STATE_NUMBERS[State.RUNNING]):
+    for record in running(connection):
         record.state = State.FAILED
         record.failure = Failure(site, "its daemon died in mid-round, so what it sent is not listed", Code.INTERRUPTED)
         write(connection, record)

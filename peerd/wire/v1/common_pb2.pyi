@@ -95,6 +95,8 @@ class Question(_message.Message):
     WHERE_FIELD_NUMBER: _builtins.int
     ROLL_UP_FIELD_NUMBER: _builtins.int
     LEAST_GROUP_FIELD_NUMBER: _builtins.int
+    FINDS_THRESHOLD_FIELD_NUMBER: _builtins.int
+    PICKS_PROTOCOL_FIELD_NUMBER: _builtins.int
     threshold: _builtins.str
     """In decimal digits: "1/100" is a share of all baskets, above 0 and at most 1; "25" is a number of baskets."""
     protocol: _builtins.str
@@ -116,6 +118,10 @@ class Question(_message.Message):
     """A JSON object of the rule options that differ from their defaults. Sites only keep it, for `peerd results`."""
     least_group: _builtins.int
     """The least floor of a private round. In an outcome, the floor that held. 0 means none."""
+    finds_threshold: _builtins.bool
+    """Whether it is one of the rounds that look for the threshold of --top. One approval then covers them all."""
+    picks_protocol: _builtins.bool
+    """To Control only: the asker named no protocol, so a private site takes "private"."""
     @_builtins.property
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Members that take no part. The round's sites are all the others, numbered from 0 in code-point order of name."""
@@ -146,10 +152,12 @@ class Question(_message.Message):
         where: Global___Condition | None = ...,
         roll_up: Global___RollUpSummary | None = ...,
         least_group: _builtins.int = ...,
+        finds_threshold: _builtins.bool = ...,
+        picks_protocol: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "roll_up", b"roll_up", "since", b"since", "until", b"until", "where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "least_group", b"least_group", "max_len", b"max_len", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "finds_threshold", b"finds_threshold", "least_group", b"least_group", "max_len", b"max_len", "picks_protocol", b"picks_protocol", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
     _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
@@ -309,6 +317,8 @@ class Failure(_message.Message):
         GRAINS_DIFFER: Failure._Code.ValueType  # 18
         DATA_BEHIND: Failure._Code.ValueType  # 19
         REPEATED_BASKETS: Failure._Code.ValueType  # 20
+        NEEDS_APPROVAL: Failure._Code.ValueType  # 21
+        REJECTED: Failure._Code.ValueType  # 22
 
     class Code(_Code, metaclass=_CodeEnumTypeWrapper):
         """docs/python.md says what each means. Read one that you do not know as FAILED."""
@@ -334,6 +344,8 @@ class Failure(_message.Message):
     GRAINS_DIFFER: Failure.Code.ValueType  # 18
     DATA_BEHIND: Failure.Code.ValueType  # 19
     REPEATED_BASKETS: Failure.Code.ValueType  # 20
+    NEEDS_APPROVAL: Failure.Code.ValueType  # 21
+    REJECTED: Failure.Code.ValueType  # 22
 
     SITE_FIELD_NUMBER: _builtins.int
     CAUSE_FIELD_NUMBER: _builtins.int
@@ -472,7 +484,7 @@ class Description(_message.Message):
         LATEST_FIELD_NUMBER: _builtins.int
         name: _builtins.str
         baskets: _builtins.int
-        """A site that allows only the private protocol tells these three to no other member."""
+        """Only an open site tells these three to another member."""
         snapshot: _builtins.int
         """Rises with every change to the data set."""
         latest: _builtins.int
@@ -537,6 +549,7 @@ class Description(_message.Message):
     MEMBERS_FIELD_NUMBER: _builtins.int
     TROUBLE_FIELD_NUMBER: _builtins.int
     ALLOWS_WITHOUT_FIELD_NUMBER: _builtins.int
+    SHARING_FIELD_NUMBER: _builtins.int
     release: _builtins.str
     """The release of peerd, such as "0.1.0"."""
     wire_version: _builtins.int
@@ -544,6 +557,8 @@ class Description(_message.Message):
     """What keeps it from mining, such as a damaged store; empty when nothing does."""
     allows_without: _builtins.bool
     """Whether its policy lets it join a round that leaves a member out."""
+    sharing: _builtins.str
+    """"open", "private", or empty while its operator has not chosen."""
     @_builtins.property
     def datasets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Description.Dataset]:
         """To another member: only those that the site's policy offers."""
@@ -566,10 +581,11 @@ class Description(_message.Message):
         members: _abc.Iterable[Global___Member] | None = ...,
         trouble: _builtins.str = ...,
         allows_without: _builtins.bool = ...,
+        sharing: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allows_without", b"allows_without", "datasets", b"datasets", "members", b"members", "release", b"release", "rounds", b"rounds", "trouble", b"trouble", "wire_version", b"wire_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allows_without", b"allows_without", "datasets", b"datasets", "members", b"members", "release", b"release", "rounds", b"rounds", "sharing", b"sharing", "trouble", b"trouble", "wire_version", b"wire_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

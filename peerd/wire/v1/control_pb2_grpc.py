@@ -69,7 +69,22 @@ class ControlStub(object):
         self.Audit = channel.unary_stream(
                 '/peerd.wire.v1.Control/Audit',
                 request_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.SerializeToString,
-                response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.RoundRecord.FromString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.AuditEntry.FromString,
+                _registered_method=True)
+        self.ListPending = channel.unary_stream(
+                '/peerd.wire.v1.Control/ListPending',
+                request_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.ApprovalRequest.FromString,
+                _registered_method=True)
+        self.GetPendingProducts = channel.unary_stream(
+                '/peerd.wire.v1.Control/GetPendingProducts',
+                request_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.Decision.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.FromString,
+                _registered_method=True)
+        self.Decide = channel.unary_unary(
+                '/peerd.wire.v1.Control/Decide',
+                request_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.Decision.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.ApprovalRequest.FromString,
                 _registered_method=True)
         self.ListDatasets = channel.unary_stream(
                 '/peerd.wire.v1.Control/ListDatasets',
@@ -136,7 +151,28 @@ class ControlServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Audit(self, request, context):
-        """The same, with what this site sent to whom.
+        """The audit log, oldest first, and then the rounds that are still running.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPending(self, request, context):
+        """What waits for this site's operator.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPendingProducts(self, request, context):
+        """The product table of a request: one byte string, as in MineRolledUp.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Decide(self, request, context):
+        """Approves or rejects a request.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -198,7 +234,22 @@ def add_ControlServicer_to_server(servicer, server):
             'Audit': grpc.unary_stream_rpc_method_handler(
                     servicer.Audit,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.FromString,
-                    response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.RoundRecord.SerializeToString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.AuditEntry.SerializeToString,
+            ),
+            'ListPending': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListPending,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.ApprovalRequest.SerializeToString,
+            ),
+            'GetPendingProducts': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetPendingProducts,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.Decision.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.SerializeToString,
+            ),
+            'Decide': grpc.unary_unary_rpc_method_handler(
+                    servicer.Decide,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.Decision.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.ApprovalRequest.SerializeToString,
             ),
             'ListDatasets': grpc.unary_stream_rpc_method_handler(
                     servicer.ListDatasets,
@@ -404,7 +455,88 @@ class Control(object):
             target,
             '/peerd.wire.v1.Control/Audit',
             peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.SerializeToString,
-            peerd_dot_wire_dot_v1_dot_control__pb2.RoundRecord.FromString,
+            peerd_dot_wire_dot_v1_dot_control__pb2.AuditEntry.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPending(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/peerd.wire.v1.Control/ListPending',
+            peerd_dot_wire_dot_v1_dot_control__pb2.ListRequest.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_control__pb2.ApprovalRequest.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPendingProducts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/peerd.wire.v1.Control/GetPendingProducts',
+            peerd_dot_wire_dot_v1_dot_control__pb2.Decision.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_common__pb2.Chunk.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Decide(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/peerd.wire.v1.Control/Decide',
+            peerd_dot_wire_dot_v1_dot_control__pb2.Decision.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_control__pb2.ApprovalRequest.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,7 @@ class Invitation(_message.Message):
     ANALYST_FIELD_NUMBER: _builtins.int
     MEMBERS_DIGEST_FIELD_NUMBER: _builtins.int
     GRAIN_DIGEST_FIELD_NUMBER: _builtins.int
+    PRIVATE_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     """Random, and never 0. People see it as eight hexadecimal digits."""
     wire_version: _builtins.int
@@ -49,6 +50,8 @@ class Invitation(_message.Message):
     """
     grain_digest: _builtins.int
     """Stands for the column that the starter's items came from; 0 if that is unknown. Only a site with another says so."""
+    private: _builtins.bool
+    """Whether the starter is a private site. A site that is of the other kind refuses."""
     @_builtins.property
     def question(self) -> _common_pb2.Question: ...
     def __init__(
@@ -60,10 +63,11 @@ class Invitation(_message.Message):
         analyst: _builtins.str = ...,
         members_digest: _builtins.int | None = ...,
         grain_digest: _builtins.int | None = ...,
+        private: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_grain_digest", b"_grain_digest", "_members_digest", b"_members_digest", "grain_digest", b"grain_digest", "members_digest", b"members_digest", "question", b"question"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grain_digest", b"_grain_digest", "_members_digest", b"_members_digest", "analyst", b"analyst", "grain_digest", b"grain_digest", "members_digest", b"members_digest", "question", b"question", "round", b"round", "wire_version", b"wire_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_grain_digest", b"_grain_digest", "_members_digest", b"_members_digest", "analyst", b"analyst", "grain_digest", b"grain_digest", "members_digest", b"members_digest", "private", b"private", "question", b"question", "round", b"round", "wire_version", b"wire_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__grain_digest: _TypeAlias = _typing.Literal["grain_digest"]  # noqa: Y015
     _WhichOneofArgType__grain_digest: _TypeAlias = _typing.Literal["_grain_digest", b"_grain_digest"]  # noqa: Y015

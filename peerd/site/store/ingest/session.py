@@ -27,7 +27,7 @@ from peerd.site.store.ingest.join import Entry
 from peerd.site.store.ingest.repeated_ids import mark_repeated_ids, shown_id, taken_ids_error
 from peerd.site.store.segments import Segment, Share, total_of
 from peerd.site.store.store import Store
-from peerd.wording import plain_time
+from peerd.wording import counted, plain_time
 
 # A closure may be declared ahead, but a later date is a slip that would hide a late site until then.
 _MOST_DAYS_AHEAD = 31
@@ -106,6 +106,8 @@ class IngestSession:
             if report.deleted > may_delete:
                 return report
             with changing(store, before) as change:
+                if deleted := report.deleted + report.emptied:
+                    change.dropping = f"{counted(deleted, 'basket')}: replaced by an ingest that lacks them"
                 after = self._apply(change, entries)
         return replace(report, stored=True, baskets=after.baskets, snapshot=after.number)
 

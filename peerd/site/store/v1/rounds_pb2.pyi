@@ -58,6 +58,7 @@ class Question(_message.Message):
     WHERE_FIELD_NUMBER: _builtins.int
     ROLL_UP_FIELD_NUMBER: _builtins.int
     LEAST_GROUP_FIELD_NUMBER: _builtins.int
+    FINDS_THRESHOLD_FIELD_NUMBER: _builtins.int
     threshold: _builtins.str
     protocol: _builtins.str
     dataset: _builtins.str
@@ -70,6 +71,7 @@ class Question(_message.Message):
     allow_mixed_grains: _builtins.bool
     rule_options: _builtins.str
     least_group: _builtins.int
+    finds_threshold: _builtins.bool
     @_builtins.property
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -94,10 +96,11 @@ class Question(_message.Message):
         where: Global___Condition | None = ...,
         roll_up: Global___RollUpSummary | None = ...,
         least_group: _builtins.int = ...,
+        finds_threshold: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "roll_up", b"roll_up", "since", b"since", "until", b"until", "where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "least_group", b"least_group", "max_len", b"max_len", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "finds_threshold", b"finds_threshold", "least_group", b"least_group", "max_len", b"max_len", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
     _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
@@ -187,8 +190,6 @@ Global___RollUpSummary: _TypeAlias = RollUpSummary  # noqa: Y015
 
 @_typing.final
 class RoundRecord(_message.Message):
-    """A round's entry in the audit log."""
-
     DESCRIPTOR: _descriptor.Descriptor
 
     class _State:
@@ -237,6 +238,8 @@ class RoundRecord(_message.Message):
             GRAINS_DIFFER: RoundRecord.Failure._Code.ValueType  # 18
             DATA_BEHIND: RoundRecord.Failure._Code.ValueType  # 19
             REPEATED_BASKETS: RoundRecord.Failure._Code.ValueType  # 20
+            NEEDS_APPROVAL: RoundRecord.Failure._Code.ValueType  # 21
+            REJECTED: RoundRecord.Failure._Code.ValueType  # 22
 
         class Code(_Code, metaclass=_CodeEnumTypeWrapper): ...
         FAILED: RoundRecord.Failure.Code.ValueType  # 0
@@ -260,6 +263,8 @@ class RoundRecord(_message.Message):
         GRAINS_DIFFER: RoundRecord.Failure.Code.ValueType  # 18
         DATA_BEHIND: RoundRecord.Failure.Code.ValueType  # 19
         REPEATED_BASKETS: RoundRecord.Failure.Code.ValueType  # 20
+        NEEDS_APPROVAL: RoundRecord.Failure.Code.ValueType  # 21
+        REJECTED: RoundRecord.Failure.Code.ValueType  # 22
 
         SITE_FIELD_NUMBER: _builtins.int
         CAUSE_FIELD_NUMBER: _builtins.int
@@ -375,6 +380,7 @@ class RoundRecord(_message.Message):
     COVERAGE_FIELD_NUMBER: _builtins.int
     ANY_BEHIND_FIELD_NUMBER: _builtins.int
     UNLISTED_FIELD_NUMBER: _builtins.int
+    LEAST_GROUP_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     state: Global___RoundRecord.State.ValueType
     starter: _builtins.str
@@ -383,6 +389,7 @@ class RoundRecord(_message.Message):
     seconds: _builtins.float
     snapshot: _builtins.int
     any_behind: _builtins.bool
+    least_group: _builtins.int
     @_builtins.property
     def failure(self) -> Global___RoundRecord.Failure: ...
     @_builtins.property
@@ -415,10 +422,11 @@ class RoundRecord(_message.Message):
         coverage: _abc.Iterable[Global___RoundRecord.SiteCoverage] | None = ...,
         any_behind: _builtins.bool = ...,
         unlisted: _abc.Iterable[_builtins.str] | None = ...,
+        least_group: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "question", b"question", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "any_behind", b"any_behind", "coverage", b"coverage", "failure", b"failure", "question", b"question", "round", b"round", "seconds", b"seconds", "sent", b"sent", "sites", b"sites", "snapshot", b"snapshot", "started", b"started", "starter", b"starter", "state", b"state", "traffic", b"traffic", "unlisted", b"unlisted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "any_behind", b"any_behind", "coverage", b"coverage", "failure", b"failure", "least_group", b"least_group", "question", b"question", "round", b"round", "seconds", b"seconds", "sent", b"sent", "sites", b"sites", "snapshot", b"snapshot", "started", b"started", "starter", b"starter", "state", b"state", "traffic", b"traffic", "unlisted", b"unlisted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -526,3 +534,186 @@ class OutcomeHead(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___OutcomeHead: _TypeAlias = OutcomeHead  # noqa: Y015
+
+@_typing.final
+class AuditEntry(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    time: _builtins.int
+    kind: _builtins.str
+    subject: _builtins.str
+    detail: _builtins.str
+    @_builtins.property
+    def round(self) -> Global___RoundRecord: ...
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        time: _builtins.int = ...,
+        kind: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        detail: _builtins.str = ...,
+        round: Global___RoundRecord | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["round", b"round"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "kind", b"kind", "number", b"number", "round", b"round", "subject", b"subject", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AuditEntry: _TypeAlias = AuditEntry  # noqa: Y015
+
+@_typing.final
+class Cohort(_message.Message):
+    """What a private round was allowed to read. The fields are those of peerd.site.store.cohorts.Cohort."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROUND_FIELD_NUMBER: _builtins.int
+    RECORDED_FIELD_NUMBER: _builtins.int
+    SCOPE_FIELD_NUMBER: _builtins.int
+    LEAST_GROUP_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    SITES_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    BASKETS_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    LAST_INGEST_FIELD_NUMBER: _builtins.int
+    APPROVED_FIELD_NUMBER: _builtins.int
+    round: _builtins.int
+    recorded: _builtins.int
+    scope: _builtins.bytes
+    least_group: _builtins.int
+    end: _builtins.int
+    baskets: _builtins.int
+    fingerprint: _builtins.int
+    last_ingest: _builtins.int
+    approved: _builtins.bool
+    @_builtins.property
+    def question(self) -> Global___Question: ...
+    @_builtins.property
+    def sites(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        round: _builtins.int = ...,
+        recorded: _builtins.int = ...,
+        scope: _builtins.bytes = ...,
+        least_group: _builtins.int = ...,
+        question: Global___Question | None = ...,
+        sites: _abc.Iterable[_builtins.str] | None = ...,
+        end: _builtins.int = ...,
+        baskets: _builtins.int = ...,
+        fingerprint: _builtins.int = ...,
+        last_ingest: _builtins.int = ...,
+        approved: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["question", b"question"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approved", b"approved", "baskets", b"baskets", "end", b"end", "fingerprint", b"fingerprint", "last_ingest", b"last_ingest", "least_group", b"least_group", "question", b"question", "recorded", b"recorded", "round", b"round", "scope", b"scope", "sites", b"sites"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cohort: _TypeAlias = Cohort  # noqa: Y015
+
+@_typing.final
+class ApprovalRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _State:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _StateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[ApprovalRequest._State.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        PENDING: ApprovalRequest._State.ValueType  # 0
+        APPROVED: ApprovalRequest._State.ValueType  # 1
+        REJECTED: ApprovalRequest._State.ValueType  # 2
+
+    class State(_State, metaclass=_StateEnumTypeWrapper): ...
+    PENDING: ApprovalRequest.State.ValueType  # 0
+    APPROVED: ApprovalRequest.State.ValueType  # 1
+    REJECTED: ApprovalRequest.State.ValueType  # 2
+
+    ID_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    ASKED_FIELD_NUMBER: _builtins.int
+    STARTER_FIELD_NUMBER: _builtins.int
+    ANALYST_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    SITES_FIELD_NUMBER: _builtins.int
+    LEAST_GROUP_FIELD_NUMBER: _builtins.int
+    REASONS_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    kind: _builtins.str
+    state: Global___ApprovalRequest.State.ValueType
+    asked: _builtins.int
+    starter: _builtins.str
+    analyst: _builtins.str
+    least_group: _builtins.int
+    @_builtins.property
+    def question(self) -> Global___Question: ...
+    @_builtins.property
+    def sites(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def reasons(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        state: Global___ApprovalRequest.State.ValueType = ...,
+        asked: _builtins.int = ...,
+        starter: _builtins.str = ...,
+        analyst: _builtins.str = ...,
+        question: Global___Question | None = ...,
+        sites: _abc.Iterable[_builtins.str] | None = ...,
+        least_group: _builtins.int = ...,
+        reasons: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["question", b"question"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "asked", b"asked", "id", b"id", "kind", b"kind", "least_group", b"least_group", "question", b"question", "reasons", b"reasons", "sites", b"sites", "starter", b"starter", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ApprovalRequest: _TypeAlias = ApprovalRequest  # noqa: Y015
+
+@_typing.final
+class FiledRequest(_message.Message):
+    """The fields are those of peerd.site.store.approvals.Filed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_FIELD_NUMBER: _builtins.int
+    DIGEST_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    EXPIRES_FIELD_NUMBER: _builtins.int
+    digest: _builtins.bytes
+    fingerprint: _builtins.int
+    expires: _builtins.int
+    @_builtins.property
+    def request(self) -> Global___ApprovalRequest: ...
+    def __init__(
+        self,
+        *,
+        request: Global___ApprovalRequest | None = ...,
+        digest: _builtins.bytes = ...,
+        fingerprint: _builtins.int = ...,
+        expires: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "expires", b"expires", "fingerprint", b"fingerprint", "request", b"request"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FiledRequest: _TypeAlias = FiledRequest  # noqa: Y015

@@ -1,0 +1,1 @@
+"""What a round may read unasked, and what waits for the operator."""
