@@ -72,7 +72,7 @@ def _names(value: object, key: str) -> frozenset[str]:
 
 
 def _sharing(value: object, key: str) -> Sharing:
-    return Sharing(value if value == Sharing.UNSET else _one_of((Sharing.OPEN, Sharing.PRIVATE), value, key))
+    return Sharing.UNSET if value == "" else Sharing(_one_of((Sharing.OPEN, Sharing.PRIVATE), value, key))
 
 
 @dataclass(frozen=True)
