@@ -7,14 +7,20 @@ from itertools import count
 from math import ceil
 
 import brute
+import numpy as np
 from answers import itemsets_of
 
-from peerd.errors import Code, RoundError
+from peerd.errors import Code, InputError, RoundError
 from peerd.mesh.network import Network
 from peerd.mesh.simulator import Simulator, simulate
+from peerd.mining.cells import Cells
 from peerd.mining.query import TARGETS, Query
+from peerd.mining.texts import Texts
 from peerd.mining.thresholds import Threshold
+from peerd.protocols.core.messages import Send
+from peerd.protocols.core.round import Round
 from peerd.results.result import Result
+from peerd.wire.codec import message_bytes
 
 VOCABULARIES = ["abcdefghi", "abcd", "efghi", ["007", "7", "crème", "crêpe", "日本", "a b"], "xyz"]
 
@@ -54,14 +60,21 @@ def random_query(rng: random.Random, sites, protocol):
     return Query(Threshold(minimum), rng.choice(TARGETS), rng.choice([None, None, None, 1, 2, 3]), protocol)
 
 
-def right_answer(sites, query):
+def right_answer(sites, query, customers=None):
     baskets, minimum = pooled(sites), query.threshold.minimum
     min_count = minimum if isinstance(minimum, int) else ceil(minimum * len(baskets))
+    if query.protocol == "private":
+        return brute.released(sites, min_count, query.least_group, query.target, query.max_len, customers)
     return brute.itemsets(baskets, min_count, query.target, query.max_len)
 
 
-def as_sites(sites):
-    return {name: brute.as_baskets(baskets) for name, baskets in sites.items()}
+def as_sites(sites, customers=None):
+    """`customers` is {site: a number for each basket's customer}, for the sites that have customers."""
+    converted = {name: brute.as_baskets(baskets) for name, baskets in sites.items()}
+    for name, numbers in (customers or {}).items():
+        texts = Texts.of(["", *(f"c{number}" for number in range(max(numbers, default=0) + 1))])
+        converted[name] = replace(converted[name], customers=Cells(np.array(numbers, np.uint32) + 1, texts))
+    return converted
 
 
 def random_faults(rng: random.Random, sites):
@@ -109,6 +122,19 @@ def run_with_faults(protocol, seed):
     return all(simulator.outcomes)
 
 
+def run_together(participants, tap=lambda sender, send: None):
+    """Every site's outcome, for sites with fields that the simulator does not set."""
+    rounds = [Round(participant, message_bytes, 0) for participant in participants]
+    while not all(running.outcome for running in rounds):
+        assert any(not running.outcome and not running.waiting_for for running in rounds), "the round is stuck"
+        for me, running in enumerate(rounds):
+            for send in (step for step in running.advance() if isinstance(step, Send)):
+                tap(me, send)
+                for site in send.to:
+                    rounds[site].deliver(me, send.message)
+    return [running.outcome for running in rounds]
+
+
 def sends_of(sites, query):
     """Each `Send` of a sound round, with its sender's number."""
     sends = []
@@ -129,13 +155,22 @@ def failure_with_damage(sites, query, victim, damage):
         simulate(as_sites(sites), query, share_work=False, tap=tap)
     except RoundError as error:
         return error
+    except InputError as error:
+        # Any bits are a well-formed share, and they may turn the test of the sites' sizes into a refusal.
+        assert query.protocol == "private" and "sites with baskets" in str(error)
     return None
 
 
 def check_malformed_messages_are_blamed(sites, query):
-    """Spoils one message of each sender, kind and step in turn. Returns how many that was."""
+    """Spoils one message of each sender, kind and step in turn. Returns how many that was.
+
+    A private round has too many for that, so one sender is picked for each kind and step.
+    """
     sends = sends_of(sites, query)
     victims = {(sender, send.message.kind, send.message.step): at for at, (sender, send) in enumerate(sends)}
+    if query.protocol == "private":
+        picked = {which[1:]: which for which in random.Random(0).sample(list(victims), len(victims))}
+        victims = {which: victims[which] for which in picked.values()}
     for (sender, *which), victim in victims.items():
         error = failure_with_damage(sites, query, victim, lambda payload: payload + b"\xff" * 200)
         assert error and (error.site, error.code) == (sorted(sites)[sender], Code.BAD_MESSAGE), (sender, which, error)

@@ -6,17 +6,15 @@ from fractions import Fraction
 
 import brute
 import pytest
+from meshes import run_together
 
 from peerd.errors import Code, RoundError
 from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.mining.window import DAY
-from peerd.protocols.core.messages import Send
 from peerd.protocols.core.participant import DeclaredGrain, Extent, Participant
-from peerd.protocols.core.round import Round
 from peerd.protocols.registry import PROTOCOLS
-from peerd.wire.codec import message_bytes
 
 NOW = 1000 * DAY
 SKU, STOCK_CODE, UNKNOWN = DeclaredGrain("SKU"), DeclaredGrain("StockCode"), DeclaredGrain()
@@ -26,20 +24,11 @@ CATEGORY, DEPARTMENT = DeclaredGrain("category", True), DeclaredGrain("departmen
 def run(sites, protocol="lean", support=Fraction(1, 50), **options):
     """Each site is its baskets and its other fields. Returns every site's outcome."""
     names, query = [f"s{number:02}" for number in range(len(sites))], Query(Threshold(support), **options)
-    rounds = []
-    for me, (baskets, fields) in enumerate(sites):
-        counter, starters = Counter(brute.as_baskets(baskets)), sites[0][1].get("grain", UNKNOWN).digest
-        query = replace(query, protocol=protocol, max_len=2)
-        participant = Participant(names, me, 0, query, counter, now=NOW, starter_grain=starters, **fields)
-        rounds.append(Round(participant, message_bytes, 0))
-    for _ in range(500):
-        for me, running in enumerate(rounds):
-            for step in running.advance():
-                for site in step.to if isinstance(step, Send) else ():
-                    rounds[site].deliver(me, step.message)
-        if all(running.outcome for running in rounds):
-            return [running.outcome for running in rounds]
-    raise AssertionError("the round is stuck")
+    query, starters = replace(query, protocol=protocol, max_len=2), sites[0][1].get("grain", UNKNOWN).digest
+    return run_together(
+        Participant(names, me, 0, query, Counter(brute.as_baskets(baskets)), now=NOW, starter_grain=starters, **fields)
+        for me, (baskets, fields) in enumerate(sites)
+    )
 
 
 def refusal(code, *arguments, **options):

@@ -1,23 +1,28 @@
 """The private protocol's answers where they are hardest to get, and its refusals."""
 
 import random
+from collections import Counter as Tally
 from dataclasses import replace
 
 import brute
 import numpy as np
 import pytest
 from answers import expected_rows, expected_totals, totals
-from meshes import answer_of, as_sites, random_query, random_sites, right_answer
+from meshes import answer_of, as_sites, random_query, random_sites, right_answer, run_together
 
 from peerd import limits
-from peerd.errors import InputError, LimitError, RoundError
+from peerd.errors import Code, InputError, LimitError, PeerdError, RoundError
 from peerd.mesh.partition import deal
 from peerd.mesh.simulator import simulate
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
+from peerd.mining.window import DAY
 from peerd.protocols.core.closing import digest
+from peerd.protocols.core.consent import Consent, Votes
 from peerd.protocols.core.messages import Kind
-from peerd.protocols.private import heavy_hitters, invertible_table, item_level, itemset_levels
+from peerd.protocols.core.participant import Extent, Participant
+from peerd.protocols.private import capacity, item_level, itemset_levels, lookup, masked_sums, union
 from peerd.readers.read import read
 from peerd.results.result import Result
 
@@ -39,10 +44,62 @@ def random_rounds(count):
         yield seed, sites, random_query(rng, sites, "private")
 
 
-def counting_calls(monkeypatch, aggregator, name):
-    results, function = [], getattr(aggregator, name)
-    monkeypatch.setattr(aggregator, name, lambda *arguments: results.append(function(*arguments)) or results[-1])
+def counting_calls(monkeypatch, module, name):
+    results, function = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *arguments: results.append(function(*arguments)) or results[-1])
     return results
+
+
+def participants(sites, query, fields):
+    """`fields(me)` gives a site's other fields."""
+    counters = [Counter(baskets) for baskets in as_sites(sites).values()]
+    return [Participant(list(sites), me, 0, query, counter, **fields(me)) for me, counter in enumerate(counters)]
+
+
+def always_look_up_pairs(monkeypatch):
+    monkeypatch.setattr(itemset_levels, "_FEW_PAIRS", 0)
+    monkeypatch.setattr(itemset_levels, "lookup_bits", lambda *_: 0)
+
+
+@pytest.mark.parametrize("way", ["plain", "pairs looked up", "several committees and batches"])
+def test_releases_exactly_what_the_rule_allows(monkeypatch, way):
+    if way == "pairs looked up":
+        always_look_up_pairs(monkeypatch)
+    elif way != "plain":
+        monkeypatch.setattr(masked_sums, "_BYTES_PER_AGGREGATOR", 2)
+        monkeypatch.setattr(itemset_levels, "_CANDIDATES_PER_STEP", 11)
+    seen, pair_lookups = Tally(), counting_calls(monkeypatch, itemset_levels, "passing_keys")
+    for seed in range(100):
+        rng = random.Random(f"{way} {seed}")
+        sites = random_sites(rng, "private")
+        query = replace(random_query(rng, sites, "private"), least_group=rng.choice([1, 2, 2, 2, 3]))
+        query = replace(query, threshold=Threshold(rng.randint(1, 12))) if seed % 2 else query
+        customers = {
+            name: [rng.randrange(1 + len(own) // 6) for _ in own] for name, own in sites.items() if rng.random() < 0.6
+        }
+        right = right_answer(sites, query, customers)
+        if right is None:
+            with pytest.raises(InputError, match="too few baskets"):
+                simulate(as_sites(sites, customers), query, seed=seed)
+        else:
+            run = simulate(as_sites(sites, customers), query, seed=seed, share_work=seed % 3 > 0)
+            assert answer_of(run.outcomes[seed % len(sites)]) == right, f"seed {seed}"
+        seen["refused"] += right is None
+        seen["withheld"] += bool(right) and right != right_answer(sites, replace(query, least_group=0))
+        seen["by customers"] += bool(right) and right != right_answer(sites, query)
+    assert min(seen.values()) >= 3, seen
+    assert bool(pair_lookups) == (way == "pairs looked up")
+
+
+@pytest.mark.parametrize(("asked", "floors"), [(0, [0, 3, 1]), (0, [3, 0, 0]), (3, [1, 2, 0]), (2, [0, 0, 3])])
+def test_the_highest_floor_holds(asked, floors):
+    sites = {name: [["all", *(f"{k}" for k in range(1, 6) if at < k)] for at in range(6)] for name in "xy"}
+    sites["z"] = [["all"]] * 6
+    query = private(1, least_group=asked)
+    for outcome in run_together(participants(sites, query, lambda me: {"least_group": floors[me]})):
+        assert outcome.query.least_group == 3
+        assert sorted(outcome.lattice.names) == ["3", "4", "5", "all"]
+        assert answer_of(outcome) == brute.released(sites, 1, 3)
 
 
 def test_ends_with_the_very_lattice_that_lean_does():
@@ -58,41 +115,34 @@ def test_names_of_any_length_and_script_come_back():
     assert sorted(check(sites, private(1)).lattice.names) == sorted(spellings)
 
 
-@pytest.mark.parametrize("second_hash_too", [False, True])
-def test_names_that_share_a_hash_are_never_taken_for_one(monkeypatch, second_hash_too):
-    first_salts, later_salts, hash_names = [], set(), item_level.hash_names
+@pytest.mark.parametrize("held", [["a", "c", ""], ["a", "a", "c"], ["a", "é", ""], ["ac", "", ""]])
+def test_names_that_share_a_hash_are_never_taken_for_one(monkeypatch, held):
+    def weak(names, salt, hash_names=item_level.hash_names):
+        return hash_names(["a" if name in ("c", "é") else name for name in names], salt)
 
-    def weak_at_first(spellings, salt):
-        hashes = hash_names(spellings, salt).copy()
-        first_salts[:] = first_salts or [salt]
-        if salt != first_salts[0]:
-            later_salts.add(salt)
-            return hashes
-        hashes[:, 0] &= np.uint64(3 << 62)
-        hashes[:, 1] *= not second_hash_too
-        return hashes
-
-    monkeypatch.setattr(item_level, "hash_names", weak_at_first)
-    # Two rare names reach the threshold together, and the mean of a and c is b.
-    halves = {"x": [["a"]] * 2, "y": [["c"]] * 2, "z": [["b"]] * 3 + [[]] * 9}
-    for seed, sites, query in [*random_rounds(25), *((seed, halves, private(3)) for seed in range(25))]:
-        first_salts.clear()
-        check(sites, query, seed=seed)
-    assert len(later_salts) > 15
+    monkeypatch.setattr(item_level, "hash_names", weak)
+    with pytest.raises(PeerdError, match=r"share a hash.*sk again"):
+        simulate(as_sites({site: [list(own)] for site, own in zip("xyz", held, strict=True)}), private(1))
 
 
-def test_a_hash_that_always_collides_fails_the_round(monkeypatch):
-    monkeypatch.setattr(item_level, "hash_names", lambda spellings, _: np.zeros((len(spellings), 2), np.uint64))
-    with pytest.raises(RoundError, match="every salt"):
-        simulate(as_sites({"x": [["a"]], "y": [["b"]], "z": [["c"]]}), private(1))
+def test_a_false_match_neither_shows_an_infrequent_name_nor_loses_a_frequent_one(monkeypatch):
+    always_look_up_pairs(monkeypatch)
+    tables = lookup._tables
+    monkeypatch.setattr(lookup, "_tables", lambda *given: replace(tables(*given), widths=[1, tables(*given).widths[1]]))
+    found, dropped = counting_calls(monkeypatch, union, "peel"), 0
+    for seed, sites, query in random_rounds(25):
+        found.clear()
+        names = check(sites, query, seed=seed).lattice.names
+        dropped += len(found[0]) - len(names)
+    assert dropped > 3
 
 
 def test_a_table_that_does_not_decode_is_retried_larger(monkeypatch):
-    monkeypatch.setattr(invertible_table, "cells_for", lambda _: invertible_table.QUARTERS)
-    peeled = counting_calls(monkeypatch, invertible_table, "peel")
-    for seed, sites, query in random_rounds(25):
+    monkeypatch.setattr(union, "cells_for", lambda keys: keys // 16)
+    peeled = counting_calls(monkeypatch, union, "peel")
+    for seed, sites, query in random_rounds(15):
         check(sites, query, seed=seed)
-    assert peeled.count(None) > 20
+    assert sum(keys is None for keys in peeled) > 10
 
 
 def long_tailed(rng, baskets, names):
@@ -106,38 +156,61 @@ def test_many_rare_names_and_a_threshold_of_a_few_baskets(min_count):
     assert digest(ours.lattice) == digest(leans.lattice)
 
 
-def test_sketches_keep_nearly_all_rare_hashes_out_of_the_table(monkeypatch):
-    peeled = counting_calls(monkeypatch, invertible_table, "peel")
-    outcome = simulate(deal(brute.as_baskets(long_tailed(random.Random(0), 20_000, 50_000)), 3), private(20)).outcome
-    assert len(peeled[-1][0]) < 1.3 * len(outcome.lattice.names) < 500
-
-
-def test_sketched_pairs_give_the_same_answers(monkeypatch):
-    monkeypatch.setattr(itemset_levels, "_FEW_PAIRS", 0)
-    monkeypatch.setattr(itemset_levels, "_CANDIDATES_PER_OCCURRENCE", 0)
-    searches = counting_calls(monkeypatch, itemset_levels, "HeavyHitters")
-    for seed, sites, query in random_rounds(60):
+def test_looked_up_pairs_give_the_same_answers_without_a_floor(monkeypatch):
+    always_look_up_pairs(monkeypatch)
+    lookups = counting_calls(monkeypatch, itemset_levels, "passing_keys")
+    for seed, sites, query in random_rounds(30):
         check(sites, query, seed=seed, share_work=bool(seed % 2))
-    assert len(searches) > 50
+    assert len(lookups) > 25
 
 
-def test_several_aggregators_share_a_large_level():
-    rng, aggregators = random.Random(0), set()
-    sites = {f"s{site}": [rng.sample(range(300), 4) for _ in range(400)] for site in range(5)}
-    sites = {name: [list(map(str, basket)) for basket in baskets] for name, baskets in sites.items()}
-    check(
-        sites, private(2), tap=lambda _, send: aggregators.update(send.to) if send.message.kind is Kind.MASKED else None
-    )
-    assert len(aggregators) == 5
+def many_pairs():
+    rng = random.Random(0)
+    return {f"s{site}": [[str(item) for item in rng.sample(range(300), 4)] for _ in range(400)] for site in range(5)}
 
 
-@pytest.mark.parametrize("sizes", [[5], [5, 5], [5, 5, 0], [0, 5, 0, 5], [0, 0, 7], [0, 0, 0]])
-def test_needs_three_sites_with_baskets_and_sums_nothing_else_without_them(sizes):
-    sites, steps = {f"shop{site}": [["tea"]] * size for site, size in enumerate(sizes)}, set()
-    with pytest.raises(InputError, match="at least three sites with baskets") as refusal:
-        simulate(as_sites(sites), private(1), tap=lambda _, send: steps.add((send.message.kind, send.message.step)))
-    assert "shop" not in str(refusal.value)
-    assert steps <= {(Kind.SEED, 0), (Kind.MASKED, 1)}
+def test_a_site_with_too_many_pairs_to_list_has_them_all_tested(monkeypatch):
+    always_look_up_pairs(monkeypatch)
+    monkeypatch.setattr("peerd.mining.levelwise.local_counts._MOST_KEPT_COUNTS", 0)
+    monkeypatch.setattr(limits, "MAX_ITEMSETS_PER_LEVEL", 2000)
+    lookups, sites = counting_calls(monkeypatch, itemset_levels, "passing_keys"), many_pairs()
+    assert len(check(sites, private(3)).lattice.levels) == 2
+    assert not lookups
+
+
+def test_several_committees_share_a_large_level():
+    leaders = set()
+    check(many_pairs(), private(3, least_group=1), tap=lambda _, send: leaders.update(send.to * (send.counts > 5000)))
+    assert len(leaders) > 2
+
+
+@pytest.mark.parametrize(
+    ("floor", "meshes", "cause"),
+    [
+        (0, [[5, 5, 0], [0, 500, 5], [0, 0, 7], [0, 0, 0]], "at least three sites with baskets"),
+        (10, [[10, 10, 9], [900, 900, 0], [1, 1, 1], [0, 0, 0]], "too few baskets"),
+    ],
+)
+def test_small_sites_are_refused_alike_and_nothing_else_is_opened(floor, meshes, cause):
+    shown = set()
+    for sizes in meshes:
+        sites = {f"shop{site}": [[f"tea {at}"] for at in range(size)] for site, size in enumerate(sizes)}
+        seen = []
+
+        def tap(sender, send, seen=seen):
+            sent = send.message
+            seen.append((sender, sent.kind, sent.payload if sent.kind is Kind.SUPPORT else len(sent.payload)))
+
+        with pytest.raises(InputError, match=cause) as refusal:
+            simulate(as_sites(sites), private(1, least_group=floor), tap=tap)
+        assert "shop" not in str(refusal.value)
+        assert sum(kind is Kind.SUPPORT for _, kind, _ in seen) == 2
+        shown.add((str(refusal.value), *seen))
+    assert len(shown) == 1
+
+
+def test_small_sites_add_up_to_a_large_one():
+    check({f"s{site}": [["tea"]] * size for site, size in enumerate([10, 10, 9, 1])}, private(1, least_group=10))
 
 
 @pytest.mark.parametrize(
@@ -161,10 +234,71 @@ def test_by_site_is_refused_before_anything_is_sent():
         simulate(as_sites({name: [["tea"]] for name in "abc"}), private(1, by_site=True), tap=pytest.fail)
 
 
-def test_too_many_keys_are_refused_by_the_limit(monkeypatch):
-    monkeypatch.setattr(heavy_hitters, "_MAX_SKETCH_CELLS", 5000)
-    with pytest.raises(LimitError, match="Raise the support"):
+@pytest.mark.parametrize(
+    ("limit", "advice"), [("_MAX_ROWS_AT_HELPER", "Raise the support"), ("_MAX_KEYS_AT_HELPER", "coarser items")]
+)
+def test_too_many_names_are_refused_by_the_limit(monkeypatch, limit, advice):
+    monkeypatch.setattr(capacity, limit, 1000)
+    with pytest.raises(LimitError, match=advice):
         simulate(deal(brute.as_baskets(long_tailed(random.Random(0), 5000, 50_000)), 3), private(1))
+
+
+class Voter(Consent):
+    def __init__(self, votes, error=None):
+        self.votes, self.error, self.asked, self.settled = votes, error, None, None
+
+    def cohorts(self):
+        return [0, 7, 2**32 - 1]
+
+    def vote(self, least_group, cohorts):
+        self.asked = least_group, list(cohorts)
+        return self.votes
+
+    def settle(self, joint):
+        self.settled = joint
+        return self.error
+
+
+TEA = {name: [["tea"]] * 3 for name in "vwxyz"}
+
+
+def test_every_site_learns_the_and_of_each_vote():
+    rng = random.Random(0)
+    for _ in range(8):
+        bits = [[rng.random() < 0.87 for _ in range(8)] for _ in TEA]
+        voters = [Voter(Votes(own[:3], *own[3:])) for own in bits]
+        run_together(participants(TEA, private(1), lambda me, of=voters: {"consent": of[me], "least_group": me % 3}))
+        joint = [all(column) for column in zip(*bits, strict=True)]
+        for voter in voters:
+            assert (voter.asked, voter.settled) == ((2, [0, 7, 2**32 - 1]), Votes(joint[:3], *joint[3:]))
+
+
+def test_without_consent_every_site_settles_and_none_reads_a_basket():
+    voters = [Voter(Votes([True] * 3), PeerdError(f"{name} waits")) for name in TEA]
+    sites = participants(TEA, private(1), lambda me: {"consent": voters[me], "admit": pytest.fail})
+    with pytest.raises(PeerdError, match="x waits"):
+        run_together(replace(site, counter=None, starter=2) for site in sites)
+    assert all(voter.settled for voter in voters)
+
+
+@pytest.mark.parametrize(("until", "is_late"), [(20.1, False), (20.9, False), (21, True)])
+def test_lateness_shows_only_whole_days_and_comes_before_consent(until, is_late):
+    voter, query = Voter(Votes([True] * 3)), private(1, since=DAY, until=int(until * DAY))
+    ends = [int(days * DAY) for days in (30, 19.5, 30, 30, 30)]
+    sites = participants(TEA, private(1), lambda me: {"consent": voter, "extent": Extent(ends[me], ends[me])})
+    sites = [replace(site, query=query, now=99 * DAY) for site in sites]
+    if is_late:
+        with pytest.raises(RoundError, match="some site's data ends"):
+            run_together(sites)
+    else:
+        assert not run_together(sites)[0].any_behind
+    assert (voter.settled is None) == is_late
+
+
+def test_a_product_table_for_other_items_fails_in_no_sites_name():
+    with pytest.raises(RoundError, match="--product-key") as refusal:
+        run_together(participants(TEA, private(1), lambda me: {"lacks_listed_items": lambda: me == 3}))
+    assert (refusal.value.site, refusal.value.code) == ("(undisclosed)", Code.GRAINS_DIFFER)
 
 
 def test_reference_answers(shared_data):

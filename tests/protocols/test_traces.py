@@ -4,6 +4,7 @@ To rewrite a trace: PEERD_REWRITE_TRACES=1 pytest tests/protocols/test_traces.py
 """
 
 import os
+import zlib
 from fractions import Fraction
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from peerd.mining.thresholds import Threshold
 from peerd.protocols import darci
 from peerd.protocols.coding import key_lists
 from peerd.protocols.core.level import ItemLevel
+from peerd.protocols.core.messages import Kind
 from peerd.protocols.registry import PROTOCOLS
 
 SITES = {
@@ -76,7 +78,10 @@ def test_trace(protocol, packed):
         route = f"{names[sender]} > {','.join(names[site] for site in send.to)}"
         words = " ".join(packed[1]) if message.payload.startswith(packed[0]) else ""
         packed[:] = b"", []
-        lines.append(f"{route:18} {message.kind.value:16} step {message.step:<2} [{message.payload.hex()}] {words}")
+        shown = message.payload.hex()
+        if message.kind in (Kind.MASKED, Kind.SHARES):
+            shown = f"{len(message.payload)} bytes, CRC {zlib.crc32(message.payload):08x}"
+        lines.append(f"{route:18} {message.kind.value:16} step {message.step:<2} [{shown}] {words}")
 
     def decided(progress):
         lines.append(f"-- level {progress.level}: {progress.frequent} of {progress.candidates} are frequent")

@@ -10,14 +10,17 @@ from peerd.wording import plain_time
 _NAMED_SITES = 20
 
 
-def is_behind(participant: Participant, extent: Extent, newest: int | None = None) -> bool:
-    """Whether data ends over a day before the window does, or before `newest` or now, if either is earlier."""
+def is_behind(participant: Participant, extent: Extent, newest: int | None = None, precision: int = 1) -> bool:
+    """Whether data ends over a day before the window does, or before `newest` or now, if either is earlier.
+
+    That time is first rounded down to a multiple of `precision`, so that the answer shows nothing finer.
+    """
     query, now = participant.query, participant.now
     if query.since is None or now is None or extent.end is None:
         return False
     # A window that begins in the future is over data with shifted dates, for which the clock means nothing.
     ends = query.until, newest, None if newest is not None and query.since > now else now
-    return min(end for end in ends if end is not None) - extent.end > DAY
+    return min(end for end in ends if end is not None) // precision * precision - extent.end > DAY
 
 
 def late_sites(participant: Participant, extents: Sequence[Extent]) -> list[bool]:

@@ -1,71 +1,80 @@
-"""The checks for late data and mixed grains, as single bits that do not tell which sites set them."""
+"""The sites' consent, and the checks for late data and mixed grains, as bits that do not tell which sites set them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
 
-import numpy as np
-
-from peerd.errors import BadMessageError
-from peerd.kernels.arrays import I64, U64
-from peerd.kernels.entropy import Encoder
+from peerd.errors import BadMessageError, Code, PeerdError, RoundError
+from peerd.kernels.arrays import I64
+from peerd.mining.window import DAY
+from peerd.protocols.core.consent import Votes
 from peerd.protocols.core.grains import MAJORITY_PERCENT, Overlap, grains_error
 from peerd.protocols.core.lateness import behind_error, is_behind
-from peerd.protocols.core.messages import Steps
-from peerd.protocols.core.participant import DeclaredGrain
+from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
+from peerd.protocols.core.participant import DeclaredGrain, Participant
+from peerd.protocols.private.comparison import at_all_sites, at_some_site, passes
 from peerd.protocols.private.masked_sums import MaskedSums
+from peerd.protocols.private.seeds import Terms
 
 _UNNAMED = "(undisclosed)"
-_BITS = 60
-_COUNT_BITS = 24
 
 
-def any_of(
-    sums: MaskedSums, flag: bool, check: Callable[[bool, int], object] = lambda *_: None, count: int = 0
-) -> Steps[bool]:
-    """Whether any site sets its flag. The starter first calls `check` with that, and with the total of `count`.
+def refuse(sums: MaskedSums, error: PeerdError) -> Steps[NoReturn]:
+    """Ends a round that every site knows must end. Only the starter raises, and only once all the others are here."""
+    participant, step = sums.participant, sums.step + 1
+    if participant.me == participant.starter:
+        participant.read_each((yield Receive(participant.others, Kind.VERDICT, step)), lambda *_: None)
+        raise error
+    yield Send([participant.starter], Message(Kind.VERDICT, step, b""))
+    yield Receive([participant.starter], Kind.VERDICT, step)
+    raise BadMessageError("it goes on with a round that has been refused")
 
-    A set flag is a random number in the sum's top bits, whose carry is lost, so it does not show how many are set.
-    """
+
+def check_consent(sums: MaskedSums, terms: Terms) -> Steps[bool]:
+    """Returns whether some site is behind. No basket is read before this is over, since that takes a telling time."""
     participant = sums.participant
-    noise = int.from_bytes(participant.random_bytes(8)) % 2 ** (_BITS - _COUNT_BITS) if flag else 0
-
-    def write(totals: U64, encoder: Encoder) -> None:
-        noises, again = divmod(int(totals[1]), 2**_COUNT_BITS)
-        if totals[0] != again:
-            raise BadMessageError("the masks do not cancel")
-        check(noises > 0, again)
-        encoder.size(int(noises > 0))
-
-    values = np.array([count, noise << _COUNT_BITS | count], np.uint64)
-    return (yield from sums.aggregate(participant.starter, values, _BITS, write, lambda decoder: decoder.size(1) > 0))
-
-
-def check_lateness(sums: MaskedSums) -> Steps[bool]:
-    """Whether some site is behind. Raises if so, unless the asker allows it."""
-    participant = sums.participant
-
-    def check(behind: bool, _: int) -> None:
-        if behind and not participant.query.allow_behind:
-            cause = "some site's data ends over a day before the time window does, or before now if that is earlier"
-            raise behind_error(_UNNAMED, f"{cause}. Each operator sees their own site's latest time in `peerd status`")
-
-    return (yield from any_of(sums, is_behind(participant, participant.extent), check))
+    own = vars(participant.consent.vote(terms.least_group, terms.cohorts)).copy()
+    same_baskets = own.pop("same_baskets")
+    flags = [not is_behind(participant, participant.extent, precision=DAY), *own.values(), *same_baskets]
+    on_time, *joint = (yield from passes(sums, [at_all_sites(flags, len(participant.sites))])).tolist()
+    if not on_time and not participant.query.allow_behind:
+        cause = "some site's data ends over a day before the time window does, or before now if that is earlier"
+        advice = "Each operator sees their own site's latest time in `peerd status`"
+        yield from refuse(sums, behind_error(_UNNAMED, f"{cause}. {advice}"))
+    if error := participant.consent.settle(Votes(joint[len(own) :], **dict(zip(own, joint, strict=False)))):
+        yield from refuse(sums, error)
+    return not on_time
 
 
-def check_grains(sums: MaskedSums, baskets: int, names: Sequence[str], totals: I64) -> Steps[None]:
-    participant = sums.participant
-    overlap = Overlap.of(participant, baskets, names, totals)
-    mine, starters = participant.grain, participant.starter_grain
-    roll_ups = DeclaredGrain.roll_ups_between(mine.digest, starters) if participant.declares_another_grain else 0
-    between_roll_ups = (yield from any_of(sums, roll_ups == 2)) and mine.rolled_up
+class GrainFlags(NamedTuple):
+    """One site's, or whether each is set at some site."""
+
+    lacks_listed_items: bool
+    differs: bool
+    """Whether it declares another grain than the starter."""
+    beside_roll_up: bool
+    """Whether just one of those two is a roll-up."""
+    between_roll_ups: bool
+
+    @staticmethod
+    def of(participant: Participant) -> "GrainFlags":
+        differs = participant.declares_another_grain
+        roll_ups = DeclaredGrain.roll_ups_between(participant.grain.digest, participant.starter_grain) if differs else 0
+        return GrainFlags(participant.lacks_listed_items(), differs, roll_ups == 1, roll_ups == 2)
+
+
+def check_listed_items(sums: MaskedSums, flags: GrainFlags) -> Steps[None]:
+    if flags.lacks_listed_items:
+        cause = "some site has almost none of its items in the product table"
+        advice = "Check --product-key, or ask with --allow-mixed-grains."
+        yield from refuse(sums, RoundError(_UNNAMED, f"{cause}. {advice}", Code.GRAINS_DIFFER))
+
+
+def check_grains(sums: MaskedSums, flags: GrainFlags, baskets: int, names: Sequence[str], totals: I64) -> Steps[None]:
+    overlap = Overlap.of(sums.participant, baskets, names, totals)
+    apart = overlap.is_apart(flags.between_roll_ups and sums.participant.grain.rolled_up)
     # Nobody can compare groups of sites here, and with two sites of each grain none stands quite apart.
-    beside_roll_up = yield from any_of(sums, roll_ups == 1)
-    apart = overlap.is_apart(between_roll_ups) or (beside_roll_up and overlap.percent < MAJORITY_PERCENT)
-
-    def check(any_apart: bool, _: int) -> None:
-        if any_apart:
-            cause = "the sites read their items from different columns, and some site has few of the others' items"
-            raise grains_error(
-                _UNNAMED, f"{cause}. Each operator sees how their own site's are read in `peerd datasets`"
-            )
-
-    yield from any_of(sums, apart, check)
+    apart |= flags.beside_roll_up and overlap.percent < MAJORITY_PERCENT
+    if (yield from passes(sums, [at_some_site([apart])]))[0]:
+        cause = "the sites read their items from different columns, and some site has few of the others' items"
+        advice = "Each operator sees how their own site's are read in `peerd datasets`"
+        yield from refuse(sums, grains_error(_UNNAMED, f"{cause}. {advice}"))

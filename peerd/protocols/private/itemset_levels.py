@@ -1,104 +1,127 @@
-"""Levels 2 and up: each site sends its masked count of every candidate, and the aggregators announce the frequent."""
+"""Levels 2 and up: the sites find on shares which candidates are released, and then sum the counts of only those."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from peerd import limits
-from peerd.errors import BadMessageError
-from peerd.kernels import packing
+from peerd.errors import BadMessageError, LimitError
 from peerd.kernels.arrays import I64, U32
-from peerd.kernels.entropy import Encoder
+from peerd.kernels.entropy import Decoder, Encoder
+from peerd.mining.levelwise.candidates import Candidates
 from peerd.mining.levelwise.limits import check_candidates, check_kept
 from peerd.protocols.coding.announcement import read_announcement, write_announcement
-from peerd.protocols.coding.entropy_lists import decoding, read_positions, write_positions
 from peerd.protocols.coding.forecast import Forecast
-from peerd.protocols.core.aggregators import AggregatorRotation, share_of
-from peerd.protocols.core.level import ItemsetLevel
-from peerd.protocols.core.messages import Kind, Receive, Steps
-from peerd.protocols.private.heavy_hitters import HeavyHitters
-from peerd.protocols.private.masked_sums import MaskedSums, widths_for
-from peerd.protocols.private.scalar_sums import total_of
+from peerd.protocols.core.level import ItemsetLevel, Supports
+from peerd.protocols.core.messages import Steps
+from peerd.protocols.private.capacity import TOO_MANY, Capacity
+from peerd.protocols.private.comparison import SumTest, at_some_site, passes
+from peerd.protocols.private.lookup import lookup_bits, passing_keys
+from peerd.protocols.private.opening import MaskedRoster
+from peerd.protocols.private.release_rule import nominating_count, release_tests
 
-# Fewer pairs than this are all summed, without a round trip to ask how many occur.
+CountCustomers = Callable[[Candidates, I64], U32]
+"""A site's distinct customers of the candidates at these ascending positions."""
+
+# Fewer pairs than this are all tested, without the round trips to ask how many occur.
 _FEW_PAIRS = 1 << 22
-# Sketching one occurrence of a pair costs about as much as summing this many candidates.
-_CANDIDATES_PER_OCCURRENCE = 32
-
-_Frequent = tuple[I64, I64, U32]
-"""The frequent candidates' positions, global counts and subsets."""
+_CANDIDATES_PER_STEP = 1 << 24
+# What a committee sends for each bit of a sum that it compares.
+_COMPARISON_BITS = 5
 
 
-def decide_level(level: ItemsetLevel, sums: MaskedSums, rotation: AggregatorRotation) -> Steps[ItemsetLevel]:
+def decide_level(level: ItemsetLevel, roster: MaskedRoster, customers: CountCustomers | None) -> Steps[ItemsetLevel]:
     found = None
     if level.length == 2 and len(level.candidates) > _FEW_PAIRS:
-        found = yield from _sketch_pairs(level, sums, *rotation.take(1))
-    positions, totals, subsets = found or (yield from _sum_all(level, sums, rotation))
+        found = yield from _look_up_pairs(level, roster, customers)
+    positions, counts = found or (yield from _test_all(level, roster, customers))
+    subsets = level.participant.common(("subsets", level.length), lambda: level.candidates.subsets(positions))
+    totals = (yield from _open_totals(level, roster, subsets, counts)) if len(positions) else np.empty(0, np.int64)
     return (yield from level.decide(positions, totals, subsets=subsets))
 
 
-def _sketch_pairs(level: ItemsetLevel, sums: MaskedSums, aggregator: int) -> Steps[_Frequent | None]:
-    """Among many items, nearly all pairs are in no basket. Returns None if summing them all costs less anyway."""
-    pairs = level.candidates
-    mass = yield from total_of(sums, aggregator, level.baskets.pair_occurrences())
-    cheaper = mass * _CANDIDATES_PER_OCCURRENCE < len(pairs) or len(pairs) > limits.MAX_CANDIDATES_PER_LEVEL
-    # Decided by the total, since a site that stopped at a limit on its own pairs would reveal their number.
-    if not cheaper or mass > limits.MAX_ITEMSETS_PER_LEVEL:
+def _tests(
+    level: ItemsetLevel, roster: MaskedRoster, customers: CountCustomers | None, counts: U32, positions: I64 | None
+) -> list[SumTest]:
+    """`counts` are those of the candidates at `positions`, or of all."""
+
+    def holders() -> U32:
+        if customers is None:
+            return counts
+        distinct, several = counts.copy(), np.flatnonzero(counts > 1)
+        distinct[several] = customers(level.candidates, several if positions is None else positions[several])
+        return distinct
+
+    return release_tests(roster, counts, holders)
+
+
+def _ceiling(level: ItemsetLevel) -> int:
+    """No candidate's total is above this."""
+    return int(level.candidates.levels[-1].counts.max())
+
+
+def _test_all(level: ItemsetLevel, roster: MaskedRoster, customers: CountCustomers | None) -> Steps[Supports]:
+    """The released candidates, with this site's counts."""
+    check_candidates(len(level.candidates), level.length)
+    counts, found = level.all_counts(), []
+    tests = _tests(level, roster, customers, counts, None)
+    for start in range(0, len(counts), _CANDIDATES_PER_STEP):
+        batch = [replace(test, values=test.values[start : start + _CANDIDATES_PER_STEP]) for test in tests]
+        found.append(start + np.flatnonzero((yield from passes(roster.sums, batch, _ceiling(level)))))
+        check_kept(sum(map(len, found)), level.length)
+    positions = np.concatenate(found)
+    return Supports(positions, counts[positions])
+
+
+def _look_up_pairs(
+    level: ItemsetLevel, roster: MaskedRoster, customers: CountCustomers | None
+) -> Steps[Supports | None]:
+    """Among many items, nearly all pairs are in no basket. Returns None if testing them all costs less anyway."""
+    participant, own = level.participant, Capacity(TOO_MANY, TOO_MANY)
+    # A site that stopped at a limit on its own pairs would reveal their number.
+    with suppress(LimitError, MemoryError):
+        positions, counts = level.at_least(1)
+        nominated = np.flatnonzero(counts >= nominating_count(participant, roster.least_group))
+        own = Capacity(len(positions), len(nominated))
+    capacity = own.rounded_up((yield from passes(roster.sums, [at_some_site(own.exceeds())])).tolist())
+    if not _is_cheaper(capacity, level, roster):
         return None
-    positions, counts = level.at_least(1)
-    search = HeavyHitters(sums, aggregator, level.roster.min_count, len(pairs))
-    frequent, totals = yield from search.frequent(positions.view(np.uint64), counts, mass)
-
-    def checked() -> _Frequent:
-        subsets = pairs.subsets(frequent)
-        with level.participant.blaming(aggregator):
-            if (totals[:, None] > pairs.levels[0].counts[subsets]).any():
-                raise BadMessageError("it announces a count that is above a subset's")
-        return frequent, totals, subsets
-
-    return level.participant.common(("announced", 2), checked)
+    tests = _tests(level, roster, customers, counts, positions)
+    keys = yield from passing_keys(roster.sums, capacity, positions.view(np.uint64), tests, nominated)
+    with participant.blaming(participant.starter):
+        if len(keys) and keys[-1] >= len(level.candidates):
+            raise BadMessageError("a position in it is past the last candidate")
+    found = keys.view(np.int64)
+    places = np.searchsorted(positions, found)
+    is_held = np.append(positions, -1)[places] == found
+    return Supports(found, np.append(counts, np.uint32(0))[places] * is_held)
 
 
-def _sum_all(level: ItemsetLevel, sums: MaskedSums, rotation: AggregatorRotation) -> Steps[_Frequent]:
-    participant, candidates, min_count = level.participant, level.candidates, level.roster.min_count
-    check_candidates(len(candidates), level.length)
-    row_widths = widths_for(candidates.levels[-1].counts)
-    widths = participant.common(
-        ("widths", level.length), lambda: packing.joined_widths(candidates.offsets, candidates.siblings, row_widths)
+def _is_cheaper(capacity: Capacity, level: ItemsetLevel, roster: MaskedRoster) -> bool:
+    """Whether a lookup of this size can be made, and sends less than a test of every pair."""
+    sites, pairs, none = len(level.participant.sites), len(level.candidates), np.empty(0, np.uint32)
+    if not (capacity.keys_fit(sites) and capacity.nominees_fit(sites)):
+        return False
+    tests = release_tests(roster, none, lambda: none)
+    width = sum(test.width(sites * test.cap) for test in tests)
+    all_bits = pairs * width * (sites - 1 + _COMPARISON_BITS) // sites
+    return pairs > limits.MAX_CANDIDATES_PER_LEVEL or lookup_bits(capacity, sites, tests) < all_bits
+
+
+def _open_totals(level: ItemsetLevel, roster: MaskedRoster, subsets: U32, counts: U32) -> Steps[I64]:
+    """0 stands for a total under σ, which only a false match in a lookup can have."""
+    sums, min_count, width = roster.sums, roster.min_count, _ceiling(level).bit_length()
+    shares = sums.divide(len(counts), width)
+    forecast = level.participant.common(
+        ("forecast", level.length), lambda: Forecast.of(level.candidates, subsets, min_count)
     )
-    aggregators = rotation.take_for(len(widths) * int(row_widths.min()) // 8)
-    shares = {site: share_of(len(widths), index, len(aggregators)) for index, site in enumerate(aggregators)}
-    counts = level.all_counts()
-    sums.step += 1
-    for aggregator, share in shares.items():
-        if aggregator != participant.me:
-            yield from sums.send(aggregator, counts[share], widths[share])
-    if participant.me in shares:
-        share = shares[participant.me]
-        counts = counts[share].copy()
-        words = yield from sums.add_up(counts, widths[share])
-        places, totals = packing.unpack_at_least(words, widths[share], min_count)
-        check_kept(len(places), level.length)
-        encoder = Encoder()
-        write_positions(encoder, places)
-        forecast = Forecast.of(candidates, candidates.subsets(places + share.start), min_count)
-        yield from sums.announce(encoder, write_announcement(encoder, forecast, totals, min_count))
-    del counts, widths
-    payloads = yield Receive(aggregators, Kind.SUPPORT, sums.step)
-    return participant.common(("announced", level.length), lambda: _read_frequent(level, shares, payloads))
+    if (totals := (yield from sums.open(shares, counts, width))) is not None:
+        encoder, mine = Encoder(), forecast[shares[level.participant.me]]
+        yield from sums.announce(encoder, write_announcement(encoder, mine, totals.view(np.int64), min_count))
 
+    def read(decoder: Decoder, share: slice) -> I64:
+        return read_announcement(decoder, forecast[share], min_count)
 
-def _read_frequent(level: ItemsetLevel, shares: Mapping[int, slice], payloads: Mapping[int, bytes]) -> _Frequent:
-    candidates, min_count = level.candidates, level.roster.min_count
-    parts: list[_Frequent] = []
-    for aggregator, share in shares.items():
-        with decoding(level.participant, aggregator, payloads[aggregator]) as decoder:
-            positions = share.start + read_positions(decoder, share.stop - share.start, limits.MAX_ITEMSETS_PER_LEVEL)
-            subsets = candidates.subsets(positions)
-            totals = read_announcement(decoder, Forecast.of(candidates, subsets, min_count), min_count)
-            if not totals.all():
-                raise BadMessageError("it lists a candidate as frequent and gives it no count")
-        parts.append((positions, totals, subsets))
-        check_kept(sum(len(part[0]) for part in parts), level.length)
-    positions, totals, subsets = map(np.concatenate, zip(*parts, strict=True))
-    return positions, totals, subsets
+    return np.concatenate((yield from sums.announced(shares, read)))

@@ -1,81 +1,100 @@
-"""Masked sums: the only way in which anything that depends on a site's baskets leaves it.
+"""Masked sums of bit-sliced vectors. One site of a pair adds what the other subtracts, so the masks cancel."""
 
-A vector is sent as one long number, each value in a field just wide enough for the field's total. No total overflows
-into its neighbour, so the aggregator adds the sites' numbers whole and unpacks once.
-
-Every value summed must be a weighted sum of the site's counts. The aggregator then sees the same as if one site held
-all the baskets. A sum of anything else, such as of capped counts or of 1 for each holder, would reveal who holds what.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
 
-from peerd.kernels import packing
-from peerd.kernels.arrays import I64, U8, U32, U64
+from peerd.kernels.arrays import U8, U32, U64
 from peerd.kernels.entropy import Decoder, Encoder
+from peerd.kernels.parallel import checkpoint
+from peerd.kernels.planes import add, to_numbers, to_planes
 from peerd.protocols.coding.entropy_lists import decoding
+from peerd.protocols.core.aggregators import AggregatorRotation, share_of
 from peerd.protocols.core.messages import Kind, Message, Receive, Send, Steps
 from peerd.protocols.core.participant import Participant
-from peerd.protocols.private.masks import Masks
+from peerd.protocols.private.streams import PairKeys, Purpose
 
 Value = TypeVar("Value")
 
-
-def widths_for(ceilings: U32 | U64 | I64) -> U8:
-    """The bits that each of these needs."""
-    widths: U8 = np.frexp(ceilings)[1].astype(np.uint8)
-    return widths
+# A further aggregator costs a message from every site and one to each, at about a millisecond apiece.
+_BYTES_PER_AGGREGATOR = 32_000
+_BLOCK_BYTES = 1 << 16
 
 
-@dataclass(eq=False)
 class MaskedSums:
-    participant: Participant
-    masks: Masks
-    step: int = 0
-    """Numbers the round's sums, which every site takes in the same order."""
+    def __init__(self, participant: Participant, keys: PairKeys) -> None:
+        self.participant, self.keys = participant, keys
+        self.step = 0
+        """Numbers the round's operations, which every site takes in the same order."""
+        self._rotation = AggregatorRotation(participant)
+        self._masks = {site: keys.stream(site, Purpose.SUMS) for site in participant.others}
 
-    def send(self, aggregator: int, values: U32 | U64, widths: U8) -> Steps[None]:
-        masked = self.masks.mask(packing.pack(values, widths), _bytes_in(widths), aggregator)
-        yield Send([aggregator], Message(Kind.MASKED, self.step, masked), len(values))
+    def divide(self, size: int, width: int) -> dict[int, slice]:
+        """Begins a step, and gives each of its aggregators a range of `size` values of that many bits."""
+        self.step += 1
+        sites = len(self.participant.sites)
+        count = max(1, min((sites - 1) * size * width // (8 * _BYTES_PER_AGGREGATOR), sites, size))
+        return {site: share_of(size, index, count) for index, site in enumerate(self._rotation.take(count))}
 
-    def add_up(self, values: U32 | U64, widths: U8) -> Steps[U64]:
-        """At the aggregator, given its own values: the packed totals."""
-        words, size = packing.pack(values, widths), _bytes_in(widths)
+    def send(self, aggregator: int, planes: U8, widths: Sequence[int], counts: int) -> Steps[None]:
+        """Masks `planes` in place. Every other site must send as many to the same aggregators in the same order.
+
+        The stream shared with the aggregator is left out, since the aggregator could remove it.
+        """
+        rows, columns = planes.shape
+        block = max(_BLOCK_BYTES // rows, 1)
+        for first in range(0, columns, block):
+            for site, stream in self._masks.items():
+                if site != aggregator:
+                    mask = stream.draw(rows, min(block, columns - first))
+                    add(planes, mask, widths, site < self.participant.me, first)
+            checkpoint()
+        yield Send([aggregator], Message(Kind.MASKED, self.step, planes.tobytes()), counts)
+
+    def add_up(self, planes: U8, widths: Sequence[int]) -> Steps[U8]:
+        """At the aggregator: adds the others' planes to its own."""
         payloads = yield Receive(self.participant.others, Kind.MASKED, self.step)
-        self.participant.read_each(payloads, lambda _, reader: packing.add(words, reader.take(size)))
-        return words
+        for masked in self.participant.read_each(payloads, lambda _, reader: reader.take(planes.size)).values():
+            add(planes, np.frombuffer(masked, np.uint8).reshape(planes.shape), widths)
+            checkpoint()
+        return planes
+
+    def open(self, shares: dict[int, slice], values: U32 | U64, width: int) -> Steps[U64 | None]:
+        """Gives each aggregator the totals of its range, modulo 2**width."""
+        me = self.participant.me
+        for aggregator, share in shares.items():
+            if aggregator != me:
+                yield from self.send(aggregator, to_planes(values[share], width), [width], len(values[share]))
+        if me not in shares:
+            return None
+        mine = values[shares[me]]
+        return to_numbers((yield from self.add_up(to_planes(mine, width), [width])), len(mine))
 
     def announce(self, encoder: Encoder, counts: int = 0) -> Steps[None]:
         yield Send(self.participant.everyone, Message(Kind.SUPPORT, self.step, encoder.finish()), counts)
 
-    def aggregate(
-        self,
-        aggregator: int,
-        values: U64,
-        widths: U8 | int,
-        write: Callable[[U64, Encoder], int | None],
-        read: Callable[[Decoder], Value],
-    ) -> Steps[Value]:
-        """One whole sum. At the aggregator `write` announces what all need of the totals. Every site calls `read`.
+    def announced(self, shares: dict[int, slice], read: Callable[[Decoder, slice], Value]) -> Steps[list[Value]]:
+        """Reads what each aggregator announces of its range. `read` must give the same at every site."""
+        payloads = yield Receive(list(shares), Kind.SUPPORT, self.step)
 
-        `widths` is broadcast to the shape of `values`. `write` may return how many counts it announces.
+        def read_from(aggregator: int) -> Value:
+            with decoding(self.participant, aggregator, payloads[aggregator]) as decoder:
+                return read(decoder, shares[aggregator])
+
+        return self.participant.common(("announced", self.step), lambda: list(map(read_from, shares)))
+
+    def aggregate(
+        self, values: U64, write: Callable[[U64, Encoder], int | None], read: Callable[[Decoder], Value]
+    ) -> Steps[Value]:
+        """One whole sum modulo 2**64, at the starter. There `write` announces what all need of the totals.
+
+        `write` may return how many counts it announces.
         """
         self.step += 1
-        fields = np.broadcast_to(np.asarray(widths, np.uint8), values.shape).flatten()
-        if self.participant.me == aggregator:
-            totals = packing.unpack((yield from self.add_up(values.ravel(), fields)), fields)
+        shares = {self.participant.starter: slice(None)}
+        if (totals := (yield from self.open(shares, values.ravel(), 64))) is not None:
             encoder = Encoder()
             counts = write(totals.reshape(values.shape), encoder)
             yield from self.announce(encoder, counts or 0)
-        else:
-            yield from self.send(aggregator, values.ravel(), fields)
-        payloads = yield Receive([aggregator], Kind.SUPPORT, self.step)
-        with decoding(self.participant, aggregator, payloads[aggregator]) as decoder:
-            return read(decoder)
-
-
-def _bytes_in(widths: U8) -> int:
-    return -(-packing.bits_in(widths) // 8)
+        return (yield from self.announced(shares, lambda decoder, _: read(decoder)))[0]

@@ -1,0 +1,3 @@
+from peerd.kernels.arrays import U32, U64
+
+def solve(places: U32, values: U64, table: U64) -> bool: ...
