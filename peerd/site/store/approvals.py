@@ -5,7 +5,7 @@ from sqlite3 import Connection
 
 from peerd.packing.messages import parse, serialize
 from peerd.records.approvals import ApprovalRequest
-from peerd.site.store.database import checksum, now, verified
+from peerd.site.store.database import DamageError, checksum, now, verified
 from peerd.site.store.v1 import rounds_pb2
 
 
@@ -32,8 +32,13 @@ def find(connection: Connection, request_id: str) -> Filed | None:
 
 
 def _rows(connection: Connection, condition: str, *values: str) -> list[Filed]:
-    rows = connection.execute(f"SELECT record, checksum FROM approvals WHERE {condition} ORDER BY rowid", values)
-    return [parse(verified(data, expected, "a request"), rounds_pb2.FiledRequest, Filed) for data, expected in rows]
+    query = f"SELECT record, checksum, id, expires FROM approvals WHERE {condition} ORDER BY rowid"
+    found = []
+    for data, expected, *columns in connection.execute(query, values):
+        found.append(filed := parse(verified(data, expected, "a request"), rounds_pb2.FiledRequest, Filed))
+        if columns != [filed.request.id, filed.expires]:
+            raise DamageError("a request is in another's place")
+    return found
 
 
 def write(connection: Connection, filed: Filed, products: bytes = b"") -> None:

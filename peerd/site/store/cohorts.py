@@ -55,8 +55,13 @@ class Cohort:
 
 def every(connection: Connection, condition: str = "1") -> list[Cohort]:
     """Oldest first."""
-    rows = connection.execute(f"SELECT record, checksum FROM cohorts WHERE {condition} ORDER BY number")
-    return [parse(verified(data, expected, "a cohort"), rounds_pb2.Cohort, Cohort) for data, expected in rows]
+    rows = connection.execute(f"SELECT number, record, checksum FROM cohorts WHERE {condition} ORDER BY number")
+    found = []
+    for number, data, expected in rows:
+        found.append(parse(verified(data, expected, "a cohort"), rounds_pb2.Cohort, Cohort))
+        if bool(number) != bool(found[-1].round):
+            raise DamageError("a cohort is in another's place")
+    return found
 
 
 def add(connection: Connection, cohort: Cohort) -> None:
