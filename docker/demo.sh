@@ -21,7 +21,7 @@ at() {
 echo "== Each site makes its key, which stays on its volume"
 for site in $sites; do
     $compose run --rm -T --entrypoint sh "$site" -c \
-        "[ -e /site/card.toml ] || peerd init --name $site --address $site:7400 --listen 0.0.0.0:7400" </dev/null
+        "[ -e /site/card.toml ] || peerd init --name $site --address $site:7400 --listen 0.0.0.0:7400 --open" </dev/null
 done
 $compose up --detach
 containers=
@@ -34,6 +34,8 @@ for site in $sites; do
     for other in $sites; do
         [ "$other" = "$site" ] || at "$other" cat /site/card.toml </dev/null | at "$site" peerd trust /dev/stdin
     done
+    # A volume from an earlier release has not said whom it shares with.
+    at "$site" sh -c "peerd set | grep -q '^sharing' || peerd set sharing=open" </dev/null
     at "$site" peerd health --wait 60 </dev/null >/dev/null
     at "$site" peerd ingest --replace --input-format csv - <"examples/shops/$site.csv"
 done

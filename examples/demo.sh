@@ -18,7 +18,8 @@ free_ports() {
 echo "== Each shop makes a key and a card, and admits the other two by theirs"
 ports=$(free_ports)
 for shop in $shops; do
-    peerd init --home "$homes/$shop" --name "$shop" --address "127.0.0.1:${ports%% *}" --set log_level=error >/dev/null
+    peerd init --home "$homes/$shop" --name "$shop" --address "127.0.0.1:${ports%% *}" --open \
+        --set log_level=error >/dev/null
     ports=${ports#* }
 done
 for shop in $shops; do

@@ -11,7 +11,7 @@ mkdir -p "$folder/keys" "$folder/cards"
 for number in $(seq 0 $((${2:-3} - 1))); do
     pod=peerd-$number
     [ ! -e "$folder/keys/$pod.pem" ] || continue
-    peerd init --home "$folder/$pod" --name "$pod" --address "$pod.peerd:7400" >/dev/null
+    peerd init --home "$folder/$pod" --name "$pod" --address "$pod.peerd:7400" --open >/dev/null
     mv "$folder/$pod/card.toml" "$folder/cards/$pod.toml"
     mv "$folder/$pod/key.pem" "$folder/keys/$pod.pem"
     rm -r "${folder:?}/$pod"

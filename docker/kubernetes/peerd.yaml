@@ -48,7 +48,7 @@ spec:
             - sh
             - -ec
             - |
-              [ -e /site/settings.toml ] || echo 'listen = "0.0.0.0:7400"' > /site/settings.toml
+              [ -e /site/settings.toml ] || printf 'sharing = "open"\nlisten = "0.0.0.0:7400"\n' > /site/settings.toml
               install -m 600 /run/peerd/key.pem /site/key.pem
               install -m 644 "/etc/peerd/cards/$POD_NAME.toml" /site/card.toml
               rm -f /site/trusted.toml

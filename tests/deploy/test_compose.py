@@ -85,6 +85,13 @@ def test_one_command_brings_up_the_mesh_ingests_and_mines(demo):
     assert mine_in(demo["west"]) == right_itemsets()
 
 
+def test_the_demo_opens_a_volume_that_has_not_said_whom_it_shares_with(demo):
+    inside(demo["west"], "sed", "-i", "/^sharing/d", "/site/settings.toml")
+    assert "sharing=open" in inside(demo["north"], "peerd", "mine", "--min-support=3%", check=False).stderr
+    run(TOP / "docker" / "demo.sh", env=demo.env)
+    assert mine_in(demo["north"]) == right_itemsets()
+
+
 def test_a_site_is_confined_and_healthy_and_keeps_its_key(demo):
     [network] = json.loads(run("docker", "network", "inspect", f"{demo.project}_default").stdout)
     assert network["Internal"]
