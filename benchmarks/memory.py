@@ -21,7 +21,7 @@ from tables import print_table
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from answers import itemsets_of
-from real_mesh import PEERD, RealMesh
+from real_mesh import OPEN, PEERD, RealMesh
 
 from peerd.api.local_mining import mine_sites
 from peerd.api.reporter import Reporter
@@ -70,7 +70,7 @@ def saved(path: Path) -> dict[frozenset, int]:
 def on_a_daemon(path: Path, memory: str, out: Path) -> list[tuple[str, float, int]]:
     """Each step's seconds, and the daemon's peak bytes. It is restarted after the ingest, to part the peaks."""
     steps = []
-    with RealMesh(out.parent / f"{path.stem}-mesh", ["site"], {"memory": memory}) as mesh:
+    with RealMesh(out.parent / f"{path.stem}-mesh", ["site"], OPEN | {"memory": memory}) as mesh:
         site = mesh["site"]
 
         def step(name: str, command: str, *arguments: object) -> None:

@@ -40,8 +40,9 @@ from peerd.protocols.registry import PROTOCOLS
 from peerd.readers.quest import Quest
 from peerd.records.datasets import DropRequest
 from peerd.site.store import catalog, format_1, hashes
-from peerd.site.store.check import damage_in, opened
+from peerd.site.store.check import damage_in, opened, verified_audit_head
 from peerd.site.store.database import Database
+from peerd.site.store.migrations import MIGRATIONS
 from peerd.site.store.segments import FOLDER, Segment
 
 SUPPORT = Fraction(1, 100)
@@ -71,8 +72,8 @@ def count(event, arguments):
 sys.addaudithook(count)
 runpy.run_module("peerd", run_name="__main__")
 """
-# The commit, the checkpoints and the rewrite of the SQLite file come within this many steps of the last segment file.
-STEPS_AFTER_THE_FILES = 9
+# The commits, the checkpoints and the rewrite of the SQLite file come within this many steps of the last segment file.
+STEPS_AFTER_THE_FILES = 13
 
 
 def synthetic(baskets: int, seed: int = 0) -> Baskets:
@@ -412,15 +413,16 @@ class OldStore:
         with as_left_by(self.site) as store:
             assert not damage_in(store)
             with closing(Database(store)) as database, database.reading() as connection:
-                if database.format == 1:
-                    return "still format 1"
+                if database.format < len(MIGRATIONS):
+                    return f"still format {database.format}"
                 unscrubbed = connection.execute("SELECT * FROM unscrubbed").fetchone()
-        return f"format 2, the SQLite file {'not yet ' if unscrubbed else ''}rewritten"
+        return f"format {database.format}, the SQLite file {'not yet ' if unscrubbed else ''}rewritten"
 
     def check_whole(self) -> None:
         self.site.start()
         assert digests_in(self.site.home.store_path) == self.digests
-        assert len(self.site.client.audit()) == self.rounds
+        assert len(self.site.audited_rounds()) == self.rounds
+        verified_audit_head(self.site.home.store_path)
         assert found(self.site.mine(5 * SUPPORT)) == self.right
         check_sound(self.site)
         self.site.kill()

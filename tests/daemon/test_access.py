@@ -330,7 +330,16 @@ def test_an_analyst_mines_and_reads_results_and_nothing_else(mesh, tmp_path):
         analyst.status()
     with channel_as(home, mesh["a"]) as channel:
         assert set(codes(channel, PEER).values()) == {DENIED}
-        for name in ("Status", "Ingest", "Audit", "ListDatasets", "Drop"):
+        for name in (
+            "Status",
+            "Ingest",
+            "Audit",
+            "ListDatasets",
+            "Drop",
+            "ListPending",
+            "GetPendingProducts",
+            "Decide",
+        ):
             assert code_of(channel.unary_unary(f"/{CONTROL.full_name}/{name}"), b"") == DENIED
 
     rig(mesh["b"], "hold")

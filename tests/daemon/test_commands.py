@@ -25,13 +25,13 @@ def test_from_init_to_results(tmp_path):
     mesh = RealMesh(tmp_path / "unused", SHOPS)
     for name, site in mesh.items():
         site.home = Home(tmp_path / name)
-        assert site.run("init", "--name", name, "--address", f"localhost:{site.address.port}").returncode == 0
+        assert site.run("init", "--name", name, "--address", f"localhost:{site.address.port}", "--open").returncode == 0
         assert site.home.key_path.stat().st_mode & 0o777 == 0o600
         (tmp_path / f"{name}.dat").write_text(
             "".join(" ".join(basket).replace("'s ", "_") + "\n" for basket in SHOPS[name])
         )
     north, south = mesh.values()
-    assert "holds a key already" in north.run("init", "--name", "x", "--address", "localhost:1").stderr
+    assert "holds a key already" in north.run("init", "--name", "x", "--address", "localhost:1", "--open").stderr
     try:
         north.start()
         for site in mesh.values():
@@ -59,14 +59,15 @@ def test_from_init_to_results(tmp_path):
         written = {frozenset(row["items"]): row["count"] for row in map(json.loads, rows.splitlines())}
         assert written == brute.itemsets(pooled(SHOPS), 24)
 
-        (entry,) = json.loads(south.run("audit", "--json").stdout)
+        (entry,) = json.loads(south.run("audit", "--rounds", "--json").stdout)
         assert (entry["starter"], entry["state"], entry["question"]["min_support"]) == ("north", "done", "1/10")
         assert {sent["to"] for sent in entry["sent"]} == {"north"}
         assert entry["round"] in south.run("rounds").stdout
         assert [site.stop() for site in mesh.values()] == [0, 0]
     finally:
         mesh.kill()
-    assert [line["event"] for line in south.log()] == ["serving", "ingested", "round started", "round done", "stopped"]
+    events = [line["event"] for line in south.log() if line["event"] != "audit"]
+    assert events == ["serving", "ingested", "round started", "round done", "stopped"]
     assert "bread" not in south.log_path.read_text()
 
 
@@ -79,7 +80,7 @@ def test_three_daemons_write_the_itemsets_and_rules_of_the_pooled_file(shared_da
     retail = shared_data / "retail.dat"
     right = written("mine", retail, "--min-count", 88)
     assert [len(rows) - 1 for rows in right] == [7712, 6299]
-    with RealMesh(tmp_path, "abc", {}) as mesh:
+    with RealMesh(tmp_path, "abc") as mesh:
         mesh.ingest(dict(zip(mesh, deal(read(retail).baskets, 3, "contiguous").values(), strict=True)))
         assert written("mine", "--home", mesh["b"].home.folder, "--min-count", 88, "--protocol", "darci") == right
         assert written("results", "--home", mesh["c"].home.folder) == right
@@ -173,7 +174,7 @@ def test_a_daemon_that_is_not_running_is_a_short_message(tmp_path):
     ],
 )
 def test_a_bad_init_makes_nothing(tmp_path, arguments):
-    assert peerd("init", "--home", tmp_path / "a", "--name", "a", *arguments).returncode == 2
+    assert peerd("init", "--home", tmp_path / "a", "--name", "a", "--open", *arguments).returncode == 2
     assert not (tmp_path / "a").exists()
 
 

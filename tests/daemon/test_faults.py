@@ -58,7 +58,7 @@ def test_a_frozen_site_fails_the_round_within_the_stated_time(mesh):
         answer.result()
     assert 10 < time.monotonic() - began < 30
     assert found(mine(mesh["b"], without=["c"])) == brute.itemsets(SHOPS["a"] + SHOPS["b"], 36)
-    assert mesh["b"].client.audit()[-2].failure.site == "c"
+    assert mesh["b"].audited_rounds()[-2].failure.site == "c"
     mesh["c"].thaw()
     assert blamed_at(mesh["c"]).site == "c"
 

@@ -48,6 +48,7 @@ def test_serve_check_backup_and_drop_all_work_on_a_full_disk(disk, tmp_path):
         site, stored = mesh["a"], 0
         site.log_path = tmp_path / "log"
         site.ingest(LISTS, "small")
+        site.mine(24, "small")
         with pytest.raises(PeerdError, match="peerd drop --before") as refusal:
             for seed in range(20):
                 stored = site.ingest(bulk(seed), again=True).baskets
@@ -57,7 +58,15 @@ def test_serve_check_backup_and_drop_all_work_on_a_full_disk(disk, tmp_path):
         assert run("check", "--home", site.home.folder)[0] == 0
         assert run("backup", "--home", site.home.folder, tmp_path / "copy")[0] == 0
         assert "no backup was made" in run("backup", "--home", site.home.folder, disk / "copy")[2]
+        # The daemon will try to put this change in the audit log.
+        site.home.settings_path.write_text(site.home.settings_path.read_text().replace("# patience", "patience"))
         site.start()
+        fill(disk)
+        # Each read is an entry, so these use up any room that the write-ahead log has kept.
+        for _ in range(20):
+            assert found(site.client.result()) == brute.itemsets(LISTS, 24)
+        assert "read not recorded" in {line["event"] for line in site.log()}
+        assert len(site.audited_rounds()) == 1
         assert site.client.drop(DropRequest("default", baskets_before=1)).baskets == stored // 2
         assert found(site.mine(12, "small")) == brute.itemsets(LISTS, 12)
 
@@ -65,6 +74,11 @@ def test_serve_check_backup_and_drop_all_work_on_a_full_disk(disk, tmp_path):
         fill(disk)
         assert site.client.drop(DropRequest("default", whole_dataset=True)).baskets == stored // 2
         assert site.ingest(bulk(0)).baskets == 100_000
+        fill(disk)
+        assert site.client.drop(DropRequest(rounds_before=2**62)).rounds == 2
+        entries = site.client.audit()
+        assert [entry.kind for entry in entries].count("drop") == 4
+        assert "patience_seconds" in {entry.subject for entry in entries}
         assert run("check", "--home", site.home.folder)[0] == 0
 
 

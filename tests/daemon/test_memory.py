@@ -18,15 +18,12 @@ from peerd.mesh.simulator import simulate
 from peerd.mining.baskets import Baskets
 from peerd.mining.levelwise import chunks
 from peerd.mining.query import Query
-from peerd.mining.roll_up import RollUp
 from peerd.mining.rows import Rows
 from peerd.mining.selection import Selection
 from peerd.mining.thresholds import Threshold
-from peerd.mining.window import Window
 from peerd.protocols.core.closing import digest
 from peerd.readers.quest import Quest
 from peerd.site.rounds.cache import CounterCache
-from peerd.site.store import sketches
 from peerd.site.store.segments import Segment
 
 SIZE = 240 * 10**6
@@ -102,12 +99,6 @@ def days(tmp_path, monkeypatch):
 
 def snapshot_of(segments):
     return SimpleNamespace(segments=tuple(segments))
-
-
-def test_the_sketch_is_that_of_the_selected_baskets_before_a_roll_up(days):
-    cache, roll_up = CounterCache(Budget(10**12)), RollUp.of("kind", dict.fromkeys("abcdefghi", "x"))
-    sketch = cache.sketch(snapshot_of(days), Selection(Window(since=1), roll_up=roll_up))
-    assert sketch.tolist() == sketches.sketch(Baskets.concatenate([day.load() for day in days[1:]])).tolist()
 
 
 def test_the_cache_keeps_baskets_through_an_ingest_and_not_through_a_drop(days):

@@ -8,8 +8,10 @@ import sys
 from contextlib import closing
 
 import pytest
+from released_sites import printed_then, unpack
 
-from peerd.site.store import migrations
+from peerd.site.store import cohorts, migrations
+from peerd.site.store.check import damage_in, verified_audit_head
 from peerd.site.store.database import Database
 
 PRESENT = len(migrations.MIGRATIONS)
@@ -30,6 +32,28 @@ def second(connection, folder):
         os.kill(os.getpid(), signal.SIGKILL)
 
 migrations.MIGRATIONS = [*migrations.MIGRATIONS, first, second]
+try:
+    migrations.migrate(database.Database(pathlib.Path(sys.argv[1])))
+except PeerdError as error:
+    sys.exit(f"{error.code}: {error}")
+"""
+
+# The real step to format 3, which is killed or finds no room once it has done all its work.
+FAILING_AT_FORMAT_3 = """
+import os, pathlib, resource, signal, sys
+from peerd.errors import PeerdError
+from peerd.site.store import database, migrations
+
+*earlier, step = migrations.MIGRATIONS[:3]
+
+def failing(connection, folder):
+    step(connection, folder)
+    if sys.argv[2] == "kill":
+        connection.execute("CREATE TABLE bulk AS SELECT randomblob(20000000)")
+        os.kill(os.getpid(), signal.SIGKILL)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (8192, resource.RLIM_INFINITY))
+
+migrations.MIGRATIONS = [*earlier, failing]
 try:
     migrations.migrate(database.Database(pathlib.Path(sys.argv[1])))
 except PeerdError as error:
@@ -80,6 +104,25 @@ def test_a_full_disk_leaves_the_last_whole_format_and_gives_the_space_back(store
     assert sum(path.stat().st_size for path in store.parent.glob("store.*")) < 1 << 20
     assert state_of(store) == (PRESENT + 1, "first", 0)
     assert migrate(store).returncode == 0
+
+
+@pytest.mark.parametrize(("how", "status", "said"), [("kill", -signal.SIGKILL, ""), ("full", 1, "stays at format 2")])
+def test_the_step_to_format_3_is_all_or_nothing(tmp_path, how, status, said):
+    unpack("east", tmp_path)
+    store = tmp_path / "store.sqlite"
+    failed = subprocess.run([sys.executable, "-c", FAILING_AT_FORMAT_3, store, how], capture_output=True, text=True)
+    assert (failed.returncode, said in failed.stderr) == (status, True), failed.stderr
+    assert damage_in(store) == []
+    with closing(Database(store)) as database:
+        with database.reading() as connection:
+            assert database.format == 2
+            assert connection.execute("SELECT * FROM sketches").fetchall()
+            assert not connection.execute("SELECT * FROM sqlite_master WHERE tbl_name = 'audit'").fetchall()
+        migrations.migrate(database)
+        with database.reading() as connection:
+            assert [cohort.last_ingest > 0 for cohort in cohorts.every(connection)] == [True]
+    assert damage_in(store) == []
+    assert verified_audit_head(store)[0] == len(printed_then("east")["audit"])
 
 
 def test_opening_a_store_does_not_migrate_it(tmp_path):

@@ -1,32 +1,31 @@
-"""What a real site refuses by default, and how its operator changes that."""
+"""What a real site's policy refuses, and the ways out that it names."""
 
 import json
 import shlex
-from dataclasses import fields, replace
+from dataclasses import fields
 from fractions import Fraction
 
 import brute
-import numpy as np
 import pytest
 from meshes import pooled
-from real_mesh import RealMesh, found, peerd, shops
+from real_mesh import OPEN, PRIVATE, RealMesh, found, shops
 
-from peerd.errors import Code, InputError, PeerdError, RoundError
+from peerd.errors import Code, InputError, RoundError
 from peerd.mining.query import Query
 from peerd.mining.selection import Selection
-from peerd.records.datasets import DropRequest
 from peerd.records.question import Question
 from peerd.site.config.settings import render
-from peerd.site.policy import Policy
+from peerd.site.consent import reasons
+from peerd.wording import flag
 
 SHOPS = shops("abc")
 RIGHT = brute.itemsets(pooled(SHOPS), 36)
-PRIVATE = {"policy.protocols": ["private"]}
+AT_LEAST_FIVE = {"policy.least_threshold": 5}
 
 
 @pytest.fixture(scope="module")
 def started(tmp_path_factory):
-    with RealMesh(tmp_path_factory.mktemp("mesh"), "abc", {}) as mesh:
+    with RealMesh(tmp_path_factory.mktemp("mesh"), "abc") as mesh:
         mesh.ingest(SHOPS)
         yield mesh
 
@@ -34,7 +33,7 @@ def started(tmp_path_factory):
 @pytest.fixture
 def mesh(started):
     for site in started.values():
-        site.home.settings_path.write_text(render({"listen": str(site.address)}))
+        site.home.settings_path.write_text(render(OPEN | {"listen": str(site.address)}))
     return started
 
 
@@ -43,7 +42,13 @@ def follow_advice(site, refusal):
     assert site.run(*shlex.split(refusal.value.cause.split("`")[1])[1:]).returncode == 0
 
 
-def test_a_threshold_under_five_is_refused_before_any_item_leaves(mesh):
+def test_an_open_site_has_no_least_threshold_unless_one_is_set(mesh):
+    mesh.ingest({**SHOPS, "c": SHOPS["c"][:4]}, "tiny")
+    assert found(mesh["a"].mine(1, "tiny")) == brute.itemsets(SHOPS["a"] + SHOPS["b"] + SHOPS["c"][:4], 1)
+
+
+def test_a_threshold_under_the_least_is_refused_before_any_item_leaves(mesh):
+    mesh.change_settings(AT_LEAST_FIVE)
     mesh.ingest({**SHOPS, "c": SHOPS["c"][:40]}, "uneven")
     assert found(mesh["a"].mine(29, "uneven"))
     with pytest.raises(
@@ -58,24 +63,35 @@ def test_a_threshold_under_five_is_refused_before_any_item_leaves(mesh):
 
 
 def test_a_site_too_small_for_any_support_does_not_advise_a_higher_one(mesh):
+    mesh.change_settings(AT_LEAST_FIVE)
     mesh.ingest({**SHOPS, "c": SHOPS["c"][:4]}, "tiny")
     with pytest.raises(RoundError, match=r"asks for 4\. Have its operator run"):
         mesh["a"].mine(Fraction(1), "tiny")
 
 
 def test_an_empty_site_has_nothing_to_refuse(mesh):
+    mesh.change_settings(AT_LEAST_FIVE)
     mesh.ingest({**SHOPS, "c": []}, "two")
     assert found(mesh["c"].mine(24, "two")) == brute.itemsets(SHOPS["a"] + SHOPS["b"], 24)
 
 
 @pytest.mark.parametrize("protocol", ["cd", "fpm"])
-def test_protocols_that_send_everything_are_refused(mesh, protocol):
-    for name in "abc":
-        with pytest.raises(RoundError, match=f"at site {name}: .* every item name and count") as refusal:
-            mesh["a"].mine(36, protocol=protocol, without=["c"] if name == "b" else [])
-        assert not mesh[name].last_round().sent
-        follow_advice(mesh[name], refusal)
+def test_an_open_site_takes_every_protocol_unless_it_lists_some(mesh, protocol):
     assert found(mesh["a"].mine(36, protocol=protocol)) == RIGHT
+    mesh["b"].home.change_settings({"policy.protocols": ["lean"]})
+    with pytest.raises(RoundError, match=rf"at site b: .* the protocol {protocol}\. .*\(lean\)") as refusal:
+        mesh["a"].mine(36, protocol=protocol)
+    assert not mesh["b"].last_round().sent
+    follow_advice(mesh["b"], refusal)
+    assert found(mesh["a"].mine(36, protocol=protocol)) == RIGHT
+
+
+def test_an_open_site_can_refuse_a_round_that_leaves_a_member_out(mesh):
+    mesh["b"].home.change_settings({"policy.allow_without": False})
+    with pytest.raises(RoundError, match=r"at site b: .*leaves a member out") as refusal:
+        mesh["a"].mine(24, without=["c"])
+    follow_advice(mesh["b"], refusal)
+    assert found(mesh["a"].mine(24, without=["c"])) == brute.itemsets(SHOPS["a"] + SHOPS["b"], 24)
 
 
 def test_a_data_set_that_is_not_offered_is_neither_mined_nor_shown(mesh):
@@ -104,15 +120,9 @@ def test_a_policy_with_a_mistake_admits_nothing(mesh):
     assert "did you mean policy.protocols" in mesh["b"].run("check").stderr
 
 
-def test_init_private_makes_a_site_that_allows_nothing_else(tmp_path):
-    assert peerd("init", "--home", tmp_path, "--name", "x", "--address", "localhost:1", "--private").returncode == 0
-    shown = peerd("set", "--home", tmp_path).stdout
-    assert all(line in shown for line in ['protocols = ["private"]', "allow_without = false", "least_change = 10"])
-
-
 def test_a_private_site_keeps_its_size_and_every_member_in(mesh):
     mesh.change_settings(PRIVATE)
-    with pytest.raises(RoundError, match=r"does not allow the protocol lean. .*\(private\)"):
+    with pytest.raises(RoundError, match="it is private, and lean would show its own counts"):
         mesh["a"].mine(36)
     sites = json.loads(mesh["a"].run("status", "--json").stdout)["sites"]
     assert [next(d["baskets"] for d in site["datasets"] if d["name"] == "default") for site in sites] == [
@@ -120,61 +130,25 @@ def test_a_private_site_keeps_its_size_and_every_member_in(mesh):
         None,
         None,
     ]
-    with pytest.raises(RoundError, match="leaves a member out"):
+    with pytest.raises(RoundError, match="refuses --without"):
         mesh["a"].mine(36, protocol="private", without=["c"])
     with pytest.raises(InputError, match="need a time") as refusal:
         mesh["a"].mine(36, protocol="private", since=0)
     assert "120" not in str(refusal.value)
 
 
-def test_private_sites_mine_by_the_global_threshold_and_tell_no_sizes(mesh):
-    mesh.change_settings(PRIVATE)
-    mesh.ingest(SHOPS, "guarded")
-    answered = mesh["a"].mine(5, "guarded", protocol="private")
-    assert found(answered) == brute.itemsets(pooled(SHOPS), 5)
-    assert [site.baskets for site in answered.outcome.sites] == [None] * 3
-    with pytest.raises(RoundError, match=r"this round asks for 4\. Ask for --min-count 5 or more"):
-        mesh["a"].mine(4, "guarded", protocol="private")
-    mesh["b"].ingest([["tea"]], "guarded")
-    with pytest.raises(RoundError, match=r"at site b: .*policy.least_change"):
-        mesh["a"].mine(5, "guarded", protocol="private")
-
-
-def test_baskets_that_differ_from_an_earlier_rounds_by_a_handful_are_refused(mesh):
-    mesh.change_settings({"policy.least_change": 10})
-    lists = shops("abc", 300, seed=1)
-    timed = {name: replace(brute.as_baskets(lists[name]), times=np.arange(300)) for name in lists}
-    mesh.ingest(timed, "timed")
-
-    def mine(dataset="timed", **options):
-        return mesh["a"].mine(30, dataset, **options)
-
-    def refused(at="[abc]", **options):
-        with pytest.raises(RoundError, match=f"at site {at}: .*policy.least_change"):
-            mine(**options)
-
-    assert found(mine()) == found(mine(since=0))
-    refused(until=299)
-    refused(since=100, until=103)
-    assert found(mine(until=200))
-    refused(until=209)
-
-    mesh.ingest({**timed, "b": timed["b"].slice(1, 300)}, "copy")
-    refused("b", dataset="copy")
-    mesh["c"].client.drop(DropRequest(dataset="timed", baskets_before=2))
-    refused("c")
-    mesh["c"].ingest(timed["c"], "timed", replace=True)
-    mesh["b"].ingest([["tea", "one patient's drug"]], "timed")
-    mesh["b"].stop()
-    mesh.start()
-    refused("b")
-    mesh["b"].ingest([["tea", "milk"]] * 9, "timed")
-    assert found(mine())[frozenset(["tea"])] == sum("tea" in basket for basket in pooled(lists)) + 10
+def test_private_sites_mine_by_the_global_threshold_and_tell_no_sizes(tmp_path):
+    with RealMesh(tmp_path, "abc", PRIVATE | {"policy.least_threshold": 60, "policy.least_group": 1}) as mesh:
+        mesh.ingest(SHOPS)
+        answered = mesh["a"].mine(60, protocol="private")
+        assert found(answered) == brute.itemsets(pooled(SHOPS), 60)
+        assert [site.baskets for site in answered.outcome.sites] == [None] * 3
+        with pytest.raises(RoundError, match=r"this round asks for 59\. Ask for --min-count 60 or more\.$"):
+            mesh["a"].mine(59, protocol="private")
 
 
 @pytest.mark.parametrize("option", [field.name for field in fields(Selection) if field.name != "window"])
-def test_a_private_site_refuses_every_option_that_selects(option):
+def test_every_option_that_selects_needs_approval_at_a_private_site(option):
     assert option in {field.name for field in fields(Query)}
-    policy = Policy(None, frozenset(["private"]), 1, False, False, 0)
-    with pytest.raises(PeerdError, match="it is a private site"):
-        policy.check_question(Question({"protocol": "private", option: "given"}))
+    assert not reasons.of_question(Question({"protocol": "private"}))
+    assert flag(option) in reasons.of_question(Question({"protocol": "private", option: "given"}))

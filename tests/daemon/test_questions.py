@@ -11,7 +11,7 @@ import brute
 import pytest
 from answers import itemsets_of
 from commands import run
-from real_mesh import OPEN, RealMesh, channel_as, query
+from real_mesh import OPEN, PRIVATE, RealMesh, channel_as, query
 
 import peerd
 from peerd.errors import Code, InputError, LimitError, RoundError
@@ -67,7 +67,7 @@ def at(site, command, *arguments, status=0):
 
 
 def listed(site, command="rounds"):
-    return json.loads(run(command, "--home", site.home.folder, "--json")[1])
+    return json.loads(run(*command.split(), "--home", site.home.folder, "--json")[1])
 
 
 def refusal(site, code, dataset="default", **options):
@@ -89,7 +89,7 @@ def mesh(daemons, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write("products.csv", [("sku", "category", "title"), *((*row, f"title {row[0]}") for row in CATEGORIES.items())])
     yield daemons
-    daemons.change_settings({**OPEN, "policy.least_change": 0})
+    daemons.change_settings(OPEN)
 
 
 def test_a_daemon_of_another_wire_version_is_refused(mesh, monkeypatch):
@@ -129,7 +129,7 @@ def test_a_large_product_table_is_counted_and_not_kept(mesh, monkeypatch):
     rows = [*CATEGORIES.items(), *((rng.randbytes(16).hex(), "other") for _ in range(92_000))]
     rolled = "--min-count=5", "--products", write("large.csv", [("sku", "kind"), *rows]), "--roll-up=kind"
     assert "does not list 1 frequent item" in at(mesh["east"], "mine", *rolled, "--stats=s.json")
-    stats, sent = json.loads(Path("s.json").read_text()), listed(mesh["east"], "audit")[-1]["sent"]
+    stats, sent = json.loads(Path("s.json").read_text()), listed(mesh["east"], "audit --rounds")[-1]["sent"]
     assert stats["sites"][0]["bytes_sent"] == sum(row["bytes"] for row in sent) > 2 * 16 * 92_000
     assert listed(mesh["west"])[-1]["question"]["roll_up"] == stats["roll_up"]
     assert (stats["roll_up"]["column"], stats["roll_up"]["items"]) == ("kind", 92_009)
@@ -147,14 +147,6 @@ def test_a_site_without_the_column_or_the_products_fails_the_round_by_name(mesh)
     assert "at site west" in said
     assert "--keep-column" in said
     assert refusal(mesh["east"], Code.GRAINS_DIFFER, "odd", products="products.csv", roll_up="category").site == "west"
-
-
-@pytest.mark.parametrize("change", [{"policy.least_change": 10}, {"policy.protocols": ["private"]}])
-def test_a_site_that_guards_against_subtraction_takes_no_filter_or_table(mesh, change):
-    mesh["west"].home.change_settings(change)
-    for asked in {"where": "store = 'mall'"}, {"products": "products.csv", "roll_up": "category"}:
-        error = refusal(mesh["east"], Code.POLICY, protocol="private", **asked)
-        assert (error.site, "subtracting" in error.cause) == ("west", True)
 
 
 def test_a_malformed_or_oversized_filter_is_refused_before_it_is_recorded(mesh):
@@ -192,10 +184,10 @@ def test_every_site_shows_what_a_result_covers(mesh):
 
 
 def test_a_private_round_and_a_private_site_tell_no_size_or_time(mesh):
-    mesh["west"].home.change_settings({"policy.protocols": ["private"]})
     shown = at(mesh["east"], "mine", "--protocol=private", "--min-count=5", *WEEK)
     assert "latest" not in shown + at(mesh["north"], "results")
     assert listed(mesh["east"])[-1]["coverage"] == []
+    mesh["west"].home.change_settings(PRIVATE)
     assert {one["latest"] for one in listed(mesh["east"], "status")["sites"][2]["datasets"]} == {None}
 
 
@@ -222,12 +214,9 @@ def test_late_sites_fail_the_round_until_that_is_allowed_or_they_are_complete(me
     at(mesh["east"], *asked, "--allow-behind")
     assert "missing: north (latest 2024-03-09 18:00:00 UTC), west" in at(mesh["west"], "results", "--itemsets=i.csv")
 
-    # North has no basket in the window, which its policy would refuse by name.
-    mesh.change_settings({"policy.least_change": 10})
     said = at(mesh["east"], *asked, "--protocol=private", status=1) + json.dumps(listed(mesh["west"])[-1]["failure"])
     assert "--allow-behind" in said
     assert not any(word in said for word in (*NAMES, "2024"))
-    mesh.change_settings({"policy.least_change": 0})
 
     for name in "north", "west":
         feed(mesh[name], "late", sales(name, 9), complete_until=int(day(18).timestamp()) * 10**6)

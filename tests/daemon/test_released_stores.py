@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from commands import run
 from real_mesh import RealMesh, wait_until
-from released_sites import printed_then, released_mesh, unpack
+from released_sites import RELEASED, printed_then, released_mesh, unpack
 
 from peerd.errors import InputError
+from peerd.site.config.home import Home
 from peerd.site.store import format_1
 
 OPEN, PRIVATE = ["north", "south"], ["east", "mid", "west"]
@@ -41,9 +42,12 @@ def holds(now, then):
 def test_data_sets_the_audit_log_and_results_are_as_that_release_printed_them(sites, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     site, then = sites[name], printed_then(name)
-    assert "nothing wrong" in at(site, "check")
+    checked = at(site, "check")
+    assert "nothing wrong" in checked and "chain is whole" in checked
+    chained = [(entry.number, entry.subject) for entry in site.client.audit() if entry.hash]
+    assert chained[: len(then["audit"])] == list(enumerate((entry["round"] for entry in then["audit"]), 1))
     assert holds(json.loads(at(site, "datasets", "--json")), then["datasets"])
-    assert holds(json.loads(at(site, "audit", "--json"))[: len(then["audit"])], then["audit"])
+    assert holds(json.loads(at(site, "audit", "--rounds", "--json"))[: len(then["audit"])], then["audit"])
     assert len(then["results"]) >= 2
     for round_name, files in then["results"].items():
         at(site, "results", round_name, *FILES)
@@ -51,27 +55,53 @@ def test_data_sets_the_audit_log_and_results_are_as_that_release_printed_them(si
         assert holds(json.loads(Path("s.json").read_text()), json.loads(files["s.json"]))
 
 
+def answers_as_before(site, earlier, question, path):
+    at(site, "mine", *question, "--itemsets", path)
+    then = list(printed_then(site.name)["results"].values())[earlier]["i.txt"]
+    return path.read_text("utf-8") == then != ""
+
+
+def test_sites_that_were_not_private_mine_with_others_once_all_are_set_open(sites, tmp_path):
+    north, south = (sites[name] for name in OPEN)
+    assert answers_as_before(
+        north, 3, ["--min-count=10", "--dataset=mixed", "--without=south", "--target=maximal"], tmp_path / "i.txt"
+    )
+    for site in north, south:
+        refusal = at(north, "mine", "--min-count=30", status=1)
+        assert f"at site {site.name}" in refusal and "peerd set sharing=open" in refusal
+        assert not site.last_round().sent
+        at(site, "set", "sharing=open")
+    for site, earlier, question in [
+        (south, 1, ["--min-count=30", "--protocol=darci", "--target=closed", "--since=2024-01-15"]),
+        (north, 2, ["--min-count=10", "--dataset=plain", "--max-len=2"]),
+    ]:
+        assert answers_as_before(site, earlier, question, tmp_path / "i.txt")
+
+
 @pytest.mark.parametrize(
     ("name", "earlier", "question"),
-    [
-        ("south", 1, ["--min-count=30", "--protocol=darci", "--target=closed", "--since=2024-01-15"]),
-        ("north", 2, ["--min-count=10", "--dataset=plain", "--max-len=2"]),
-        ("north", 3, ["--min-count=10", "--dataset=mixed", "--without=south", "--target=maximal"]),
-        ("east", 0, ["--protocol=private", "--min-support=10%"]),
-        ("mid", 1, ["--protocol=private", "--min-support=20%", "--until=2024-02-01"]),
-    ],
+    [("east", 0, ["--min-support=10%"]), ("mid", 1, ["--min-support=20%", "--until=2024-02-01"])],
 )
-def test_the_baskets_times_and_labels_give_the_earlier_answers_again(sites, name, earlier, question, tmp_path):
-    at(sites[name], "mine", *question, "--itemsets", tmp_path / "i.txt")
-    then = list(printed_then(name)["results"].values())[earlier]["i.txt"]
-    assert (tmp_path / "i.txt").read_text("utf-8") == then != ""
+def test_private_sites_stay_so_and_their_earlier_baskets_need_approval(sites, name, earlier, question, tmp_path):
+    assert [site.description.sharing for site in sites[name].client.status().sites] == ["private"] * 3
+    assert "it is private" in at(sites[name], "mine", *question, "--protocol=lean", status=1)
+    for other in (sites[other] for other in PRIVATE if other != name):
+        assert "waits for the approval" in at(sites[name], "mine", *question, status=1)
+        [request] = wait_until(other.client.pending)
+        at(other, "approve", request.id)
+    assert answers_as_before(sites[name], earlier, question, tmp_path / "i.txt")
 
 
-def test_a_private_site_remembers_which_baskets_earlier_rounds_read(tmp_path):
-    with released_mesh(PRIVATE, tmp_path) as mesh:
-        asked = "mine", "--protocol=private", "--min-support=20%"
-        assert "policy.least_change" in at(mesh["west"], *asked, "--until=2024-01-31", status=1)
-        at(mesh["west"], *asked, "--until=2024-01-20")
+@pytest.mark.parametrize(("name", "sharing"), [("north", ""), ("east", "private")])
+def test_a_settings_file_with_least_change_still_opens(name, sharing, tmp_path):
+    unpack(name, tmp_path)
+    released = (RELEASED / name / "settings.toml").read_text()
+    Home(tmp_path).settings_path.write_text(f"{released}\nleast_change = 25\n")
+    assert run("check", "--home", tmp_path)[0] == 0
+    assert Home(tmp_path).settings().policy.sharing == sharing
+    assert run("set", "--home", tmp_path, "patience_seconds=9")[0] == 0
+    assert "least_change" not in Home(tmp_path).settings_path.read_text()
+    assert Home(tmp_path).settings().policy.sharing == sharing
 
 
 def test_settings_and_trusted_analysts_are_kept(sites):

@@ -13,6 +13,7 @@ import grpc
 import numpy as np
 import pyarrow
 import pytest
+from commands import run
 from feeds import Sale, as_block
 from real_mesh import RealMesh, channel_as, found, in_background, query, shops, wait_until
 
@@ -20,22 +21,25 @@ import peerd
 from peerd.errors import InputError, LimitError, PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.rows import Rows
-from peerd.mining.window import DAY
+from peerd.mining.window import ALL_TIME, DAY
 from peerd.packing.arrays import pack_arrays
 from peerd.packing.baskets import pack_columns
+from peerd.records.approvals import ApprovalRequest
 from peerd.records.datasets import DropRequest, IngestPlan
 from peerd.records.rounds import State
 from peerd.site.config.home import Home
 from peerd.site.context import SiteContext
 from peerd.site.rpc.control_channel import control_channel
 from peerd.site.rpc.control_client import Client
-from peerd.site.store import catalog, rounds
+from peerd.site.store import approvals, catalog, rounds
+from peerd.site.store.approvals import Filed
 from peerd.site.store.backup import back_up
 from peerd.site.store.check import damage_in, opened
-from peerd.site.store.database import Database
+from peerd.site.store.database import Database, now
 from peerd.site.store.drop import drop
 from peerd.site.store.ingest.session import IngestSession
 from peerd.site.store.migrations import migrate
+from peerd.site.store.read_baskets import ReadBaskets
 from peerd.site.store.store import Store
 from peerd.wire.chunks import chunks_of
 from peerd.wire.v1.control_pb2_grpc import ControlStub
@@ -213,32 +217,42 @@ def test_no_changed_byte_gives_other_baskets(own_site):
 
 def test_check_notices_a_change_to_any_stored_field_and_a_lost_row(own_site):
     site = own_site
-    site.home.change_settings({"policy.least_change": 2})
     site.ingest(brute.with_every_field(brute.as_baskets(LISTS)))
     site.mine(12)
     site.client.drop(DropRequest("default", basket_ids=["#1"]))
     site.stop()
+    with closing(Store(site.home.store_path)) as store:
+        ReadBaskets(store, store.snapshot("default"), ALL_TIME).record(0)
+        with store.database.writing() as connection:
+            approvals.write(connection, Filed(ApprovalRequest("0a1b2c3d", "round"), expires=now() + DAY))
+            # Damage does not ask the triggers that keep the audit log append-only.
+            for change in "UPDATE", "DELETE":
+                connection.execute(f"DROP TRIGGER audit_{change}")
+    assert run("check", "--home", site.home.folder)[0] == 0
     content, harms = (
         site.home.store_path.read_bytes(),
-        [f"DELETE FROM {table}" for table in ("datasets", "ingests", "segments", "erasures", "results")],
+        [f"DELETE FROM {table}" for table in ("datasets", "ingests", "segments", "erasures", "results", "audit")],
     )
     with closing(sqlite3.connect(site.home.store_path)) as connection:
         fields = connection.execute(
             "SELECT m.name, c.name, c.type FROM sqlite_master m, pragma_table_info(m.name) c WHERE m.type = 'table'"
         ).fetchall()
     # The others only put rows in order, and say nothing of the baskets or the results.
+    # A request's product table is checked against its question when it is shown.
     for table, column, kind in fields:
         if table not in ("sqlite_sequence", "unscrubbed") and (table, column) not in [
             ("rounds", "number"),
             ("erasures", "id"),
+            ("approvals", "products"),
         ]:
-            changed = f"{column} + 1" if kind == "INTEGER" else f"CAST({column} || 'x' AS {kind})"
+            step = 1000 if (table, column) == ("audit", "number") else 1
+            changed = f"{column} + {step}" if kind == "INTEGER" else f"CAST({column} || 'x' AS {kind})"
             harms.append(f"UPDATE {table} SET {column} = {changed}")
     for harm in harms:
         site.home.store_path.write_bytes(content)
         with closing(sqlite3.connect(site.home.store_path, isolation_level=None)) as connection:
             assert connection.execute(harm).rowcount, harm
-        assert damage_in(site.home.store_path), harm
+        assert run("check", "--home", site.home.folder)[0] == 1, harm
 
 
 @pytest.mark.parametrize(("harm", "words"), [("PRAGMA user_version = 99", "has format 99"), (None, "damaged")])
@@ -297,6 +311,7 @@ def test_a_backup_made_amid_ingests_is_a_site_that_serves(own_site, tmp_path):
         pass
     restored = Client(site.home)
     assert found(restored.result()) == brute.itemsets(LISTS, 12)
+    assert site.run("approve", "restore").returncode == 0
     copies = restored.datasets()[0].baskets // 120 - 1
     assert found(restored.mine(query(40))) == brute.itemsets(LISTS + MORE * copies, 40)
 
@@ -367,7 +382,7 @@ def test_retention_drops_old_baskets_and_rounds(own_site):
     site.mine(12)
     site.stop()
     with closing(Database(site.home.store_path)) as database, database.writing() as connection:
-        old = replace(rounds.latest(connection), round=7, started=today - 31 * DAY, state=State.FAILED)
+        old = replace(rounds.latest(connection, None), round=7, started=today - 31 * DAY, state=State.FAILED)
         rounds.write(connection, old)
     site.home.change_settings({"keep_baskets_days": 30, "keep_rounds_days": 30})
     site.start()

@@ -10,7 +10,7 @@ from shipping import TOP, run
     ("name", "count", "said"),
     [
         ("kills", 7, ["7 kills, no damage"]),
-        ("migration", 4, ["still format 1", "format 2", "4 kills, and the store opened whole"]),
+        ("migration", 4, ["still format 1", "format 3", "4 kills, and the store opened whole"]),
         ("rounds", 50, ["50 rounds, all right"]),
         ("sites", 5, ["5 sites all hold"]),
     ],

@@ -70,5 +70,11 @@ def test_a_module_and_a_row_make_a_protocol_that_the_simulator_runs(register):
 
 def test_what_its_row_states_is_enforced(register):
     register(hides_sites=True)
-    with pytest.raises(InputError, match="--protocol toy exists to hide"):
+    with pytest.raises(InputError, match="--by-site shows each site's own counts"):
         simulate(as_sites({"p": ["ab"]}), Query(Threshold(1), protocol="toy", by_site=True))
+
+
+def test_only_a_protocol_that_hides_sites_takes_a_floor(register):
+    register()
+    with pytest.raises(InputError, match="toy has none"):
+        simulate(as_sites({"p": ["ab"]}), Query(Threshold(1), protocol="toy", least_group=2))

@@ -21,7 +21,6 @@ from peerd.protocols.core.messages import Kind, Message
 from peerd.protocols.registry import PROTOCOLS
 from peerd.records.question import Question
 from peerd.records.rounds import Failure, RoundRecord, read_round, round_name
-from peerd.site.policy import RefusalError
 from peerd.site.store.database import DamageError
 from peerd.site.store.v1 import rounds_pb2
 from peerd.wire.chunks import CHUNK_BYTES, Joiner, chunks_of
@@ -169,9 +168,7 @@ def test_a_failure_keeps_its_kind_and_names_the_site(error):
     assert (type(back), back.code, str(back)) == (type(error), error.code, "the round failed at site here: no")
 
 
-@pytest.mark.parametrize(
-    "error", [DamageError("a page"), RefusalError("refuses", "Ask less", "a=b"), RoundError("a", "b", advice="c")]
-)
+@pytest.mark.parametrize("error", [DamageError("a page"), RoundError("a", "b", advice="c")])
 def test_an_error_with_a_constructor_of_its_own_can_be_pickled(error):
     back = pickle.loads(pickle.dumps(error))
     assert (type(back), str(back), back.code) == (type(error), str(error), error.code)
