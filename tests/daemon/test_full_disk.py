@@ -61,17 +61,19 @@ def test_serve_check_backup_and_drop_all_work_on_a_full_disk(disk, tmp_path):
         # The daemon will try to put this change in the audit log.
         site.home.settings_path.write_text(site.home.settings_path.read_text().replace("# patience", "patience"))
         site.start()
-        fill(disk)
-        # Each read is an entry, so these use up any room that the write-ahead log has kept.
-        for _ in range(20):
+        # The entries for these reads must not take the room that a drop needs.
+        for _ in range(60):
             assert found(site.client.result()) == brute.itemsets(LISTS, 24)
-        assert "read not recorded" in {line["event"] for line in site.log()}
         assert len(site.audited_rounds()) == 1
         assert site.client.drop(DropRequest("default", baskets_before=1)).baskets == stored // 2
         assert found(site.mine(12, "small")) == brute.itemsets(LISTS, 12)
 
         site.ingest(replace(brute.as_baskets(LISTS), times=np.arange(120)), "timed")
         fill(disk)
+        # In the end the write-ahead log has no room left, and the operator still reads.
+        while "read not recorded" not in {line["event"] for line in site.log()}:
+            assert found(site.client.result()) == brute.itemsets(LISTS, 12)
+            fill(disk)
         assert site.client.drop(DropRequest("default", whole_dataset=True)).baskets == stored // 2
         assert site.ingest(bulk(0)).baskets == 100_000
         fill(disk)
@@ -79,6 +81,8 @@ def test_serve_check_backup_and_drop_all_work_on_a_full_disk(disk, tmp_path):
         entries = site.client.audit()
         assert [entry.kind for entry in entries].count("drop") == 4
         assert "patience_seconds" in {entry.subject for entry in entries}
+        logged = {(line["entry"], line["hash"]) for line in site.log() if line["event"] == "audit"}
+        assert len(logged) > 60 and logged <= {(entry.number, entry.hash.hex()) for entry in entries}
         assert run("check", "--home", site.home.folder)[0] == 0
 
 

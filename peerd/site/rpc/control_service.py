@@ -135,6 +135,8 @@ class ControlService:
             self._site.record_config()
             with self._site.database.writing(durable=False) as connection:
                 audit.append(connection, "read", round_name(round_id), f"by {reader}")
+            if self._site.database.log_is_long():
+                self._site.database.checkpoint()
         except PeerdError as error:
             if call.role is not Role.OPERATOR:
                 raise

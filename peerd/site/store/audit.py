@@ -10,7 +10,7 @@ from peerd.packing.messages import parse, serialize
 from peerd.records.audit import AuditEntry
 from peerd.records.rounds import RoundRecord, round_name
 from peerd.site.runtime.logs import log
-from peerd.site.store.database import now
+from peerd.site.store.database import after_commit, now
 from peerd.site.store.hashes import sha256
 from peerd.site.store.v1 import rounds_pb2
 
@@ -41,7 +41,8 @@ def _append(connection: Connection, entry: AuditEntry) -> None:
     chained = sha256(previous + data)
     connection.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?)", (number, entry.time, entry.kind, chained, data))
     # Whoever can write the store can forge the whole chain, but not the hashes in a log that is kept elsewhere.
-    log.info("audit", extra={"entry": number, "kind": entry.kind, "hash": chained.hex()})
+    about = {"entry": number, "kind": entry.kind, "hash": chained.hex()}
+    after_commit(connection, lambda: log.info("audit", extra=about))
 
 
 def _highest_number(connection: Connection) -> int:

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -55,6 +55,16 @@ def explained(error: Exception) -> PeerdError:
     return PeerdError(f"the store cannot be used ({error})")
 
 
+class _Connection(sqlite3.Connection):
+    on_commit: list[Callable[[], None]]
+
+
+def after_commit(connection: sqlite3.Connection, action: Callable[[], None]) -> None:
+    """For a connection from `Database.writing`."""
+    assert isinstance(connection, _Connection)
+    connection.on_commit.append(action)
+
+
 class Database:
     """Every transaction has a connection of its own, so any thread may run one. Readers never wait."""
 
@@ -93,10 +103,12 @@ class Database:
         self._keeper.close()
 
     @contextmanager
-    def connection(self, wait_seconds: float = _LOCK_WAIT_SECONDS) -> Iterator[sqlite3.Connection]:
+    def connection(self, wait_seconds: float = _LOCK_WAIT_SECONDS) -> Iterator[_Connection]:
         try:
             with closing(
-                sqlite3.connect(self._address, timeout=wait_seconds, isolation_level=None, uri=True)
+                sqlite3.connect(
+                    self._address, timeout=wait_seconds, isolation_level=None, uri=True, factory=_Connection
+                )
             ) as connection:
                 yield connection
         except _SQLITE_ERRORS as error:
@@ -117,8 +129,11 @@ class Database:
                 f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}; PRAGMA foreign_keys = ON;"
                 "PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 0; BEGIN IMMEDIATE"
             )
+            connection.on_commit = []
             yield connection
             connection.execute("COMMIT")
+            for action in connection.on_commit:
+                action()
 
     def check_room(self, size: int) -> None:
         """New bytes go to the log and then to the file."""
@@ -133,8 +148,10 @@ class Database:
             raise InputError(f"SQLite needs a path in UTF-8, and {self.path.parent} is not. Rename it.") from None
 
     def log_is_long(self) -> bool:
+        """On a nearly full disk any is, since it takes the room that a drop needs."""
         ahead = Path(f"{self.path}-wal")
-        return ahead.exists() and ahead.stat().st_size > _LONG_LOG_BYTES
+        is_long = ahead.exists() and ahead.stat().st_size > _LONG_LOG_BYTES
+        return is_long or space.is_nearly_full(self.path.parent)
 
     def checkpoint(self, wait_seconds: float = 0) -> bool:
         """Folds the write-ahead log into the file and empties it. False if a reader or a full disk is in the way."""

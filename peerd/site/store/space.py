@@ -44,7 +44,11 @@ def keep_reserve(folder: Path, segment_bytes: int) -> None:
                 file.write(os.urandom(min(missing, _SPARE_BYTES)) * (missing // _SPARE_BYTES + 1))
 
 
+def is_nearly_full(folder: Path) -> bool:
+    return not has_room(folder, _LARGEST_SEGMENT_BYTES)
+
+
 def use_reserve(folder: Path) -> None:
     """Gives the reserve up if the disk is nearly full."""
-    if not has_room(folder, _LARGEST_SEGMENT_BYTES):
+    if is_nearly_full(folder):
         (folder / _RESERVE).unlink(missing_ok=True)
