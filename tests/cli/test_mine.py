@@ -6,7 +6,7 @@ from pathlib import Path
 import brute
 import pytest
 from commands import run
-from real_mesh import RealMesh, shops
+from real_mesh import OPEN, RealMesh, shops
 
 import peerd
 from peerd import limits
@@ -195,7 +195,7 @@ def test_a_small_job_imports_no_heavy_library():
 
 
 def test_on_a_mesh_top_keeps_to_the_policy_and_rounds_compare(tmp_path):
-    settings = {"policy.least_threshold": 20, "policy.per_site_figures": True}
+    settings = OPEN | {"policy.least_threshold": 20}
     with RealMesh(tmp_path, ["north", "south"], settings) as mesh:
         mesh.ingest(SHOPS)
         assert mine("--home north --top 5 --rules mesh.jsonl")[0] == mine("all.jsonl --top 5 --rules r.jsonl")[0] == 0

@@ -87,7 +87,7 @@ def segment_files(site):
 
 def stored_results(site):
     with closing(sqlite3.connect(site.home.store_path)) as connection:
-        return {data for (data,) in connection.execute("SELECT data FROM results UNION SELECT record FROM rounds")}
+        return {data for (data,) in connection.execute("SELECT data FROM results")}
 
 
 def test_ingest_appends_and_replace_starts_afresh(site):
@@ -330,7 +330,9 @@ def test_what_is_dropped_leaves_no_trace_in_the_files(own_site):
     asked = site.run("drop", "--dataset", "hush-hush")
     assert (asked.returncode, "9 baskets" in asked.stderr, size_of(site, "hush-hush")) == (2, True, 9)
     drops_cleanly("--round", round_id, secrets=stored_results(site))
-    drops_cleanly("--dataset", "hush-hush", secrets=[b"hush-hush", b"quinine"])
+    drops_cleanly("--dataset", "hush-hush", secrets=[b"quinine"])
+    dropped = [entry.subject for entry in site.client.audit() if entry.kind == "drop"]
+    assert (dropped, site.last_round().question.dataset) == ([round_id, "hush-hush"], "hush-hush")
 
     site.client.ingest([("mistake.csv", brute.as_baskets([["laudanum"]]))])
     number = json.loads(site.run("datasets", "--json").stdout)[0]["ingests"][1]["ingest"]

@@ -44,6 +44,15 @@ def test_the_command_prints_and_saves_every_protocols_figures(run, tmp_path):
     assert "darci" in (tmp_path / "c.svg").read_text()
 
 
+def test_a_floor_is_for_the_private_protocol_alone(run, tmp_path):
+    (tmp_path / "rare.dat").write_text("a b\n" * 29 + "a z\n")
+    asked = "rare.dat --sites 3 --min-count 1 --least-group 2 --protocols lean,cd"
+    assert "add private to --protocols" in run(asked).stderr
+    shown = run(f"{asked},private --stats s.json").stdout
+    assert "All 2 answers agree: 5 itemsets" in shown and "Under a floor of 2, private gives 3 itemsets" in shown
+    assert [entry["least_group"] for entry in json.loads((tmp_path / "s.json").read_text())] == [None, None, 2]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -73,7 +82,7 @@ def test_an_answer_that_differs_in_one_count_is_caught(monkeypatch):
         return replace(lattice, levels=[*lattice.levels[:-1], replace(last, counts=last.counts - 1)])
 
     monkeypatch.setattr(fpm, "mine", mine)
-    with pytest.raises(PeerdError, match="fpm and cd give different answers"):
+    with pytest.raises(PeerdError, match="cd and fpm give different answers"):
         compare(SITES, Query(Threshold(9), max_len=2), ["cd", "fpm"])
 
 

@@ -87,7 +87,7 @@ def test_keywords_become_the_defaults_of_rules():
         ({"top": 1, "measures": ["lfit"]}, "no measure 'lfit'"),
         ({"top": 1, "rules": True}, "rules is the path of a file"),
         ({"top": 1, "report": "report.pdf"}, "end the name report.pdf in .html"),
-        ({"top": 1, "by_site": True, "protocol": "private"}, "exists to hide"),
+        ({"top": 1, "by_site": True, "protocol": "private"}, "which a private round hides"),
         ({"top": 1, "sites": 2, "split": "random"}, "split"),
         ({"top": 1, "sites": 2, "seed": "x"}, "--seed"),
     ],
