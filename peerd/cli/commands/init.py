@@ -13,10 +13,11 @@ _PRIVATE = "For all others. Only what several sites hold is released, and overla
 @click.command("init")
 @home_option
 @click.option("--name", required=True, help="What the others call this site.")
-@click.option("--address", metavar="HOST:PORT", help="Where the others reach it.")
+@click.option("--address", metavar="HOST:PORT", help="Where the others reach it. Without one it only dials out.")
 @click.option("--listen", metavar="HOST:PORT", help="Where it listens. [default: the address]")
 @click.option("--open", "is_open", is_flag=True, help=f"{_OPEN}.")
 @click.option("--private", is_flag=True, help=f"{_PRIVATE}.")
+@click.option("--relay", is_flag=True, help="Make a relay, which carries the sites' connections and has no data.")
 @click.option("--analyst", is_flag=True, help="Make a card that mines and reads results through one site, not a site.")
 @click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="A setting, as for `peerd set`.")
 @valid_days_option
@@ -27,6 +28,7 @@ def command(
     listen: str | None,
     is_open: bool,
     private: bool,
+    relay: bool,
     analyst: bool,
     assignments: tuple[str, ...],
     valid_days: int,
@@ -34,11 +36,12 @@ def command(
     """Make a site's folder: its key, settings and public card."""
     from peerd.site.config.settings import read_assignment
     from peerd.site.identity.addresses import Address, check_name
+    from peerd.site.identity.cards import CardRole
 
-    if analyst and (address or listen or is_open or private or assignments):
+    if analyst and (address or listen or relay or is_open or private or assignments):
         raise InputError("an analyst runs no daemon, so --analyst takes no address, --open, --private or settings")
-    if not analyst and not address:
-        raise InputError("give --address HOST:PORT, where the other sites will reach this one")
+    if relay and not address:
+        raise InputError("give --address HOST:PORT, where the sites will reach this relay")
     given = dict(map(read_assignment, assignments))
     if listen:
         given["listen"] = str(Address.read(listen, "--listen"))
@@ -46,7 +49,8 @@ def command(
     public = Address.read_public(address, "--address") if address else None
     if not analyst:
         given["sharing"] = _sharing(*["open"] * is_open, *["private"] * private, given.get("sharing"))
-    card = home.create(name, public, given, valid_days)
+    role = CardRole.ANALYST if analyst else CardRole.RELAY if relay else CardRole.SITE
+    card = home.create(name, public, given, valid_days, role)
     click.echo(f"Made {card}")
     whom = "the operator of the site to ask" if analyst else "the other sites' operators"
     click.echo(f"Give {home.card_path} to {whom}, and admit theirs with `peerd trust`.")

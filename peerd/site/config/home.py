@@ -16,8 +16,8 @@ from peerd.site.config import settings
 from peerd.site.config.files import PRIVATE, PUBLIC, STORE, owner_of, read_toml, replace_file
 from peerd.site.config.settings import Settings
 from peerd.site.identity import keys
-from peerd.site.identity.addresses import Address
-from peerd.site.identity.cards import HOST_NAME, Card
+from peerd.site.identity.addresses import ANY_LOOPBACK_PORT, Address
+from peerd.site.identity.cards import HOST_NAME, Card, CardRole
 from peerd.site.limits import VALID_DAYS
 
 
@@ -34,11 +34,16 @@ class Home:
         """A backup has this file until its operator confirms that it may serve again."""
 
     def create(
-        self, name: str, address: Address | None, given: Mapping[str, Any] = {}, valid_days: float = VALID_DAYS
+        self,
+        name: str,
+        address: Address | None,
+        given: Mapping[str, Any] = {},
+        valid_days: float = VALID_DAYS,
+        role: CardRole = CardRole.SITE,
     ) -> Card:
-        """Makes a site with the settings `given`, or an analyst if there is no address."""
-        if address:
-            given = {"listen": str(address), **given}
+        """A site with no address only dials out, and listens for its own commands alone."""
+        if serves := role is not CardRole.ANALYST:
+            given = {"listen": str(address or ANY_LOOPBACK_PORT), **given}
             settings.read_settings(given)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -50,14 +55,14 @@ class Home:
             for path in (self.card_path, self.settings_path, self.trusted_path):
                 if path.exists():
                     raise InputError(f"{path} is in the way, and would be overwritten. Use another folder.")
-            if address:
+            if serves:
                 replace_file(self.settings_path, settings.render(given).encode(), PUBLIC)
-            return self._new_key(name, address, valid_days)
+            return self._new_key(Card(name, address, "", role), valid_days)
 
     def rekey(self, valid_days: float = VALID_DAYS) -> Card:
         card = self.card()
         with self.editing():
-            return self._new_key(card.name, card.address, valid_days)
+            return self._new_key(card, valid_days)
 
     def move(self, address: Address) -> Card:
         """Puts a new address on the card."""
@@ -72,7 +77,7 @@ class Home:
 
     def site_card(self) -> Card:
         card = self.card()
-        if not card.address:
+        if card.role is CardRole.ANALYST:
             raise InputError(f"{self.folder} is an analyst's folder, which can only mine and read results")
         return card
 
@@ -164,10 +169,10 @@ class Home:
         finally:
             os.close(descriptor)
 
-    def _new_key(self, name: str, address: Address | None, valid_days: float) -> Card:
+    def _new_key(self, card: Card, valid_days: float) -> Card:
         """The card's replacement is the one step that decides: until then the old key holds, and after it the new."""
         key, certificate = keys.new_identity(HOST_NAME, valid_days)
-        card = Card(name, address, certificate)
+        card = replace(card, certificate=certificate)
         replace_file(self._next_key_path, key, PRIVATE)
         try:
             self._write_card(card)
@@ -219,5 +224,5 @@ def _check_newcomer(card: Card, own: Card, trusted: Mapping[str, Card], replacin
     for other in trusted.values():
         if other.certificate == card.certificate and other.name != card.name:
             raise InputError(f"the card of {card.name} has the key of {other.name}. Each needs a key of its own.")
-    if not own.address and (not card.address or trusted.keys() - {card.name}):
+    if own.role is CardRole.ANALYST and (not card.address or trusted.keys() - {card.name}):
         raise InputError("an analyst's folder trusts the one site that it asks. `peerd untrust` removes the old one.")

@@ -8,7 +8,7 @@ from peerd.errors import InputError
 from peerd.site.config.files import stamp
 from peerd.site.config.home import Home
 from peerd.site.config.settings import Settings
-from peerd.site.identity.cards import Card
+from peerd.site.identity.cards import Card, CardRole
 from peerd.site.policy import Sharing
 from peerd.site.runtime.logs import log
 
@@ -22,16 +22,24 @@ class Membership:
     trusted: dict[str, Card]
     mistake: str = ""
     """Why nobody is trusted, when the list cannot be read."""
+    joining: frozenset[str] = frozenset()
+    """Sites that are admitted here, and take no part in rounds yet."""
+
+    @cached_property
+    def members(self) -> dict[str, Card]:
+        """All sites and relays, this one included, in order of name."""
+        cards = {**self.trusted, self.own.name: self.own}
+        return {name: cards[name] for name in sorted(cards) if cards[name].role is not CardRole.ANALYST}
 
     @cached_property
     def sites(self) -> dict[str, Card]:
-        """The members, this site included, in order of name."""
-        cards = {**self.trusted, self.own.name: self.own}
-        return {name: cards[name] for name in sorted(cards) if cards[name].address}
+        """The members that take part in rounds."""
+        members = self.members.items()
+        return {name: card for name, card in members if card.role is CardRole.SITE and name not in self.joining}
 
     @cached_property
     def by_certificate(self) -> dict[bytes, Card]:
-        return {card.certificate.encode(): card for card in (*self.trusted.values(), self.own)}
+        return {one.encode(): card for card in (*self.trusted.values(), self.own) for one in card.certificates}
 
 
 class LiveConfig:

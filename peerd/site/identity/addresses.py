@@ -52,3 +52,6 @@ class Address:
             return f"ipv{ipaddress.ip_address(self.host).version}:{self}"
         except ValueError:
             return f"dns:///{self}"
+
+
+ANY_LOOPBACK_PORT = Address("127.0.0.1", 0)

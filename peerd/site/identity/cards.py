@@ -1,10 +1,11 @@
-"""A card is all that others need to know of a site or an analyst. It holds no secret."""
+"""A card is all that others need to know of a site, a relay or an analyst. It holds no secret."""
 
 import base64
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum, auto
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,26 @@ HOST_NAME = "peerd"
 """The one name in every certificate, so that an address can change without a new key."""
 
 
+class CardRole(StrEnum):
+    SITE = auto()
+    RELAY = auto()
+    """Carries the sites' connections, and has no data and no part in rounds."""
+    ANALYST = auto()
+
+
 @dataclass(frozen=True)
 class Card:
     name: str
     address: Address | None
-    """None on an analyst's card."""
+    """None for an analyst, and for a site that only dials out."""
     certificate: str
+    role: CardRole = CardRole.SITE
+    next_certificate: str = ""
+    """While its key is being replaced: the one that it may show instead."""
+
+    @property
+    def certificates(self) -> list[str]:
+        return [self.certificate, *filter(None, [self.next_certificate])]
 
     @staticmethod
     def read(path: Path) -> "Card":
@@ -34,22 +49,19 @@ class Card:
     @staticmethod
     def of(table: Mapping[str, Any], where: str) -> "Card":
         name, role, certificate = (table.get(field) for field in ("name", "role", "certificate"))
-        if not isinstance(name, str) or role not in ("site", "analyst") or not isinstance(certificate, str):
+        if not isinstance(name, str) or role not in list(CardRole) or not isinstance(certificate, str):
             raise InputError(f"{where} is not a card. `peerd init` writes one, as card.toml in its folder.")
         try:
             certificate = keys.canonical(certificate)
         except ValueError:
             raise InputError(f"the certificate of {name!r} in {where} is damaged. Get the card again.") from None
-        address = Address.read(table.get("address"), f"the address in {where}") if role == "site" else None
-        return Card(name, address, certificate)
+        has_address = role == CardRole.RELAY or (role == CardRole.SITE and "address" in table)
+        address = Address.read(table.get("address"), f"the address in {where}") if has_address else None
+        return Card(name, address, certificate, CardRole(role))
 
     def table(self) -> dict[str, str]:
         address = {"address": str(self.address)} if self.address else {}
-        return {"name": self.name, "role": self.role, **address, "certificate": self.certificate}
-
-    @property
-    def role(self) -> str:
-        return "site" if self.address else "analyst"
+        return {"name": self.name, "role": self.role.value, **address, "certificate": self.certificate}
 
     @cached_property
     def fingerprint(self) -> bytes:
@@ -82,7 +94,7 @@ class Card:
         return None
 
     def __str__(self) -> str:
-        place = f" at {self.address}" if self.address else ""
+        place = f" at {self.address}" if self.address else " (dials out)" * (self.role is CardRole.SITE)
         return f"{self.role} {self.name}{place}, fingerprint {self.fingerprint.hex(' ', 4)}"
 
 

@@ -40,7 +40,7 @@ CHANNEL_OPTIONS = [
 
 
 def channel_credentials(own: Card, key: bytes, dialled: Card) -> grpc.ChannelCredentials:
-    return grpc.ssl_channel_credentials(dialled.certificate.encode(), key, own.certificate.encode())
+    return grpc.ssl_channel_credentials("".join(dialled.certificates).encode(), key, own.certificate.encode())
 
 
 def server_credentials(membership: Callable[[], Membership]) -> grpc.ServerCredentials:

@@ -73,7 +73,8 @@ def _guarded(site: SiteContext, method: MethodDescriptor, handler: Handler, role
         # The handshake alone would also let in a certificate that a member has signed, and knows nothing of roles.
         membership = site.config.membership()
         card = membership.by_certificate.get(next(iter(context.auth_context().get("x509_pem_cert", ())), b""))
-        role = Role.OPERATOR if card is membership.own else Role.MEMBER if card and card.address else Role.ANALYST
+        is_member = card is not None and card.name in membership.members
+        role = Role.OPERATOR if card is membership.own else Role.MEMBER if is_member else Role.ANALYST
         if card is None or card.expired or role not in roles:
             site.metrics.add("denied_calls", method.name)
             log.warning("call denied", extra={"rpc": method.name, "caller": card and card.name, "from": context.peer()})

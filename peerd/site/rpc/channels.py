@@ -75,7 +75,7 @@ class Channels:
 
     def _channel(self, site: str) -> _Channel:
         membership = self._config.membership()
-        card, own = membership.sites.get(site), membership.own
+        card, own = membership.members.get(site), membership.own
         if site in self._open and self._open[site].ends != (card, own):
             self._retired.append(self._open.pop(site))
         if not card or not card.address:

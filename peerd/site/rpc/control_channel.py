@@ -4,6 +4,7 @@ import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -13,7 +14,7 @@ from peerd.errors import Code, InputError, PeerdError
 from peerd.site.config.home import Home
 from peerd.site.config.lock import served_at
 from peerd.site.identity import tls
-from peerd.site.identity.cards import Card
+from peerd.site.identity.cards import Card, CardRole
 from peerd.site.rpc.errors import diagnose, error_from
 from peerd.wire.codec import VERSIONED_SERVICE
 
@@ -73,9 +74,9 @@ def _answering(home: Home, own: Card, key: bytes, dialled: Card) -> grpc.Channel
 
 def _dialled(home: Home, own: Card) -> Card:
     """A site's own has no address while no daemon serves the folder."""
-    if own.address:
+    if own.role is not CardRole.ANALYST:
         listening = served_at(home.folder)
-        return Card(own.name, listening and listening.from_here(), own.certificate)
+        return replace(own, address=listening and listening.from_here())
     for card in home.trusted().values():
         return card
     raise InputError(f"{home.folder} trusts no site to ask. Run `peerd trust` with that site's card.")
