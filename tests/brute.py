@@ -17,8 +17,12 @@ def subsets(items, sizes):
     return (frozenset(subset) for size in sizes for subset in combinations(items, size))
 
 
-def all_counts(baskets):
-    return Counter(subset for basket in baskets for subset in subsets(set(basket), range(1, len(set(basket)) + 1)))
+def all_counts(baskets, longest=None):
+    counts = Counter()
+    for basket, copies in Counter(map(frozenset, baskets)).items():
+        for subset in subsets(basket, range(1, min(len(basket), longest or len(basket)) + 1)):
+            counts[subset] += copies
+    return counts
 
 
 def itemsets(baskets, min_count, target="all", max_len=None):
@@ -33,12 +37,15 @@ def released(sites, min_count, k, target="all", max_len=None, customers=None):
     `customers` is {site: the customer of each basket}, for the sites that have customers.
     """
     totals, groups, sizes, least = Counter(), Counter(), 0, max(k, 1)
+    longest = max_len and max_len + (target != "all")
     for site, baskets in sites.items():
         by_customer = {}
         for customer, basket in zip((customers or {}).get(site, range(len(baskets))), baskets, strict=True):
             by_customer.setdefault(customer, []).append(basket)
-        holders = Counter(items for own in by_customer.values() for items in all_counts(own))
-        totals.update(all_counts(baskets))
+        holders = Counter()
+        for own, copies in Counter(frozenset(map(frozenset, own)) for own in by_customer.values()).items():
+            holders.update(dict.fromkeys(all_counts(own, longest), copies))
+        totals.update(all_counts(baskets, longest))
         groups.update({items: min(count, k) for items, count in holders.items()})
         sizes += min(len(by_customer), least)
     passing = {items: count for items, count in totals.items() if count >= min_count and groups[items] >= 2 * k}

@@ -102,8 +102,7 @@ def in_lockstep(sums: MaskedSums, circuits: Mapping[int, Circuit[U8 | None]]) ->
                 outgoing.setdefault(site, []).append(part.tobytes())
             for site, size in hop.awaits.items():
                 awaited.setdefault(site, {})[leader] = size
-        # Each site sends to its successors first, or all would queue at the first site's link.
-        for site in sorted(outgoing, key=lambda site: (site < participant.me, site)):
+        for site in sums.successors_first(outgoing):
             yield Send([site], Message(Kind.SHARES, step, b"".join(outgoing.pop(site))))
         parts = (yield from _receive(sums, step, awaited)) if awaited else {}
         inputs = {leader: {site: parts[site][leader] for site in hop.awaits} for leader, hop in hops.items()}

@@ -50,18 +50,16 @@ def passes(sums: MaskedSums, tests: Sequence[SumTest], ceiling: int = 2**64) -> 
             ]
         )
 
-    circuits = {}
-    for leader, share in shares.items():
-        if leader == me:
-            continue
-        planes = planes_for(leader)
+    parts, circuits = {leader: planes_for(leader) for leader in shares if leader != me}, {}
+    for leader, planes in parts.items():
         if Committee.includes_me(sums, leader):
             committee = Committee(sums, leader)
             mask = _extra_mask(committee, planes.shape)
             circuits[leader] = _compare(committee, mask, widths)
             if committee.role == 1:
                 add(planes, mask, widths)
-        yield from sums.send(leader, planes, widths, share.stop - share.start)
+    yield from sums.send(shares, parts, widths)
+    del parts
     if me in shares:
         circuits[me] = _compare(Committee(sums, me), (yield from sums.add_up(planes_for(me), widths)), widths)
     if (bits := (yield from in_lockstep(sums, circuits))) is not None:

@@ -1,6 +1,6 @@
 """Masked sums of bit-sliced vectors. One site of a pair adds what the other subtracts, so the masks cancel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -37,8 +37,19 @@ class MaskedSums:
         count = max(1, min((sites - 1) * size * width // (8 * _BYTES_PER_AGGREGATOR), sites, size))
         return {site: share_of(size, index, count) for index, site in enumerate(self._rotation.take(count))}
 
-    def send(self, aggregator: int, planes: U8, widths: Sequence[int], counts: int) -> Steps[None]:
-        """Masks `planes` in place. Every other site must send as many to the same aggregators in the same order.
+    def send(self, shares: Mapping[int, slice], parts: Mapping[int, U8], widths: Sequence[int]) -> Steps[None]:
+        """Sends each other aggregator its part of the planes, which are masked in place."""
+        masked = {aggregator: self._mask(aggregator, parts[aggregator], widths) for aggregator in sorted(parts)}
+        for aggregator in self.successors_first(masked):
+            share = shares[aggregator]
+            yield Send([aggregator], Message(Kind.MASKED, self.step, masked.pop(aggregator)), share.stop - share.start)
+
+    def successors_first(self, sites: Iterable[int]) -> list[int]:
+        """The order in which to send. If all sites had the same, they would queue at one link after another."""
+        return sorted(sites, key=lambda site: (site < self.participant.me, site))
+
+    def _mask(self, aggregator: int, planes: U8, widths: Sequence[int]) -> bytes:
+        """Every other site must mask as much for the same aggregators in the same order.
 
         The stream shared with the aggregator is left out, since the aggregator could remove it.
         """
@@ -50,7 +61,7 @@ class MaskedSums:
                     mask = stream.draw(rows, min(block, columns - first))
                     add(planes, mask, widths, site < self.participant.me, first)
             checkpoint()
-        yield Send([aggregator], Message(Kind.MASKED, self.step, planes.tobytes()), counts)
+        return planes.tobytes()
 
     def add_up(self, planes: U8, widths: Sequence[int]) -> Steps[U8]:
         """At the aggregator: adds the others' planes to its own."""
@@ -60,21 +71,18 @@ class MaskedSums:
             checkpoint()
         return planes
 
-    def open(self, shares: dict[int, slice], values: U32 | U64, width: int) -> Steps[U64 | None]:
+    def open(self, shares: Mapping[int, slice], values: U32 | U64, width: int) -> Steps[U64 | None]:
         """Gives each aggregator the totals of its range, modulo 2**width."""
         me = self.participant.me
-        for aggregator, share in shares.items():
-            if aggregator != me:
-                yield from self.send(aggregator, to_planes(values[share], width), [width], len(values[share]))
-        if me not in shares:
-            return None
-        mine = values[shares[me]]
-        return to_numbers((yield from self.add_up(to_planes(mine, width), [width])), len(mine))
+        parts = {aggregator: to_planes(values[share], width) for aggregator, share in shares.items()}
+        mine = parts.pop(me, None)
+        yield from self.send(shares, parts, [width])
+        return None if mine is None else to_numbers((yield from self.add_up(mine, [width])), len(values[shares[me]]))
 
     def announce(self, encoder: Encoder, counts: int = 0) -> Steps[None]:
         yield Send(self.participant.everyone, Message(Kind.SUPPORT, self.step, encoder.finish()), counts)
 
-    def announced(self, shares: dict[int, slice], read: Callable[[Decoder, slice], Value]) -> Steps[list[Value]]:
+    def announced(self, shares: Mapping[int, slice], read: Callable[[Decoder, slice], Value]) -> Steps[list[Value]]:
         """Reads what each aggregator announces of its range. `read` must give the same at every site."""
         payloads = yield Receive(list(shares), Kind.SUPPORT, self.step)
 
@@ -92,7 +100,7 @@ class MaskedSums:
         `write` may return how many counts it announces.
         """
         self.step += 1
-        shares = {self.participant.starter: slice(None)}
+        shares = {self.participant.starter: slice(0, values.size)}
         if (totals := (yield from self.open(shares, values.ravel(), 64))) is not None:
             encoder = Encoder()
             counts = write(totals.reshape(values.shape), encoder)

@@ -71,4 +71,4 @@ def hash_to_cells(seed: bytes, blocks: U8 | U64, parts: int, cells: int) -> U32:
     places = encrypted(seed, blocks).view("<u4")[:, :parts] * np.uint64(size)
     places >>= np.uint64(32)
     places += np.arange(parts, dtype=np.uint64) * size
-    return places.astype(np.uint32, order="C")
+    return np.ascontiguousarray(places, np.uint32)

@@ -10,7 +10,6 @@ from peerd.errors import BadMessageError
 from peerd.kernels.arrays import U32, U64
 from peerd.kernels.entropy import Decoder, Encoder
 from peerd.kernels.parallel import checkpoint
-from peerd.mining.levelwise.limits import check_kept
 from peerd.protocols.core.messages import Steps
 from peerd.protocols.private.masked_sums import MaskedSums
 from peerd.protocols.private.streams import blocks_of, hash_to_cells, random_words
@@ -29,10 +28,9 @@ _NOMINEES_PER_KEY = 16
 def union_of(sums: MaskedSums, keys: U64, most: int) -> Steps[U64]:
     """In ascending order. No site has more than `most` keys."""
     participant, expected = sums.participant, max(min(most, _FIRST_KEYS), most // _NOMINEES_PER_KEY)
-    while expected <= 8 * most * len(participant.sites):
+    while expected <= 4 * most * len(participant.sites):
         if (found := (yield from _sum_tables(sums, keys, cells_for(expected)))) is not None:
             return found
-        check_kept(expected, 2)
         expected *= 2
     with participant.blaming(participant.starter):
         raise BadMessageError("it decodes none of the tables that it sums")
