@@ -60,6 +60,7 @@ def analyst(name, site):
 class Wards(RealMesh):
     def __init__(self, folder, names, settings=PRIVATE):
         super().__init__(folder, names, settings)
+        self._fed = {}
         self._settings = {name: site.home.settings_path.read_bytes() for name, site in self.items()}
 
     def start_afresh(self):
@@ -70,9 +71,11 @@ class Wards(RealMesh):
             site.home.settings_path.write_bytes(self._settings[name])
             with closing(sqlite3.connect(site.home.store_path, isolation_level=None)) as connection:
                 connection.executescript("DELETE FROM cohorts; DELETE FROM read_baskets; DELETE FROM approvals")
-            for dataset in site.client.datasets():
-                at(site, "drop", "--dataset", dataset.name, "--yes")
-            feed(site, visits(name))
+            if (datasets := site.client.datasets()) != self._fed.get(name):
+                for dataset in datasets:
+                    at(site, "drop", "--dataset", dataset.name, "--yes")
+                feed(site, visits(name))
+                self._fed[name] = site.client.datasets()
 
     def approve(self, *names):
         for name in names or self:

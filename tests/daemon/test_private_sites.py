@@ -1,105 +1,135 @@
-"""Three sites made with `init --private`, used through the command line alone."""
+"""What a member, or an analyst, gets out of real private daemons."""
 
 import json
-import subprocess
-from datetime import date, timedelta
+import random
+import re
+from dataclasses import replace
+from pathlib import Path
 
 import brute
+import numpy as np
 import pytest
-from meshes import pooled
-from real_mesh import PEERD, SLOW_MACHINE_SECONDS, free_port, peerd, shops
+from answers import itemsets_of
+from commands import run
+from padding import LONGEST_RECORD, padding, patients, rebuilt, records_of
+from real_mesh import shops
+from wards import MONDAY, Wards, analyst, at, feed, visits, week
 
-LISTS = {name: shops([name], size, seed=size)[name] for name, size in {"east": 211, "north": 157, "west": 333}.items()}
-FIRST_DAY = date(2024, 1, 1)
+import peerd
+from peerd.mining.cells import Cells
+from peerd.mining.texts import Texts
 
-
-def day(number):
-    return str(FIRST_DAY + timedelta(number))
-
-
-class Sites:
-    def __init__(self, folder):
-        self.folder = folder
-
-    def run(self, name, command, *arguments, status=0):
-        done = peerd(command, "--home", self.folder / name, *arguments)
-        assert done.returncode == status, done.stderr
-        return done
-
-    def ingest(self, name, baskets, *arguments):
-        """A basket a day."""
-        rows = [f"{number},{item},{day(number)}\n" for number, basket in enumerate(baskets) for item in basket]
-        path = self.folder / "sales.csv"
-        path.write_text("id,item,day\n" + "".join(rows))
-        self.run(name, "ingest", path, "--basket-column=id", "--item-column=item", "--time-column=day", *arguments)
-
-    def refusal(self, *arguments, status=1):
-        done = self.run("east", "mine", "--protocol=private", "--min-support=10%", *arguments, status=status)
-        return " ".join(done.stderr.split())
+LOW = "--min-count=20"
+SIGMA = 40
 
 
 @pytest.fixture(scope="module")
-def sites(tmp_path_factory):
-    sites, daemons = Sites(tmp_path_factory.mktemp("private")), []
-    for name in LISTS:
-        sites.run(name, "init", "--private", "--name", name, "--address", f"127.0.0.1:{free_port()}")
-    try:
-        for name in LISTS:
-            sites.run(name, "trust", *sites.folder.glob("*/card.toml"))
-            daemons.append(
-                subprocess.Popen([*PEERD, "serve", "--home", sites.folder / name], stderr=subprocess.DEVNULL)
-            )
-        for name, baskets in LISTS.items():
-            sites.run(name, "health", "--wait", SLOW_MACHINE_SECONDS)
-            sites.ingest(name, baskets)
-        yield sites
-    finally:
-        for daemon in daemons:
-            daemon.kill()
-            daemon.wait()
+def daemons(tmp_path_factory):
+    with Wards(tmp_path_factory.mktemp("private"), "abcd") as mesh:
+        yield mesh
 
 
-def test_every_site_gets_the_pooled_answer_and_no_figure_of_another(sites, tmp_path):
-    itemsets, stats = tmp_path / "itemsets.jsonl", tmp_path / "stats.json"
-    outputs = ["--itemsets", itemsets, "--stats", stats]
-    for name, command in [("north", ["mine", "--protocol=private", "--min-count=30"]), ("west", ["results"])]:
-        sites.run(name, *command, *outputs)
-        rows = map(json.loads, itemsets.read_text().splitlines())
-        assert {frozenset(row["items"]): row["count"] for row in rows} == brute.itemsets(pooled(LISTS), 30)
-        figures = json.loads(stats.read_text())
-        assert figures["baskets"] == 701
-        assert [(site["baskets"], site["snapshot"]) for site in figures["sites"]] == [(None, None)] * 3
-        own = next(site for site in figures["sites"] if site["name"] == name)
-        audited = json.loads(sites.run(name, "audit", "--json").stdout)
-        (sent,) = [entry["sent"] for entry in audited if entry["round"] == figures["round"]]
-        assert sum(row["bytes"] for row in sent) == own["bytes_sent"]
-    status = json.loads(sites.run("north", "status", "--json").stdout)
-    assert [site["datasets"][0]["baskets"] for site in status["sites"]] == [None, 157, None]
+@pytest.fixture
+def mesh(daemons, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    daemons.start_afresh()
+    return daemons
 
 
-def test_questions_that_would_show_a_sites_own_counts_are_refused(sites):
-    assert "does not allow the protocol lean" in sites.refusal("--protocol=lean")
-    assert "--by-site" in sites.refusal("--by-site", status=2)
-    assert "leaves a member out" in sites.refusal("--without=west")
-    # North's last basket is of day 156.
-    none, few = (sites.refusal("--since", day(first), "--allow-behind") for first in (180, 153))
-    assert "at site north" in none
-    assert "policy.least_change" in none
-    assert none == few
+def with_customers(baskets, customers):
+    texts = Texts.of(["", *map(str, range(max(customers) + 1))])
+    return replace(brute.as_baskets(baskets), customers=Cells(np.array(customers, np.uint32) + 1, texts))
 
 
-def test_two_sites_with_baskets_are_too_few(sites):
-    for name, baskets in {**LISTS, "north": []}.items():
-        sites.ingest(name, baskets, "--dataset=two")
-    refusal = sites.refusal("--dataset=two", status=2)
-    assert "three sites with baskets" in refusal
-    assert "north" not in refusal
+def attack(mesh, sizes, visits_each=1):
+    """Site a pads. Returns the answer, what each site holds, and the customers."""
+    rng = random.Random(str(sizes))
+    held = {"a": padding(SIGMA - 1)}
+    for name, size in zip("bcd", sizes, strict=True):
+        held[name] = [record for record in patients(rng, size) for _ in range(visits_each)]
+    customers = {name: [at // visits_each for at in range(len(held[name]))] for name in "bcd" if visits_each > 1}
+    for name, baskets in held.items():
+        mesh[name].ingest(with_customers(baskets, customers[name]) if name in customers else baskets, "patients")
+    answer = peerd.connect(mesh["a"].home.folder).mine("patients", min_count=SIGMA, max_len=LONGEST_RECORD)
+    return itemsets_of(answer), held, customers
 
 
-def test_rounds_that_differ_by_a_handful_of_baskets_are_refused(sites):
-    sites.run("east", "mine", "--protocol=private", "--min-support=10%")
-    assert "policy.least_change" in sites.refusal("--until", day(332))
-    assert "policy.least_change" in sites.refusal("--since", day(20), "--until", day(21))
-    # This one has told its number of baskets by the time that its threshold is refused.
-    assert "policy.least_threshold" in sites.refusal("--until", day(100), "--min-support=0.1%")
-    assert "policy.least_change" in sites.refusal("--until", day(101))
+def test_padding_rebuilds_every_record_of_an_open_mesh(mesh):
+    mesh.change_settings({"sharing": "open"})
+    answer, held, _ = attack(mesh, [150, 150, 150])
+    assert rebuilt(answer, SIGMA - 1) == records_of(held["b"] + held["c"] + held["d"])
+
+
+@pytest.mark.parametrize(("sizes", "visits_each"), [([150, 150, 150], 1), ([400, 12, 3], 1), ([60, 40, 9], 12)])
+def test_padding_gets_only_what_the_floor_allows_from_a_private_mesh(mesh, sizes, visits_each):
+    answer, held, customers = attack(mesh, sizes, visits_each)
+    assert answer == brute.released(held, SIGMA, 10, max_len=LONGEST_RECORD, customers=customers) != {}
+    people = brute.all_counts((held["b"] + held["c"] + held["d"])[::visits_each])
+    assert min(people[items] for items in answer) >= 10 > min(people.values())
+
+
+def test_every_site_gets_the_answer_with_its_floor_and_no_figure_of_another(mesh):
+    at(mesh["c"], "set", "policy.least_group=15")
+    right = brute.released({name: [items for *_, items in visits(name)] for name in mesh}, 20, 15)
+    for name, command in ("a", ["mine", LOW]), ("d", ["results"]):
+        status, _, said = run(*command, "--home", mesh[name].home.folder, "--itemsets=i.jsonl", "--stats=s.json")
+        assert (status, "floor of 15" in said) == (0, True)
+        assert {frozenset(row["items"]): row["count"] for row in map(json.loads, Path("i.jsonl").open())} == right
+        stats = json.loads(Path("s.json").read_text())
+        assert (stats["protocol"], stats["least_group"], stats["baskets"]) == ("private", 15, 4 * 84)
+        assert {(site["baskets"], site["snapshot"], site["latest"]) for site in stats["sites"]} == {(None, None, None)}
+        own = next(site for site in stats["sites"] if site["name"] == name)
+        assert sum(sent.size for sent in mesh[name].last_round().sent) == own["bytes_sent"]
+    result = peerd.connect(mesh["b"].home.folder).results()
+    result.write_report("r.html")
+    shown = at(mesh["b"], "results"), at(mesh["b"], "rounds"), repr(result), result._repr_html_()
+    assert all("floor of 15" in text for text in (*shown, Path("r.html").read_text()))
+
+
+def test_no_refusal_or_status_has_a_figure_of_a_site_or_offers_a_looser_setting(mesh):
+    ana = analyst("ana", mesh["a"])
+    said = {"status": json.dumps(json.loads(at(mesh["a"], "status", "--json"))["sites"][1:])}
+    assert '"baskets": null, "snapshot": null, "latest": null' in said["status"]
+
+    def refused(expected, *question, status=1):
+        said[expected] = at(ana, "mine", LOW, *question, status=status)
+        assert expected in said[expected]
+
+    refused("Leave out --protocol", "--protocol=lean")
+    refused("--by-site", "--by-site", status=2)
+    refused("refuses --without", "--without=d")
+    refused("undisclosed", *week(3))
+    for name, site in mesh.items():
+        site.ingest(shops([name], 77 if name in "ab" else 3)[name], "small")
+    refused("need a time for every basket", "--dataset=small", *week(0), status=2)
+    refused("too few baskets", "--dataset=small", status=2)
+    refused("waits for the approval")
+    mesh.approve()
+    for setting in "datasets=x", "askers=b", "longest_itemset=1", "least_threshold=99", "rounds_per_day=1":
+        kept = mesh["b"].home.settings_path.read_bytes()
+        at(mesh["b"], "set", f"policy.{setting}")
+        refused(f"policy.{setting.partition('=')[0]}")
+        mesh["b"].home.settings_path.write_bytes(kept)
+    feed(mesh["b"], [("late", MONDAY, ["tea"])])
+    for segment in (mesh["b"].home.folder / "segments").iterdir():
+        segment.write_bytes(b"garbage")
+    refused("at site b: its store is damaged. Its log has the details.")
+    assert "segments/" in str(mesh["b"].log()[-4:])
+
+    assert [name for name, text in said.items() if re.search(r"\b(84|85|77|160|336|337)\b|2024-03-24", text)] == []
+    assert [name for name, text in said.items() if re.search(r"peerd set|least.group|--open", text)] == []
+    assert {one["snapshot"] for one in json.loads(at(ana, "rounds", "--json"))} == {None}
+
+
+def test_files_have_no_floor_unless_it_is_asked_for(tmp_path):
+    held = {name: baskets + [[f"only {name}"]] * 30 for name, baskets in shops("xyz", 40).items()}
+    for name, baskets in held.items():
+        (tmp_path / f"{name}.csv").write_text("".join(",".join(basket) + "\n" for basket in baskets))
+    files, options = sorted(tmp_path.iterdir()), {"min_count": 12, "layout": "baskets"}
+    exact = peerd.mine(files, protocol="private", **options)
+    assert itemsets_of(exact) == brute.released(held, 12, 0) != brute.released(held, 12, 8)
+    assert exact.stats["least_group"] is None
+    assert itemsets_of(peerd.mine(files, least_group=8, **options)) == brute.released(held, 12, 8)
+    compared = run("compare", *files, "--layout=baskets", "--min-count=12", "--least-group=8")[1]
+    assert f"All 7 answers agree: {len(exact)} itemsets" in compared
+    assert f"Under a floor of 8, private gives {len(brute.released(held, 12, 8))} itemsets" in compared
