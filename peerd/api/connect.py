@@ -51,7 +51,7 @@ class Connection:
         reporter: Reporter | None = None,
         **keywords: Any,
     ) -> Result:
-        """Asks every member but those in `without`. It waits as long as `wait`, such as "2h", for their approval.
+        """Asks every member but those in `without`. It waits as long as `wait`, such as "2h", for approval or a member.
 
         The keywords are `peerd.mine`'s for the query and its outputs, with `where` and those for a product table.
         """
@@ -77,9 +77,8 @@ class Connection:
         ask = partial(self._client.mine, finds_threshold=request.finds_threshold, picks_protocol=request.picks_protocol)
 
         def run_round(query: Query, reporter: Reporter) -> Result:
-            answered = waiting.until_approved(
-                lambda: ask(query, dataset, reporter.on_level, left_out, rule_options, products)
-            )
+            asked = query, dataset, reporter.on_level, left_out, rule_options, products
+            answered = waiting.until_answered(lambda was_away: ask(*asked, only_if_all_answer=was_away))
             if len(sites := answered.outcome.sites) == 1 and not left_out:
                 reporter.on_warning(
                     f"{sites[0].name} trusts no other site, so it mined only its own baskets. "

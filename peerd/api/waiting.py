@@ -1,4 +1,4 @@
-"""`--wait`: asks again while a round waits for approval. Asking is the only way to learn that it has it."""
+"""`--wait`: asks again while a round waits for approval or a member is away, and after one is lost in mid-round."""
 
 import re
 import time
@@ -7,12 +7,13 @@ from datetime import timedelta
 from numbers import Real
 from typing import TypeVar
 
-from peerd.errors import Code, InputError, PeerdError
+from peerd.errors import Code, InputError, PeerdError, RoundError
 
 Answer = TypeVar("Answer")
 Duration = str | float | timedelta
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_AWAY = Code.UNREACHABLE, Code.INTERRUPTED, Code.BUSY
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1, 30
 _PAUSE_PER_SECOND_WAITED = 0.1
 
@@ -33,24 +34,35 @@ class Waiting:
     def __init__(self, wait: Duration | None, notice: Callable[[str], object]) -> None:
         self._began = time.monotonic()
         self._give_up = self._began + read_wait(wait)
-        self._notice, self._noticed = notice, ""
+        self._notice = notice
+        self._noticed: Code | None = None
 
-    def until_approved(self, ask: Callable[[], Answer]) -> Answer:
+    def until_answered(self, ask: Callable[[bool], Answer]) -> Answer:
+        """`ask` is told whether a member was away the last time."""
+        was_away = False
         while True:
             try:
-                return ask()
+                return ask(was_away)
             except PeerdError as error:
-                if error.code is not Code.NEEDS_APPROVAL:
+                if not (was_away := error.code in _AWAY) and error.code is not Code.NEEDS_APPROVAL:
                     raise
                 if (now := time.monotonic()) >= self._give_up:
-                    raise PeerdError(f"{error} {self._advice()}", code=error.code) from None
-                if self._noticed != str(error):
-                    self._noticed = str(error)
-                    self._notice(f"Waiting: {error}")
+                    raise self._with_advice(error) from None
+                if self._noticed is not error.code:
+                    self._noticed = error.code
+                    self._notice(
+                        f"Waiting: {f'{error.site}: {error.cause}' if isinstance(error, RoundError) else error}"
+                    )
             pause = min(max(_PAUSE_PER_SECOND_WAITED * (now - self._began), _SHORTEST_PAUSE), _LONGEST_PAUSE)
             time.sleep(min(pause, self._give_up - now))
 
-    def _advice(self) -> str:
-        if self._noticed:
-            return "--wait has run out, and the request stays. Once it is approved, ask the same again."
-        return "Then ask the same again, or wait for it with --wait 2h."
+    def _with_advice(self, error: PeerdError) -> PeerdError:
+        advice = "--wait has run out." if self._noticed else ""
+        if error.code is Code.NEEDS_APPROVAL:
+            advice += " The request stays: once it is approved, ask the same again." + " Or pass --wait 2h." * (
+                not advice
+            )
+        if isinstance(error, RoundError):
+            error.advice = f"{advice} {error.advice}".strip()
+            return error
+        return type(error)(f"{str(error).removesuffix('.')}. {advice.strip()}", code=error.code) if advice else error

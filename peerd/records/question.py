@@ -16,7 +16,7 @@ DEFAULT_DATASET = "default"
 
 _THRESHOLD = re.compile(r"([0-9]{1,200})(?:/([0-9]{1,200}))?")
 _LONGEST_ITEMSET = 2**32 - 1
-_FLAGS = "finds_threshold", "picks_protocol"
+_FLAGS = "finds_threshold", "picks_protocol", "only_if_all_answer"
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Question:
     """Whether it is one of the rounds of a search for the threshold of --top."""
     picks_protocol: bool = False
     """Only on the way to the starter: no protocol was named, so that site chooses."""
+    only_if_all_answer: bool = False
+    """Likewise, from an asker who waits for a member, and should leave no failed round at the others each time."""
 
     @staticmethod
     def of(

@@ -43,6 +43,14 @@ class RoundId:
 
 
 @dataclass(frozen=True)
+class ResultPiece:
+    round: int = 0
+    offset: int = 0
+    data: bytes = b""
+    size: int = 0
+
+
+@dataclass(frozen=True)
 class Invitation:
     round: int = 0
     wire_version: int = 0

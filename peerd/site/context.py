@@ -8,6 +8,7 @@ from typing import TypeVar
 from peerd.errors import Code, InputError, PeerdError
 from peerd.kernels.budget import Budget
 from peerd.memory import limit_arenas, show_size
+from peerd.records.rounds import round_name
 from peerd.site.config.home import Home
 from peerd.site.config.live import LiveConfig
 from peerd.site.policy import Policy
@@ -17,6 +18,7 @@ from peerd.site.rpc.peer_client import PeerClient
 from peerd.site.runtime.logs import log
 from peerd.site.runtime.metrics import Metrics
 from peerd.site.runtime.threads import in_thread
+from peerd.site.store import audit
 from peerd.site.store.config_audit import record_config
 from peerd.site.store.store import Store
 
@@ -72,6 +74,13 @@ class SiteContext:
             return cause
         log.error("trouble", extra={"cause": cause})
         return f"{_WITHOUT_FIGURES[code]} Its log has the details."
+
+    def record_read(self, round_id: int, by_whom: str) -> None:
+        self.record_config()
+        with self.database.writing(durable=False) as connection:
+            audit.append(connection, "read", round_name(round_id), by_whom)
+        if self.database.log_is_long():
+            self.database.checkpoint()
 
     def record_config(self) -> None:
         """Called before trust or policy is relied on, so the audit log has each change ahead of its effects."""

@@ -58,7 +58,7 @@ partitioning_options = option_group(
 @_mesh("--home", metavar="DIR", help="Ask the mesh of this site, in place of files. [env: PEERD_HOME]")
 @_mesh("--dataset", metavar="NAME", default="default", help="The mesh's data set to mine.")
 @_mesh("--without", metavar="NAME", multiple=True, help="Mine without this member of the mesh.")
-@_mesh("--wait", metavar="TIME", help="Wait this long, such as 2h, for the operators to approve the round.")
+@_mesh("--wait", metavar="TIME", help="Wait this long, such as 2h, for approval or for a member that is away.")
 @_site("--ray", metavar="ADDRESS", help="Read and mine the files on this Ray cluster: HOST:PORT, or auto.")
 def command(
     inputs: tuple[str, ...],

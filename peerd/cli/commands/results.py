@@ -25,7 +25,8 @@ from peerd.wording import printable
 def command(folder: Path, round_id: str | None, outputs: Outputs, reset_rule_options: bool) -> None:
     """Show or write the stored result of a round: the latest, if none is named.
 
-    The rule options are those that the round was asked with, but for any given here.
+    In an open mesh, one that this site missed is fetched from a member. The rule options are those that the
+    round was asked with, but for any given here.
     """
     from peerd.api.connect import connect
 

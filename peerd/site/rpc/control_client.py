@@ -10,7 +10,6 @@ from peerd.errors import PeerdError
 from peerd.mining.baskets import Baskets
 from peerd.mining.query import Query
 from peerd.packing.messages import from_message, parse, serialize, to_message
-from peerd.packing.outcomes import unpack_outcome
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
 from peerd.records.approvals import ApprovalRequest
@@ -23,6 +22,7 @@ from peerd.site.config.home import Home
 from peerd.site.rpc.control_channel import control_channel
 from peerd.site.rpc.ingest_stream import IngestStream
 from peerd.wire.chunks import Joiner, chunks_of
+from peerd.wire.outcomes import outcome_from_wire
 from peerd.wire.v1 import common_pb2, datasets_pb2
 from peerd.wire.v1 import control_pb2 as control
 from peerd.wire.v1.control_pb2_grpc import ControlStub
@@ -140,6 +140,6 @@ def _follow(events: Iterable[control.RoundEvent], on_progress: OnProgress | None
             strings.append(string)
     if len(strings) != 2:
         raise PeerdError("the daemon's answer was cut short. `peerd results` fetches it again.")
-    head, outcome = parse(strings[0], control.Answer, ResultHead), unpack_outcome(strings[1], control.OutcomeHead)
+    head, outcome = parse(strings[0], control.Answer, ResultHead), outcome_from_wire(strings[1])
     record = head.record
     return Answered(record.complete(outcome), record.seconds, head.labels, head.passed_over, record)

@@ -9,17 +9,17 @@ from sqlite3 import Connection
 from peerd.errors import Code, PeerdError, RoundError
 from peerd.limits import MAX_PRODUCT_TABLE_BYTES
 from peerd.packing.messages import serialize, to_message
-from peerd.packing.outcomes import pack_outcome
 from peerd.protocols.core.messages import Progress
 from peerd.protocols.core.outcome import Outcome
 from peerd.protocols.registry import PRIVATE_PROTOCOL, protocol_for
 from peerd.records.audit import AuditEntry
 from peerd.records.question import Question
-from peerd.records.rounds import Asker, ResultHead, RoundId, RoundRecord, round_name
+from peerd.records.rounds import Asker, Failure, ResultHead, RoundId, RoundRecord, round_name
 from peerd.records.status import MeshStatus
 from peerd.site.context import SiteContext
 from peerd.site.identity.addresses import check_name
 from peerd.site.policy import Policy
+from peerd.site.rounds.missed import fetch_if_missed
 from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.rpc.approval_service import ApprovalService
 from peerd.site.rpc.auth import Call, Role, Routes
@@ -30,6 +30,7 @@ from peerd.site.runtime.threads import in_thread
 from peerd.site.store import audit, rounds
 from peerd.wire.chunks import CHUNK_BYTES, chunks_of
 from peerd.wire.codec import check_protocol_is_known, read_request
+from peerd.wire.outcomes import outcome_to_wire
 from peerd.wire.v1 import common_pb2, control_pb2
 from peerd.wire.v1.control_pb2 import RoundEvent
 
@@ -74,6 +75,10 @@ class ControlService:
         check_protocol_is_known(question)
         protocol_for(question.query())
         check_name(question.dataset, "--dataset")
+        if question.only_if_all_answer and (silence := await self._first_silence(question)):
+            await call.context.write(RoundEvent(failure=to_message(silence, common_pb2.Failure)))
+            return
+        question = replace(question, only_if_all_answer=False)
         levels: asyncio.Queue[Progress | None] = asyncio.Queue()
         analyst = call.caller if call.role is Role.ANALYST else ""
         async with self._scheduler.starting(question, analyst, private, levels.put_nowait, products) as driver:
@@ -91,6 +96,12 @@ class ControlService:
         elif outcome:
             await self._send_result(call, ResultHead(driver.worker.record), outcome)
 
+    async def _first_silence(self, question: Question) -> Failure | None:
+        others = self._site.config.membership().sites.keys() - {self._site.name, *question.without}
+        asked = [self._site.peers.describe(name, self._site.config.patience / 3) for name in sorted(others)]
+        answers = await asyncio.gather(*asked, return_exceptions=True)
+        return next((Failure.of(one, self._site.name) for one in answers if isinstance(one, RoundError)), None)
+
     async def get_result(self, call: Call, request: control_pb2.ResultRequest) -> None:
         round_id, only = read_request(request, RoundId).round, self._only_rounds_of(call)
 
@@ -101,9 +112,11 @@ class ControlService:
             self._site.make_room_for_result(rounds.outcome_bytes(connection, record.round))
             return head, rounds.outcome(connection, record.round)
 
+        if only is None:
+            await fetch_if_missed(self._site, round_id)
         head, outcome = await self._site.read(fetch)
         await in_thread(partial(self._record_read, call, head.record.round))
-        if (record := head.record).starter != self._site.name:
+        if (record := head.record).starter != self._site.name and self._site.name in record.sites:
             # Sent to everyone in the round, these figures would grow with the square of the sites.
             with suppress(RoundError):
                 record.traffic = await self._site.peers.traffic(record.starter, record.round, _TRAFFIC_SECONDS)
@@ -132,11 +145,7 @@ class ControlService:
         """On a full disk the operator, who could read the store's file anyway, still gets the result."""
         reader = "the operator" if call.role is Role.OPERATOR else f"the analyst {call.caller}"
         try:
-            self._site.record_config()
-            with self._site.database.writing(durable=False) as connection:
-                audit.append(connection, "read", round_name(round_id), f"by {reader}")
-            if self._site.database.log_is_long():
-                self._site.database.checkpoint()
+            self._site.record_read(round_id, f"by {reader}")
         except PeerdError as error:
             if call.role is not Role.OPERATOR:
                 raise
@@ -174,7 +183,7 @@ class ControlService:
         def packed() -> list[bytes]:
             labels = self._site.store.labels_for(head.record.question.dataset, items)
             answer = serialize(replace(head, record=self._shown(head.record, call), labels=labels), control_pb2.Answer)
-            return [answer, pack_outcome(outcome, control_pb2.OutcomeHead)]
+            return [answer, outcome_to_wire(outcome)]
 
         for string in await in_thread(packed):
             for chunk in chunks_of(string):

@@ -7,11 +7,11 @@ from google.protobuf.message import Message as Protobuf
 from peerd.errors import BadMessageError, RoundError
 from peerd.packing.messages import Record, parse, serialize
 from peerd.protocols.core.messages import Message
-from peerd.records.rounds import Abort, Invitation, Receipt, RoundId, RoundState, Traffic
+from peerd.records.rounds import Abort, Invitation, Receipt, ResultPiece, RoundId, RoundRecord, RoundState, Traffic
 from peerd.records.status import Description
 from peerd.site.rpc.channels import Channels
 from peerd.wire.chunks import CHUNK_BYTES, chunks_of
-from peerd.wire.v1 import common_pb2, peer_pb2
+from peerd.wire.v1 import common_pb2, control_pb2, peer_pb2
 
 Delivery = Callable[[str], Awaitable[Receipt]]
 """Sends one and the same request to the site that it is given."""
@@ -44,6 +44,14 @@ class PeerClient:
     async def traffic(self, site: str, round_id: int, timeout: float) -> Traffic:
         request = serialize(RoundId(round_id), peer_pb2.RoundId)
         return await self._call(site, "GetTraffic", request, timeout, common_pb2.Traffic, Traffic)
+
+    async def find_result(self, site: str, round_id: int, timeout: float) -> RoundRecord:
+        request = serialize(RoundId(round_id), peer_pb2.RoundId)
+        return await self._call(site, "FindResult", request, timeout, control_pb2.RoundRecord, RoundRecord)
+
+    async def result_piece(self, site: str, wanted: ResultPiece, timeout: float) -> ResultPiece:
+        request = serialize(wanted, peer_pb2.ResultPiece)
+        return await self._call(site, "FetchResult", request, timeout, peer_pb2.ResultPiece, ResultPiece)
 
     async def describe(self, site: str, timeout: float) -> Description:
         return await self._call(site, "Describe", b"", timeout, common_pb2.Description, Description)

@@ -10,10 +10,11 @@ from peerd.errors import BadMessageError, PeerdError, bad_message_from
 from peerd.limits import MAX_MESSAGE_BYTES
 from peerd.packing.messages import from_message
 from peerd.protocols.core.messages import Kind, Message
-from peerd.records.rounds import Abort, Failure, Invitation, Receipt, RoundState, Traffic
+from peerd.records.rounds import Abort, Failure, Invitation, Receipt, ResultPiece, RoundRecord, RoundState, Traffic
 from peerd.records.status import Description
 from peerd.site.context import SiteContext
 from peerd.site.rounds.driver import Driver
+from peerd.site.rounds.missed import SharedResults
 from peerd.site.rounds.scheduler import Ended, Scheduler
 from peerd.site.rpc.auth import Call, Handler, Role, Routes
 from peerd.site.rpc.inbound import InboundLimits
@@ -36,6 +37,7 @@ class PeerService:
         self._site = site
         self._scheduler = scheduler
         self._inbound = InboundLimits()
+        self._results = SharedResults(site)
 
     def routes(self) -> Routes:
         handlers: dict[str, Handler] = {
@@ -44,6 +46,8 @@ class PeerService:
             "CheckRound": self.check_round,
             "Describe": self.describe,
             "GetTraffic": self.get_traffic,
+            "FindResult": self.find_result,
+            "FetchResult": self.fetch_result,
             **{kind.value: partial(self.receive_message, kind) for kind in Kind},
         }
         return {name: (handler, {Role.MEMBER}) for name, handler in handlers.items()}
@@ -80,6 +84,12 @@ class PeerService:
         if record is None or call.caller not in record.sites:
             await _unknown(call)
         return replace(record.traffic or Traffic(), coverage=record.coverage)
+
+    async def find_result(self, call: Call, request: peer_pb2.RoundId) -> RoundRecord:
+        return await self._results.find(call.caller, request.round)
+
+    async def fetch_result(self, call: Call, request: peer_pb2.ResultPiece) -> ResultPiece:
+        return await self._results.piece(call.caller, from_message(request, ResultPiece))
 
     async def receive_message(self, kind: Kind, call: Call, _: object) -> Receipt:
         with self._inbound.open_call(call.caller):

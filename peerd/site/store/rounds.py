@@ -56,6 +56,11 @@ def write(connection: Connection, record: RoundRecord, outcome: bytes = b"") -> 
         connection.execute("INSERT INTO results VALUES (?, ?, ?, ?)", row)
 
 
+def list_first(connection: Connection, round_id: int) -> None:
+    """For a result that is fetched late, and must not pass for the latest."""
+    connection.execute("UPDATE rounds SET number = (SELECT min(number) - 1 FROM rounds) WHERE id = ?", (round_id,))
+
+
 def records(
     connection: Connection, condition: str = "1", *values: int, newest_first: bool = False
 ) -> Iterator[RoundRecord]:
@@ -87,6 +92,10 @@ def latest(connection: Connection, only: Asker | None, condition: str = "1") -> 
     return next((one for one in records(connection, condition, newest_first=True) if only in (None, one.asker)), None)
 
 
+def latest_done(connection: Connection, only: Asker | None = None) -> RoundRecord | None:
+    return latest(connection, only, f"state = {STATE_NUMBERS[State.DONE]}")
+
+
 def last_asking(connection: Connection, record: RoundRecord) -> RoundRecord | None:
     """Among the recent rounds that have ended, the last in which the same asker asked the same."""
     recent = f"state != {STATE_NUMBERS[State.RUNNING]} AND number > (SELECT max(number) FROM rounds) - {_RECENT}"
@@ -96,7 +105,7 @@ def last_asking(connection: Connection, record: RoundRecord) -> RoundRecord | No
 
 def finished(connection: Connection, round_id: int, only: Asker | None = None) -> RoundRecord:
     """The round, if it has a result. 0 stands for the latest that has."""
-    record = latest(connection, only, f"id = {round_id:d}" if round_id else f"state = {STATE_NUMBERS[State.DONE]}")
+    record = latest(connection, only, f"id = {round_id:d}") if round_id else latest_done(connection, only)
     whose = f" that {only.analyst} asked for" if only else ""
     if record is None and round_id:
         raise PeerdError(f"this site has no round {round_name(round_id)}{whose}. `peerd rounds` lists those it has.")

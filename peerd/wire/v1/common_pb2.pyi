@@ -97,6 +97,7 @@ class Question(_message.Message):
     LEAST_GROUP_FIELD_NUMBER: _builtins.int
     FINDS_THRESHOLD_FIELD_NUMBER: _builtins.int
     PICKS_PROTOCOL_FIELD_NUMBER: _builtins.int
+    ONLY_IF_ALL_ANSWER_FIELD_NUMBER: _builtins.int
     threshold: _builtins.str
     """In decimal digits: "1/100" is a share of all baskets, above 0 and at most 1; "25" is a number of baskets."""
     protocol: _builtins.str
@@ -122,6 +123,8 @@ class Question(_message.Message):
     """Whether it is one of the rounds that look for the threshold of --top. One approval then covers them all."""
     picks_protocol: _builtins.bool
     """To Control only: the asker named no protocol, so a private site takes "private"."""
+    only_if_all_answer: _builtins.bool
+    """To Control only, from an asker who waits for a member: start no round unless all its sites answer."""
     @_builtins.property
     def without(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Members that take no part. The round's sites are all the others, numbered from 0 in code-point order of name."""
@@ -154,10 +157,11 @@ class Question(_message.Message):
         least_group: _builtins.int = ...,
         finds_threshold: _builtins.bool = ...,
         picks_protocol: _builtins.bool = ...,
+        only_if_all_answer: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "roll_up", b"roll_up", "since", b"since", "until", b"until", "where", b"where"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "finds_threshold", b"finds_threshold", "least_group", b"least_group", "max_len", b"max_len", "picks_protocol", b"picks_protocol", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_until", b"_until", "allow_behind", b"allow_behind", "allow_mixed_grains", b"allow_mixed_grains", "by_site", b"by_site", "dataset", b"dataset", "finds_threshold", b"finds_threshold", "least_group", b"least_group", "max_len", b"max_len", "only_if_all_answer", b"only_if_all_answer", "picks_protocol", b"picks_protocol", "protocol", b"protocol", "roll_up", b"roll_up", "rule_options", b"rule_options", "since", b"since", "target", b"target", "threshold", b"threshold", "until", b"until", "where", b"where", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
     _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015

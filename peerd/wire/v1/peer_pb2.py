@@ -23,27 +23,30 @@ _sym_db = _symbol_database.Default()
 
 
 from peerd.wire.v1 import common_pb2 as peerd_dot_wire_dot_v1_dot_common__pb2
+from peerd.wire.v1 import control_pb2 as peerd_dot_wire_dot_v1_dot_control__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18peerd/wire/v1/peer.proto\x12\rpeerd.wire.v1\x1a\x1apeerd/wire/v1/common.proto\"\xe0\x01\n\nInvitation\x12\r\n\x05round\x18\x01 \x01(\x07\x12\x14\n\x0cwire_version\x18\x02 \x01(\r\x12)\n\x08question\x18\x04 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\x0f\n\x07\x61nalyst\x18\x05 \x01(\t\x12\x1b\n\x0emembers_digest\x18\x06 \x01(\x07H\x00\x88\x01\x01\x12\x19\n\x0cgrain_digest\x18\x07 \x01(\x07H\x01\x88\x01\x01\x12\x0f\n\x07private\x18\x08 \x01(\x08\x42\x11\n\x0f_members_digestB\x0f\n\r_grain_digestJ\x04\x08\x03\x10\x04\"2\n\x07Receipt\x12\'\n\x07\x66\x61ilure\x18\x01 \x01(\x0b\x32\x16.peerd.wire.v1.Failure\"?\n\x05\x41\x62ort\x12\r\n\x05round\x18\x01 \x01(\x07\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x16.peerd.wire.v1.Failure\"\x18\n\x07RoundId\x12\r\n\x05round\x18\x01 \x01(\x07\"s\n\nRoundState\x12\'\n\x07\x66\x61ilure\x18\x01 \x01(\x0b\x32\x16.peerd.wire.v1.Failure\x12\x0c\n\x04\x62usy\x18\x02 \x01(\x08\x12\x19\n\x11messages_received\x18\x03 \x01(\x04\x12\x13\n\x0bwaiting_for\x18\x04 \x03(\t\"\x11\n\x0f\x44\x65scribeRequest2\x8b\t\n\x04Peer\x12?\n\nStartRound\x12\x19.peerd.wire.v1.Invitation\x1a\x16.peerd.wire.v1.Receipt\x12:\n\nAbortRound\x12\x14.peerd.wire.v1.Abort\x1a\x16.peerd.wire.v1.Receipt\x12?\n\nCheckRound\x12\x16.peerd.wire.v1.RoundId\x1a\x19.peerd.wire.v1.RoundState\x12\x46\n\x08\x44\x65scribe\x12\x1e.peerd.wire.v1.DescribeRequest\x1a\x1a.peerd.wire.v1.Description\x12<\n\nGetTraffic\x12\x16.peerd.wire.v1.RoundId\x1a\x16.peerd.wire.v1.Traffic\x12>\n\x0cSendProducts\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12@\n\x0e\x45xchangeRoster\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12@\n\x0eSendLocalLarge\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12=\n\x0bPollRequest\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12;\n\tPollReply\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12?\n\rBroadcastLFCI\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12\x42\n\x10\x42roadcastSupport\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12;\n\tShareSeed\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12<\n\nSendMasked\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12<\n\nSendShares\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12@\n\x0eSendSiteCounts\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12>\n\x0cReportDigest\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12?\n\rConfirmResult\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18peerd/wire/v1/peer.proto\x12\rpeerd.wire.v1\x1a\x1apeerd/wire/v1/common.proto\x1a\x1bpeerd/wire/v1/control.proto\"\xe0\x01\n\nInvitation\x12\r\n\x05round\x18\x01 \x01(\x07\x12\x14\n\x0cwire_version\x18\x02 \x01(\r\x12)\n\x08question\x18\x04 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\x0f\n\x07\x61nalyst\x18\x05 \x01(\t\x12\x1b\n\x0emembers_digest\x18\x06 \x01(\x07H\x00\x88\x01\x01\x12\x19\n\x0cgrain_digest\x18\x07 \x01(\x07H\x01\x88\x01\x01\x12\x0f\n\x07private\x18\x08 \x01(\x08\x42\x11\n\x0f_members_digestB\x0f\n\r_grain_digestJ\x04\x08\x03\x10\x04\"2\n\x07Receipt\x12\'\n\x07\x66\x61ilure\x18\x01 \x01(\x0b\x32\x16.peerd.wire.v1.Failure\"?\n\x05\x41\x62ort\x12\r\n\x05round\x18\x01 \x01(\x07\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x16.peerd.wire.v1.Failure\"\x18\n\x07RoundId\x12\r\n\x05round\x18\x01 \x01(\x07\"s\n\nRoundState\x12\'\n\x07\x66\x61ilure\x18\x01 \x01(\x0b\x32\x16.peerd.wire.v1.Failure\x12\x0c\n\x04\x62usy\x18\x02 \x01(\x08\x12\x19\n\x11messages_received\x18\x03 \x01(\x04\x12\x13\n\x0bwaiting_for\x18\x04 \x03(\t\"H\n\x0bResultPiece\x12\r\n\x05round\x18\x01 \x01(\x07\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\x0c\n\x04size\x18\x04 \x01(\x04\"\x11\n\x0f\x44\x65scribeRequest2\x94\n\n\x04Peer\x12?\n\nStartRound\x12\x19.peerd.wire.v1.Invitation\x1a\x16.peerd.wire.v1.Receipt\x12:\n\nAbortRound\x12\x14.peerd.wire.v1.Abort\x1a\x16.peerd.wire.v1.Receipt\x12?\n\nCheckRound\x12\x16.peerd.wire.v1.RoundId\x1a\x19.peerd.wire.v1.RoundState\x12\x46\n\x08\x44\x65scribe\x12\x1e.peerd.wire.v1.DescribeRequest\x1a\x1a.peerd.wire.v1.Description\x12<\n\nGetTraffic\x12\x16.peerd.wire.v1.RoundId\x1a\x16.peerd.wire.v1.Traffic\x12@\n\nFindResult\x12\x16.peerd.wire.v1.RoundId\x1a\x1a.peerd.wire.v1.RoundRecord\x12\x45\n\x0b\x46\x65tchResult\x12\x1a.peerd.wire.v1.ResultPiece\x1a\x1a.peerd.wire.v1.ResultPiece\x12>\n\x0cSendProducts\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12@\n\x0e\x45xchangeRoster\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12@\n\x0eSendLocalLarge\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12=\n\x0bPollRequest\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12;\n\tPollReply\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12?\n\rBroadcastLFCI\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12\x42\n\x10\x42roadcastSupport\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12;\n\tShareSeed\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12<\n\nSendMasked\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12<\n\nSendShares\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12@\n\x0eSendSiteCounts\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12>\n\x0cReportDigest\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x12?\n\rConfirmResult\x12\x14.peerd.wire.v1.Chunk\x1a\x16.peerd.wire.v1.Receipt(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'peerd.wire.v1.peer_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_INVITATION']._serialized_start=72
-  _globals['_INVITATION']._serialized_end=296
-  _globals['_RECEIPT']._serialized_start=298
-  _globals['_RECEIPT']._serialized_end=348
-  _globals['_ABORT']._serialized_start=350
-  _globals['_ABORT']._serialized_end=413
-  _globals['_ROUNDID']._serialized_start=415
-  _globals['_ROUNDID']._serialized_end=439
-  _globals['_ROUNDSTATE']._serialized_start=441
-  _globals['_ROUNDSTATE']._serialized_end=556
-  _globals['_DESCRIBEREQUEST']._serialized_start=558
-  _globals['_DESCRIBEREQUEST']._serialized_end=575
-  _globals['_PEER']._serialized_start=578
-  _globals['_PEER']._serialized_end=1741
+  _globals['_INVITATION']._serialized_start=101
+  _globals['_INVITATION']._serialized_end=325
+  _globals['_RECEIPT']._serialized_start=327
+  _globals['_RECEIPT']._serialized_end=377
+  _globals['_ABORT']._serialized_start=379
+  _globals['_ABORT']._serialized_end=442
+  _globals['_ROUNDID']._serialized_start=444
+  _globals['_ROUNDID']._serialized_end=468
+  _globals['_ROUNDSTATE']._serialized_start=470
+  _globals['_ROUNDSTATE']._serialized_end=585
+  _globals['_RESULTPIECE']._serialized_start=587
+  _globals['_RESULTPIECE']._serialized_end=659
+  _globals['_DESCRIBEREQUEST']._serialized_start=661
+  _globals['_DESCRIBEREQUEST']._serialized_end=678
+  _globals['_PEER']._serialized_start=681
+  _globals['_PEER']._serialized_end=1981
 # @@protoc_insertion_point(module_scope)

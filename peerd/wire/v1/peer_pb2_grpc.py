@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from peerd.wire.v1 import common_pb2 as peerd_dot_wire_dot_v1_dot_common__pb2
+from peerd.wire.v1 import control_pb2 as peerd_dot_wire_dot_v1_dot_control__pb2
 from peerd.wire.v1 import peer_pb2 as peerd_dot_wire_dot_v1_dot_peer__pb2
 
 GRPC_GENERATED_VERSION = '1.76.0'
@@ -59,6 +60,16 @@ class PeerStub(object):
                 '/peerd.wire.v1.Peer/GetTraffic',
                 request_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.SerializeToString,
                 response_deserializer=peerd_dot_wire_dot_v1_dot_common__pb2.Traffic.FromString,
+                _registered_method=True)
+        self.FindResult = channel.unary_unary(
+                '/peerd.wire.v1.Peer/FindResult',
+                request_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_control__pb2.RoundRecord.FromString,
+                _registered_method=True)
+        self.FetchResult = channel.unary_unary(
+                '/peerd.wire.v1.Peer/FetchResult',
+                request_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.ResultPiece.SerializeToString,
+                response_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.ResultPiece.FromString,
                 _registered_method=True)
         self.SendProducts = channel.stream_unary(
                 '/peerd.wire.v1.Peer/SendProducts',
@@ -160,6 +171,21 @@ class PeerServicer(object):
 
     def GetTraffic(self, request, context):
         """For `peerd results`: asks the starter of a finished round that the caller was in.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindResult(self, request, context):
+        """For a member that missed a round of an open mesh: the round, or for 0 the latest, if the callee has its result and
+        shares it. Otherwise the record is empty.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FetchResult(self, request, context):
+        """The next piece of that round's outcome, which is as in Control's RoundEvent.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -287,6 +313,16 @@ def add_PeerServicer_to_server(servicer, server):
                     servicer.GetTraffic,
                     request_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.FromString,
                     response_serializer=peerd_dot_wire_dot_v1_dot_common__pb2.Traffic.SerializeToString,
+            ),
+            'FindResult': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindResult,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_control__pb2.RoundRecord.SerializeToString,
+            ),
+            'FetchResult': grpc.unary_unary_rpc_method_handler(
+                    servicer.FetchResult,
+                    request_deserializer=peerd_dot_wire_dot_v1_dot_peer__pb2.ResultPiece.FromString,
+                    response_serializer=peerd_dot_wire_dot_v1_dot_peer__pb2.ResultPiece.SerializeToString,
             ),
             'SendProducts': grpc.stream_unary_rpc_method_handler(
                     servicer.SendProducts,
@@ -489,6 +525,60 @@ class Peer(object):
             '/peerd.wire.v1.Peer/GetTraffic',
             peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.SerializeToString,
             peerd_dot_wire_dot_v1_dot_common__pb2.Traffic.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindResult(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/peerd.wire.v1.Peer/FindResult',
+            peerd_dot_wire_dot_v1_dot_peer__pb2.RoundId.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_control__pb2.RoundRecord.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FetchResult(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/peerd.wire.v1.Peer/FetchResult',
+            peerd_dot_wire_dot_v1_dot_peer__pb2.ResultPiece.SerializeToString,
+            peerd_dot_wire_dot_v1_dot_peer__pb2.ResultPiece.FromString,
             options,
             channel_credentials,
             insecure,

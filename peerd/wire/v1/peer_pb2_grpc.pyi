@@ -14,6 +14,7 @@ on the way.
 from collections import abc as _abc
 from grpc import aio as _aio
 from peerd.wire.v1 import common_pb2 as _common_pb2
+from peerd.wire.v1 import control_pb2 as _control_pb2
 from peerd.wire.v1 import peer_pb2 as _peer_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -50,6 +51,12 @@ class PeerStub:
     """For `peerd status`."""
     GetTraffic: _grpc.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _common_pb2.Traffic]
     """For `peerd results`: asks the starter of a finished round that the caller was in."""
+    FindResult: _grpc.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _control_pb2.RoundRecord]
+    """For a member that missed a round of an open mesh: the round, or for 0 the latest, if the callee has its result and
+    shares it. Otherwise the record is empty.
+    """
+    FetchResult: _grpc.UnaryUnaryMultiCallable[_peer_pb2.ResultPiece, _peer_pb2.ResultPiece]
+    """The next piece of that round's outcome, which is as in Control's RoundEvent."""
     SendProducts: _grpc.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]
     """Each call below carries one message of a protocol, one way: its payload, of at most 1 GiB, in chunks. In a round
     a site sends another at most one message of each RPC and step, and the receiver ignores a repeat. Messages may
@@ -95,6 +102,12 @@ class PeerAsyncStub(PeerStub):
     """For `peerd status`."""
     GetTraffic: _aio.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _common_pb2.Traffic]  # type: ignore[assignment]
     """For `peerd results`: asks the starter of a finished round that the caller was in."""
+    FindResult: _aio.UnaryUnaryMultiCallable[_peer_pb2.RoundId, _control_pb2.RoundRecord]  # type: ignore[assignment]
+    """For a member that missed a round of an open mesh: the round, or for 0 the latest, if the callee has its result and
+    shares it. Otherwise the record is empty.
+    """
+    FetchResult: _aio.UnaryUnaryMultiCallable[_peer_pb2.ResultPiece, _peer_pb2.ResultPiece]  # type: ignore[assignment]
+    """The next piece of that round's outcome, which is as in Control's RoundEvent."""
     SendProducts: _aio.StreamUnaryMultiCallable[_common_pb2.Chunk, _peer_pb2.Receipt]  # type: ignore[assignment]
     """Each call below carries one message of a protocol, one way: its payload, of at most 1 GiB, in chunks. In a round
     a site sends another at most one message of each RPC and step, and the receiver ignores a repeat. Messages may
@@ -167,6 +180,24 @@ class PeerServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_common_pb2.Traffic, _abc.Awaitable[_common_pb2.Traffic]]:
         """For `peerd results`: asks the starter of a finished round that the caller was in."""
+
+    @_abc_1.abstractmethod
+    def FindResult(
+        self,
+        request: _peer_pb2.RoundId,
+        context: _ServicerContext,
+    ) -> _typing.Union[_control_pb2.RoundRecord, _abc.Awaitable[_control_pb2.RoundRecord]]:
+        """For a member that missed a round of an open mesh: the round, or for 0 the latest, if the callee has its result and
+        shares it. Otherwise the record is empty.
+        """
+
+    @_abc_1.abstractmethod
+    def FetchResult(
+        self,
+        request: _peer_pb2.ResultPiece,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.ResultPiece, _abc.Awaitable[_peer_pb2.ResultPiece]]:
+        """The next piece of that round's outcome, which is as in Control's RoundEvent."""
 
     @_abc_1.abstractmethod
     def SendProducts(
