@@ -22,6 +22,7 @@ from peerd.results.result import Result
 from peerd.site.config.home import Home
 from peerd.site.identity import tls
 from peerd.site.identity.addresses import Address
+from peerd.site.identity.cards import CardRole
 from peerd.site.rpc.control_channel import control_channel
 from peerd.site.rpc.control_client import Client
 
@@ -98,11 +99,11 @@ def query(least, **options):
 class RealSite:
     """A site's folder, and its daemon once started. `client` makes its operator's calls."""
 
-    def __init__(self, folder, name, settings=OPEN, command=PEERD, **creation):
+    def __init__(self, folder, name, settings=OPEN, command=PEERD, dials_out=False, **creation):
         self.name = name
         self.command = command
         self.home = Home(folder)
-        self.address = Address("127.0.0.1", free_port())
+        self.address = None if dials_out else Address("127.0.0.1", free_port())
         self.home.create(name, self.address, settings, **creation)
         self.client = Client(self.home)
         self.log_path = Path(f"{folder}.log")
@@ -178,8 +179,10 @@ class RealSite:
 class RealMesh(dict):
     """Sites by name that trust each other, not yet started. As a context it starts them, and kills them at the end."""
 
-    def __init__(self, folder, names, settings=OPEN, command=PEERD):
-        super().__init__((name, RealSite(Path(folder) / name, name, settings, command)) for name in names)
+    def __init__(self, folder, names, settings=OPEN, command=PEERD, dial_out=(), relays=()):
+        for name in names:
+            role = CardRole.RELAY if name in relays else CardRole.SITE
+            self[name] = RealSite(Path(folder) / name, name, settings, command, name in dial_out, role=role)
         self.exchange_cards()
 
     def exchange_cards(self):
@@ -223,5 +226,5 @@ class RealMesh(dict):
 def channel_as(home, site):
     """A connection to the site with the key in `home`, for calls that the product's own clients never make."""
     credentials = tls.channel_credentials(*home.identity(), site.home.card())
-    with grpc.secure_channel(site.address.target, credentials, tls.CHANNEL_OPTIONS) as channel:
+    with grpc.secure_channel(site.address.target, credentials, tls.channel_options(site.address)) as channel:
         yield channel

@@ -4,3 +4,5 @@ import os
 
 # gRPC's core writes its own account of each refused connection to standard error; peerd reports those itself.
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+# Its own resolver, c-ares, knows nothing of nsswitch.conf.
+os.environ.setdefault("GRPC_DNS_RESOLVER", "native")

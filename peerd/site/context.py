@@ -46,7 +46,8 @@ class SiteContext:
         self.database = self.store.database
         self.counters = CounterCache(self.budget)
         self.store.on_release.append(self.counters.release)
-        self.peers = PeerClient(Channels(self.config))
+        self.channels = Channels(self.config)
+        self.peers = PeerClient(self.channels)
         self.metrics = Metrics()
         self._recorded: object = None
 

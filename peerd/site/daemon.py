@@ -46,7 +46,7 @@ async def serving(home: Home, *, throwaway: bool = False) -> AsyncIterator[Addre
     with locked(home.folder) as announce, closing((site := SiteContext(home, throwaway)).database):
         settings = site.config.settings()
         scheduler, maintenance = Scheduler(site), Maintenance(site)
-        server, address = build_server(site, scheduler, maintenance, settings.listen)
+        server, address, relaying = build_server(site, scheduler, maintenance, settings.listen)
         if settings.metrics:
             site.metrics.publish(settings.metrics, lambda: _gauges(site, scheduler))
         _recover(site)
@@ -61,11 +61,14 @@ async def serving(home: Home, *, throwaway: bool = False) -> AsyncIterator[Addre
         gc.freeze()
         maintaining = asyncio.create_task(maintenance.run())
         try:
-            yield address
+            async with relaying:
+                try:
+                    yield address
+                finally:
+                    await scheduler.close()
         finally:
-            await scheduler.close()
             await server.stop(_GRACE_SECONDS)
-            await site.peers.close()
+            await site.channels.close()
             maintaining.cancel()
             log.info("stopped")
 

@@ -19,3 +19,8 @@ MAX_OPEN_MESSAGES_PER_MEMBER = 256
 MAX_UNFINISHED_BYTES_PER_MEMBER = MAX_MESSAGE_BYTES
 MAX_ROUND_MESSAGES_PER_SENDER = 1_000_000
 MAX_ROUND_BYTES_PER_SENDER = 8 << 30
+
+# What gRPC holds of a call that is not being read. So a relay holds at most this for each direction of a circuit.
+WINDOW_BYTES = 4 << 20
+# From one member to one site, at one relay. Two are in use, and the rest allow for those being replaced.
+MAX_CIRCUITS_PER_PAIR = 8

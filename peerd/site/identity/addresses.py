@@ -46,6 +46,13 @@ class Address:
         return Address(_LOOPBACK_FOR.get(self.host, self.host), self.port)
 
     @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host.lower() == "localhost"
+
+    @property
     def target(self) -> str:
         """For gRPC. The scheme is parts out, or a host called "unix" would name a socket file."""
         try:

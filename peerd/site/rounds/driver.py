@@ -186,7 +186,7 @@ class Driver:
                 # A site that has the round is being watched, so a long call to it was no silence.
                 give_up = give_up or (time.monotonic() if site in self._joined else began) + patience
                 if time.monotonic() >= give_up:
-                    raise RoundError(site, f"{error.cause.removesuffix('.')}.", error.code) from None
+                    raise error.final() from None
             self._site.metrics.add("retries", site)
             await asyncio.sleep(pause)
             pause = min(2 * pause, CHECK_SECONDS / 2)

@@ -40,7 +40,7 @@ async def watch_site(
             # If this process was itself suspended meanwhile, that time is not the other's silence.
             silent += min(time.monotonic() - began, timeout) + CHECK_SECONDS
             if silent > patience:
-                raise RoundError(site, f"{error.cause}, and has been silent for {patience:g} s.", error.code) from None
+                raise error.final(f", and has been silent for {patience:g} s") from None
         await asyncio.sleep(CHECK_SECONDS)
 
 

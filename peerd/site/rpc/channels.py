@@ -1,25 +1,42 @@
-"""This site's gRPC channels to the other members."""
+"""This site's gRPC channels to the other members: direct to those with an address, and through a relay to the rest."""
 
 import asyncio
-from collections.abc import Iterator
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 
-from peerd.errors import Code, RoundError
+from peerd.errors import Code, InputError, RoundError
 from peerd.site.config.live import LiveConfig
 from peerd.site.identity import tls
 from peerd.site.identity.cards import Card
-from peerd.site.rpc.errors import diagnose
-from peerd.wire.v1.peer_pb2 import DESCRIPTOR
+from peerd.site.rpc.errors import Side, diagnose
+from peerd.site.rpc.heartbeat import Heartbeat
 
-_SERVICE = DESCRIPTOR.services_by_name["Peer"].full_name
+if TYPE_CHECKING:
+    from peerd.site.relay.circuits import Circuit
+
+_PEER_SERVICE = "/peerd.wire.v1.Peer/"
 _PERMANENT = (grpc.StatusCode.PERMISSION_DENIED, grpc.StatusCode.UNIMPLEMENTED)
+# No ping waits long behind a request of this size.
+_SMALL_BYTES = 4096
+_IDLE_CIRCUIT_SECONDS = 120
 
 
 class RetryableError(RoundError):
     """The call did not get through, but another may."""
+
+    side = Side.DIALLED
+    fault: RoundError | None = None
+    """Set if the cause lies with another member: the caller itself, or a relay."""
+
+    def final(self, addition: str = "") -> RoundError:
+        """For whoever gives up. `addition` goes on with what is said of the site that was called."""
+        return self.fault or RoundError(self.site, f"{self.cause.removesuffix('.')}{addition}.", self.code)
 
 
 class UnknownRoundError(RetryableError):
@@ -28,67 +45,180 @@ class UnknownRoundError(RetryableError):
     code = Code.INTERRUPTED
 
 
-@dataclass(eq=False)
-class _Channel:
-    ends: tuple[Card, Card]
-    grpc_channel: grpc.aio.Channel
-    calls: int = 0
-    methods: dict[tuple[str, bool], Any] = field(default_factory=dict)
+class _CircuitLostError(RetryableError):
+    """Another relay may do, or else the attempt to find one tells what happened."""
 
-    def method(self, rpc: str, unary: bool) -> Any:
-        # On the wire, a stream of one message is a unary request, which costs gRPC much less.
-        if (rpc, unary) not in self.methods:
-            make = self.grpc_channel.unary_unary if unary else self.grpc_channel.stream_unary
-            self.methods[rpc, unary] = make(f"/{_SERVICE}/{rpc}")
-        return self.methods[rpc, unary]
+
+@dataclass(eq=False)
+class Channel:
+    ends: tuple[Card, Card]
+    """The member that is dialled, and this site."""
+    grpc_channel: grpc.aio.Channel
+    circuit: "Circuit | None"
+    calls: int = 0
+    last_used: float = 0
+    heartbeat: Heartbeat | None = None
+    methods: dict[tuple[str, str], Any] = field(default_factory=dict)
+
+    def method(self, rpc: str, kind: str) -> Any:
+        """`rpc` is "/package.Service/Method", or a method of Peer. `kind` is such as "unary_stream"."""
+        if (rpc, kind) not in self.methods:
+            path = rpc if rpc.startswith("/") else _PEER_SERVICE + rpc
+            self.methods[rpc, kind] = getattr(self.grpc_channel, kind)(path)
+        return self.methods[rpc, kind]
+
+    async def close(self) -> None:
+        if self.heartbeat:
+            self.heartbeat.stop()
+        if self.circuit:
+            self.circuit.close()
+        await self.grpc_channel.close()
 
 
 class Channels:
-    """Keeps a channel to each member. One that fails is replaced, which spares the next call gRPC's back-off."""
+    """Keeps two channels to each member: one for bulk, and one for small calls, which so never wait behind data.
+
+    One that fails is replaced, which spares the next call gRPC's back-off.
+    """
 
     def __init__(self, config: LiveConfig) -> None:
+        self.new_circuit: Callable[[str, bool], Circuit] | None = None
+        """Set while the daemon relays. It takes the site, and whether the circuit is for bulk."""
         self._config = config
-        self._open: dict[str, _Channel] = {}
-        self._retired: list[_Channel] = []
+        self._open: dict[tuple[str, bool], Channel] = {}
+        self._retired: list[Channel] = []
+        self._heard: dict[str, float] = {}
 
     async def call(self, site: str, rpc: str, request: bytes | Iterator[bytes], timeout: float | None) -> bytes:
-        """One attempt, from and to serialised messages."""
-        channel = self._channel(site)
+        """One attempt, from and to serialised messages. A call with a timeout must be small both ways."""
+        deadline = timeout and time.monotonic() + timeout
+        try:
+            return await self._call(site, rpc, request, timeout)
+        except _CircuitLostError:
+            if not deadline or not isinstance(request, bytes):
+                raise
+        return await self._call(site, rpc, request, deadline - time.monotonic())
+
+    @asynccontextmanager
+    async def using(
+        self, site: str, *, bulk: bool, beats: bool = True, timeout: float | None = None
+    ) -> AsyncIterator[Channel]:
+        """For one call of any kind, whose failure becomes our error. Only a short, small call needs no `beats`."""
+        channel = self._channel(site, bulk)
         channel.calls += 1
         try:
-            reply: bytes = await channel.method(rpc, isinstance(request, bytes))(request, timeout=timeout)
-            return reply
+            async with asyncio.timeout(timeout):
+                if channel.circuit:
+                    await channel.circuit.opened()
+                elif beats:
+                    await self._beat(site, channel)
+                yield channel
         except grpc.aio.AioRpcError as error:
-            status = error.code()
-            if status == grpc.StatusCode.NOT_FOUND:
-                raise UnknownRoundError(site, "it has restarted, and lost the round. Mine again.") from None
-            if (status == grpc.StatusCode.UNAVAILABLE or status in _PERMANENT) and self._open.get(site) is channel:
-                self._retired.append(self._open.pop(site))
-            cause, code = diagnose(status, error.details(), *channel.ends)
-            raise (RoundError if status in _PERMANENT else RetryableError)(site, f"it {cause}", code) from None
+            raise self._failed(channel, bulk, error.code(), error.details()) from None
+        except TimeoutError:
+            raise self._failed(channel, bulk, grpc.StatusCode.DEADLINE_EXCEEDED, None) from None
         finally:
             channel.calls -= 1
+            channel.last_used = time.monotonic()
             await self._close_retired()
 
-    async def close(self) -> None:
-        await asyncio.gather(*(channel.grpc_channel.close() for channel in (*self._open.values(), *self._retired)))
+    def silence(self, site: str) -> float:
+        """The seconds since its last heartbeat."""
+        return time.monotonic() - self._heard.get(site, -math.inf)
 
-    def _channel(self, site: str) -> _Channel:
+    def relay_to(self, site: str) -> str:
+        """The relay that small calls to it now pass, if any."""
+        channel = self._open.get((site, False))
+        return channel.circuit.relay if channel and channel.circuit else ""
+
+    async def prune_circuits(self, is_passed_over: Callable[[str], bool]) -> None:
+        """Gives up those that are idle, and those through a relay that is passed over."""
+        for (site, bulk), channel in list(self._open.items()):
+            if not (circuit := channel.circuit):
+                continue
+            if circuit.relay and is_passed_over(circuit.relay):
+                self._retire(site, bulk)
+                # Bulk that is under way goes on while its connection lives, for the link may only be slow.
+                if not bulk:
+                    circuit.close()
+            elif not channel.calls and time.monotonic() - channel.last_used > _IDLE_CIRCUIT_SECONDS:
+                self._retire(site, bulk)
+        await self._close_retired()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(channel.close() for channel in (*self._open.values(), *self._retired)))
+
+    async def _call(self, site: str, rpc: str, request: bytes | Iterator[bytes], timeout: float | None) -> bytes:
+        # On the wire, a stream of one message is a unary request, which costs gRPC much less.
+        kind = "unary_unary" if isinstance(request, bytes) else "stream_unary"
+        is_large = not isinstance(request, bytes) or len(request) > _SMALL_BYTES
+        async with self.using(site, bulk=timeout is None, beats=is_large, timeout=timeout) as channel:
+            reply: bytes = await channel.method(rpc, kind)(request)
+            return reply
+
+    async def _beat(self, site: str, channel: Channel) -> None:
+        def on_beat() -> None:
+            self._heard[site] = time.monotonic()
+
+        if not channel.heartbeat or channel.heartbeat.ended:
+            channel.heartbeat = Heartbeat(channel.grpc_channel, lambda: channel.calls > 0, on_beat)
+        await channel.heartbeat.begun.wait()
+
+    def _failed(self, channel: Channel, bulk: bool, status: grpc.StatusCode, details: str | None) -> RoundError:
+        (dialled, own), circuit = channel.ends, channel.circuit
+        if status == grpc.StatusCode.NOT_FOUND:
+            return UnknownRoundError(dialled.name, "it has restarted, and lost the round. Mine again.")
+        # A connection that had been made may have died without a word. One that is being made may only be slow.
+        is_made = channel.grpc_channel.get_state() == grpc.ChannelConnectivity.READY
+        is_suspect = status == grpc.StatusCode.DEADLINE_EXCEEDED and (is_made or circuit is not None)
+        is_broken = status == grpc.StatusCode.UNAVAILABLE or status in _PERMANENT
+        if (is_broken or is_suspect) and self._open.get((dialled.name, bulk)) is channel:
+            self._retire(dialled.name, bulk)
+        if circuit and not circuit.relay:
+            return circuit.unopened()
+        cause, code, side = diagnose(status, details, dialled, own, circuit.relay if circuit else "")
+        if status in _PERMANENT:
+            return RoundError(dialled.name, f"it {cause}", code)
+        is_lost = circuit and status == grpc.StatusCode.UNAVAILABLE
+        error = (_CircuitLostError if is_lost else RetryableError)(dialled.name, f"it {cause}", code)
+        error.side = side
+        if side is Side.CALLER:
+            error.fault = RoundError(own.name, f"{dialled.name} {cause}.", code)
+        return error
+
+    def _channel(self, site: str, bulk: bool) -> Channel:
         membership = self._config.membership()
         card, own = membership.members.get(site), membership.own
-        if site in self._open and self._open[site].ends != (card, own):
-            self._retired.append(self._open.pop(site))
-        if not card or not card.address:
+        if (held := self._open.get((site, bulk))) and (
+            held.ends != (card, own) or (held.circuit and held.circuit.ended)
+        ):
+            self._retire(site, bulk)
+        if not card:
             raise RoundError(site, f"it was removed from the members of {own.name}", Code.INTERRUPTED)
         if invalidity := card.invalidity():
             raise RoundError(site, f"its certificate {invalidity}.", Code.NOT_TRUSTED)
-        if site not in self._open:
-            credentials = tls.channel_credentials(own, membership.key, card)
-            channel = grpc.aio.secure_channel(card.address.target, credentials, tls.CHANNEL_OPTIONS)
-            self._open[site] = _Channel((card, own), channel)
-        return self._open[site]
+        if (site, bulk) not in self._open:
+            self._open[site, bulk] = self._new_channel(card, own, membership.key, bulk)
+        return self._open[site, bulk]
+
+    def _new_channel(self, card: Card, own: Card, key: bytes, bulk: bool) -> Channel:
+        credentials = tls.channel_credentials(own, key, card)
+        if card.address:
+            try:
+                options = tls.channel_options(card.address)
+            except InputError as error:
+                raise RoundError(own.name, str(error), Code.UNREACHABLE) from None
+            return Channel((card, own), grpc.aio.secure_channel(card.address.target, credentials, options), None)
+        if not self.new_circuit:
+            raise RoundError(card.name, f"it only dials out, and {own.name} uses no relay now.", Code.UNREACHABLE)
+        circuit = self.new_circuit(card.name, bulk)
+        grpc_channel = grpc.aio.secure_channel(circuit.target, credentials, tls.RELAYED_CHANNEL_OPTIONS)
+        return Channel((card, own), grpc_channel, circuit)
+
+    def _retire(self, site: str, bulk: bool) -> None:
+        self._retired.append(self._open.pop((site, bulk)))
 
     async def _close_retired(self) -> None:
         while idle := next((channel for channel in self._retired if not channel.calls), None):
             self._retired.remove(idle)
-            await idle.grpc_channel.close()
+            await idle.close()

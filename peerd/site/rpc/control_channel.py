@@ -3,7 +3,7 @@
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import grpc
@@ -16,6 +16,7 @@ from peerd.site.config.lock import served_at
 from peerd.site.identity import tls
 from peerd.site.identity.cards import Card, CardRole
 from peerd.site.rpc.errors import diagnose, error_from
+from peerd.site.rpc.heartbeat import beating
 from peerd.wire.codec import VERSIONED_SERVICE
 
 # A daemon started just before the command may still be importing.
@@ -40,7 +41,7 @@ def control_channel(home: Home, wait_seconds: float = STARTING_SECONDS) -> Itera
             if error.code is Code.VERSION_DIFFERS or time.monotonic() >= give_up:
                 raise
         time.sleep(_RETRY_SECONDS)
-    with channel:
+    with channel, beating(channel) if own.role is CardRole.ANALYST else nullcontext():
         try:
             yield channel
         except grpc.RpcError as error:
@@ -54,7 +55,7 @@ def _answering(home: Home, own: Card, key: bytes, dialled: Card) -> grpc.Channel
             f"the daemon of {own.name} is not running in {home.folder}. Start it with `{start}`.", code=Code.UNREACHABLE
         )
     credentials = tls.channel_credentials(own, key, dialled)
-    channel = grpc.secure_channel(dialled.address.target, credentials, tls.CHANNEL_OPTIONS)
+    channel = grpc.secure_channel(dialled.address.target, credentials, tls.channel_options(dialled.address))
     request = health_pb2.HealthCheckRequest(service=VERSIONED_SERVICE)
     try:
         health_pb2_grpc.HealthStub(channel).Check(request, timeout=_ANSWER_SECONDS)
@@ -67,7 +68,7 @@ def _answering(home: Home, own: Card, key: bytes, dialled: Card) -> grpc.Channel
                 "Install the same release for both, and restart the daemon.",
                 code=Code.VERSION_DIFFERS,
             ) from None
-        cause, code = diagnose(error.code(), error.details(), dialled, own)
+        cause, code, _ = diagnose(error.code(), error.details(), dialled, own)
         raise PeerdError(f"the daemon of {dialled.name} {cause}.", code=code) from None
     return channel
 

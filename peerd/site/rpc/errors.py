@@ -1,14 +1,18 @@
 """peerd's errors as gRPC statuses and back, and why a call did not get through."""
 
-from typing import Any, NoReturn
+import re
+from enum import Enum, auto
+from typing import Any, NamedTuple, NoReturn
 
 import grpc
 
 from peerd.errors import Code, InputError, LimitError, PeerdError
 from peerd.site.identity.cards import Card
+from peerd.site.identity.proxy import Proxy, proxy_for
 from peerd.wording import printable
 
 _CODE_KEY = "peerd-code"
+_NOT_RESOLVED = ("resolv", "lookup")
 _ERRORS: dict[grpc.StatusCode, type[PeerdError]] = {
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
     grpc.StatusCode.RESOURCE_EXHAUSTED: LimitError,
@@ -41,31 +45,69 @@ def error_from(error: grpc.RpcError, dialled: Card) -> PeerdError:
     return PeerdError(f"{daemon} stopped or went silent before it had answered. See its log.", code=Code.UNREACHABLE)
 
 
-def diagnose(status: grpc.StatusCode, details: str | None, dialled: Card, caller: Card) -> tuple[str, Code]:
-    """Why a call did not get through, in words that follow a site's name. gRPC tells most of it only in prose."""
-    said = (details or "").lower()
+class Side(Enum):
+    """Where the cause of a failed call lies."""
+
+    CALLER = auto()
+    DIALLED = auto()
+    UNKNOWN = auto()
+
+
+class Diagnosis(NamedTuple):
+    cause: str
+    """In words that follow the name of the site that was dialled."""
+    code: Code = Code.UNREACHABLE
+    side: Side = Side.DIALLED
+
+
+def diagnose(status: grpc.StatusCode, details: str | None, dialled: Card, caller: Card, relay: str = "") -> Diagnosis:
+    """Why a call did not get through. gRPC tells most of it only in prose, which is never passed on."""
+    said, place = (details or "").lower(), f"through {relay}" if relay else f"at {dialled.address}"
     if invalidity := caller.invalidity():
-        return f"cannot admit {caller.name}, whose certificate {invalidity}", Code.NOT_TRUSTED
+        return Diagnosis(f"cannot admit {caller.name}, whose certificate {invalidity}", Code.NOT_TRUSTED)
     if invalidity := dialled.invalidity():
-        return f"has a card here whose certificate {invalidity}", Code.NOT_TRUSTED
+        return Diagnosis(f"has a card here whose certificate {invalidity}", Code.NOT_TRUSTED)
     if status == grpc.StatusCode.UNIMPLEMENTED:
-        return "speaks another version of the wire protocol, and needs the same release of peerd", Code.VERSION_DIFFERS
+        cause = "speaks another version of the wire protocol, and needs the same release of peerd"
+        return Diagnosis(cause, Code.VERSION_DIFFERS)
     if status == grpc.StatusCode.PERMISSION_DENIED:
-        return f"does not trust {caller.name}, and needs its present card through `peerd trust`", Code.NOT_TRUSTED
+        cause = f"does not trust {caller.name}, and needs its present card through `peerd trust`"
+        return Diagnosis(cause, Code.NOT_TRUSTED)
     if "certificate_verify_failed" in said:
-        return (
-            f"shows another key than the one on its card here (at {dialled.address}): "
-            "get its present card, and check that no other site has that address"
-        ), Code.NOT_TRUSTED
+        return Diagnosis(
+            f"shows another key than the one on its card here ({place}): "
+            "get its present card, and check that no other site has that address",
+            Code.NOT_TRUSTED,
+        )
     if status == grpc.StatusCode.RESOURCE_EXHAUSTED:
-        return f"has too many calls of {caller.name} open", Code.BUSY
-    if "connection refused" in said:
-        return f"is not running at {dialled.address}", Code.UNREACHABLE
-    if any(sign in said for sign in ("resolv", "lookup")):
-        return f"is at {dialled.address}, which does not resolve", Code.UNREACHABLE
+        return Diagnosis(f"has too many calls of {caller.name} open", Code.BUSY)
+    proxy = proxy_for(dialled.address) if dialled.address else None
+    if proxy and (diagnosis := _diagnose_proxy(said, proxy, dialled, caller)):
+        return diagnosis
+    if "connection refused" in said and not relay:
+        return Diagnosis(f"is not running {place}")
+    if any(sign in said for sign in _NOT_RESOLVED):
+        return Diagnosis(f"is {place}, which does not resolve", side=Side.UNKNOWN)
     if any(sign in said for sign in ("alert", "socket closed", "reset by peer", "broken pipe", "handshake failed")):
-        return (
-            f"closed the connection at {dialled.address}: it has stopped, or does not trust {caller.name}, "
-            "or its clock is wrong"
-        ), Code.UNREACHABLE
-    return f"does not answer at {dialled.address}", Code.UNREACHABLE
+        return Diagnosis(
+            f"closed the connection {place}: it has stopped, or does not trust {caller.name}, or its clock is wrong"
+        )
+    return Diagnosis(
+        f"does not answer {place}" + (f" by the proxy {proxy.address}" if proxy else ""), side=Side.UNKNOWN
+    )
+
+
+def _diagnose_proxy(said: str, proxy: Proxy, dialled: Card, caller: Card) -> Diagnosis | None:
+    subject = f"cannot be dialled: the proxy of {caller.name} at {proxy.address}"
+    if answer := re.search(r"response code (\d{3})", said):
+        if answer[1].startswith("5"):
+            cause = f"does not answer at {dialled.address}, says the proxy {proxy.address} (HTTP {answer[1]})"
+            return Diagnosis(cause, side=Side.UNKNOWN)
+        if answer[1] in ("401", "407"):
+            cause = f"refuses (HTTP {answer[1]}), and needs the right user and password in https_proxy"
+        else:
+            cause = f"refuses (HTTP {answer[1]}), and must allow CONNECT to {dialled.address}"
+        return Diagnosis(f"{subject} {cause}", side=Side.CALLER)
+    if any(sign in said for sign in ("failed to connect to remote host", "connection refused", *_NOT_RESOLVED)):
+        return Diagnosis(f"{subject}, which https_proxy names, does not answer", side=Side.CALLER)
+    return None

@@ -56,9 +56,6 @@ class PeerClient:
     async def describe(self, site: str, timeout: float) -> Description:
         return await self._call(site, "Describe", b"", timeout, common_pb2.Description, Description)
 
-    async def close(self) -> None:
-        await self._channels.close()
-
     async def _call(
         self,
         site: str,

@@ -2,7 +2,7 @@
 
 import errno
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext, suppress
 
 import grpc
 
@@ -16,6 +16,7 @@ from peerd.site.rpc.auth import add_service
 from peerd.site.rpc.control_service import ControlService
 from peerd.site.rpc.dataset_service import DatasetService
 from peerd.site.rpc.health_service import HealthService
+from peerd.site.rpc.link_service import LinkService
 from peerd.site.rpc.peer_service import PeerService
 from peerd.wire.chunks import CHUNK_BYTES
 from peerd.wire.codec import VERSIONED_SERVICE
@@ -26,16 +27,27 @@ _CHUNK_HEADER_BYTES = 1024
 
 def build_server(
     site: SiteContext, scheduler: Scheduler, maintenance: Maintenance, listen: Address
-) -> tuple[grpc.aio.Server, Address]:
-    """Not yet started. The address has the port that was taken, if `listen` says 0."""
-    options = [*tls.SERVER_OPTIONS, ("grpc.max_receive_message_length", CHUNK_BYTES + _CHUNK_HEADER_BYTES)]
-    server = grpc.aio.server(options=options)
+) -> tuple[grpc.aio.Server, Address, AbstractAsyncContextManager[None]]:
+    """Not yet started. The address has the port that was taken, if `listen` says 0. The context runs the relaying."""
     peer, control = PeerService(site, scheduler), ControlService(site, scheduler, DatasetService(site, maintenance))
     health = HealthService([peer.descriptor.full_name, control.descriptor.full_name, VERSIONED_SERVICE])
-    for service in (peer, control, health):
-        add_service(server, site, service.descriptor, service.routes())
+    services = (peer, control, health, LinkService(site))
+
+    def new_server(options: tls.Options) -> grpc.aio.Server:
+        size = ("grpc.max_receive_message_length", CHUNK_BYTES + _CHUNK_HEADER_BYTES)
+        server = grpc.aio.server(options=[*options, size])
+        for service in services:
+            add_service(server, site, service.descriptor, service.routes())
+        return server
+
+    server = new_server(tls.SERVER_OPTIONS)
+    relaying: AbstractAsyncContextManager[None] = nullcontext()
+    if not site.is_throwaway:
+        from peerd.site.relay.relaying import Relaying
+
+        relaying = Relaying(site, server, new_server).running()
     try:
-        return server, _bind(server, listen, tls.server_credentials(site.config.membership))
+        return server, _bind(server, listen, tls.server_credentials(site.config.membership)), relaying
     except (OSError, RuntimeError) as error:
         raise PeerdError(f"cannot listen on {listen}: {_explain(error, listen.port)}") from None
 

@@ -14,6 +14,7 @@ _TOTALS = {
     "sent_bytes": ("Bytes of the rounds' requests to other sites.", "rpc"),
     "sent_messages": ("Requests of rounds to other sites.", "rpc"),
     "retries": ("Calls to another site that had to be repeated.", "member"),
+    "relayed_bytes": ("Bytes carried for another member, both ways, by the one that called.", "member"),
     "ingests": ("Ingests that ended here.", "outcome"),
     "denied_calls": ("Calls refused for lack of the right.", "rpc"),
 }

@@ -1,0 +1,81 @@
+"""A site with no address keeps a call open at each member that has one, and accepts the circuits announced there."""
+
+import asyncio
+from contextlib import suppress
+
+from peerd.errors import RoundError
+from peerd.site.config.live import Membership
+from peerd.site.identity.cards import Card
+from peerd.site.relay.streams import CalledStream, LocalName, SocketStream, local_socket, splice
+from peerd.site.rpc.channels import Channels, RetryableError, UnknownRoundError
+from peerd.site.runtime.logs import log
+from peerd.wire.v1.relay_pb2 import Frame, Incoming
+
+LONGEST_PAUSE_SECONDS = 2
+_FIRST_PAUSE_SECONDS = 0.1
+
+
+class Attachments:
+    def __init__(self, channels: Channels, server: LocalName) -> None:
+        self._channels = channels
+        self._server = server
+        self._kept: dict[tuple[Card, Card], asyncio.Task[None]] = {}
+        self._accepted: dict[asyncio.Task[None], str] = {}
+
+    def follow(self, membership: Membership) -> None:
+        own = membership.own
+        relays = {} if own.address else {name: card for name, card in membership.members.items() if card.address}
+        wanted = {(card, own) for card in relays.values()}
+        for ends in self._kept.keys() - wanted:
+            self._kept.pop(ends).cancel()
+        for ends in wanted - self._kept.keys():
+            self._kept[ends] = asyncio.create_task(self._keep(ends[0].name))
+        for task, relay in self._accepted.items():
+            if relay not in membership.members:
+                task.cancel()
+
+    def close(self) -> None:
+        for task in (*self._kept.values(), *self._accepted):
+            task.cancel()
+
+    async def _keep(self, relay: str) -> None:
+        pause, logged = _FIRST_PAUSE_SECONDS, ""
+        while True:
+            try:
+                async with self._channels.using(relay, bulk=False) as channel:
+                    async for reply in channel.method("/peerd.wire.v1.Relay/Attach", "unary_stream")(b""):
+                        if (incoming := Incoming.FromString(reply)).ticket:
+                            task = asyncio.create_task(self._accept(relay, incoming))
+                            self._accepted[task] = relay
+                            task.add_done_callback(self._accepted.pop)
+                        else:
+                            pause, logged = _FIRST_PAUSE_SECONDS, ""
+                            log.info("attached", extra={"relay": relay})
+            except RoundError as error:
+                if error.cause != logged:
+                    log.warning("not attached", extra={"relay": relay, "cause": error.cause})
+                logged = error.cause
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    async def _accept(self, relay: str, incoming: Incoming) -> None:
+        """Tries for as long as the relay holds the ticket, since the caller has no deadline for bulk."""
+        with suppress(RoundError, OSError):
+            while True:
+                try:
+                    return await self._carry(relay, incoming)
+                except UnknownRoundError:
+                    return None
+                except RetryableError:
+                    await asyncio.sleep(LONGEST_PAUSE_SECONDS)
+
+    async def _carry(self, relay: str, incoming: Incoming) -> None:
+        async with self._channels.using(relay, bulk=incoming.bulk) as channel:
+            call = channel.method("/peerd.wire.v1.Relay/Accept", "stream_stream")()
+            try:
+                await (far := CalledStream(call)).begin(Frame(ticket=incoming.ticket))
+                with local_socket() as near:
+                    await asyncio.get_running_loop().sock_connect(near, self._server.path)
+                    await splice(SocketStream(near), far)
+            finally:
+                call.cancel()

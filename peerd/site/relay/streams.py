@@ -1,0 +1,98 @@
+"""The byte streams that a circuit is made of, and the copying between two of them."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Protocol
+
+import grpc
+
+from peerd.site.rpc.auth import Context
+from peerd.site.runtime.tasks import first_of
+from peerd.wire.v1.relay_pb2 import Frame
+
+_FRAME_BYTES = 256 << 10
+_ENDED = (OSError, grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
+
+
+class Stream(Protocol):
+    async def read(self) -> bytes:
+        """Empty at the end."""
+
+    async def write(self, data: bytes) -> None: ...
+
+
+class ServedStream:
+    """A call that this member serves."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def read(self) -> bytes:
+        frame = await self._context.read()
+        return frame.data if isinstance(frame, Frame) else b""
+
+    async def write(self, data: bytes) -> None:
+        await self._context.write(Frame(data=data))
+
+
+class CalledStream:
+    """A call that this member made."""
+
+    def __init__(self, call: Any) -> None:
+        self._call = call
+
+    async def read(self) -> bytes:
+        frame = await self._call.read()
+        return Frame.FromString(frame).data if isinstance(frame, bytes) else b""
+
+    async def write(self, data: bytes) -> None:
+        await self._call.write(Frame(data=data).SerializeToString())
+
+    async def begin(self, first: Frame) -> None:
+        """Waits for the relay's first frame. Raises gRPC's error if it refuses."""
+        with suppress(asyncio.InvalidStateError):
+            await self._call.write(first.SerializeToString())
+        await self._call.read()
+
+
+class SocketStream:
+    """To gRPC in this process, which cannot be handed a connection in any other way."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
+        self._loop = asyncio.get_running_loop()
+
+    async def read(self) -> bytes:
+        return await self._loop.sock_recv(self._socket, _FRAME_BYTES)
+
+    async def write(self, data: bytes) -> None:
+        await self._loop.sock_sendall(self._socket, data)
+
+
+class LocalName:
+    """Of an abstract Unix socket, which needs no folder that can be written, and vanishes with the process."""
+
+    def __init__(self) -> None:
+        name = f"peerd-{secrets.token_hex(16)}"
+        self.path = f"\0{name}"
+        self.target = f"unix-abstract:{name}"
+
+
+def local_socket() -> socket.socket:
+    return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+
+
+async def splice(one: Stream, other: Stream, on_data: Callable[[bytes], None] | None = None) -> None:
+    """Until either ends. It holds one frame each way, so flow control passes through."""
+
+    async def copy(source: Stream, sink: Stream) -> None:
+        with suppress(*_ENDED):
+            while data := await source.read():
+                if on_data:
+                    on_data(data)
+                await sink.write(data)
+
+    await first_of(copy(one, other), copy(other, one))
