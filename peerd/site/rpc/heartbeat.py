@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import grpc
 
@@ -59,7 +60,7 @@ def beating(channel: grpc.Channel) -> Iterator[None]:
                 begun.set()
         begun.set()
 
-    call = channel.stream_stream(_RPC)(beats())
+    call: Any = channel.stream_stream(_RPC)(beats())
     threading.Thread(target=receive, daemon=True).start()
     try:
         begun.wait()
