@@ -1,8 +1,17 @@
 """Formats figures, options and users' text for messages."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from math import floor, log10
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def seconds_in(text: str) -> float | None:
+    """Of a time such as 90s, 15m, 2h or 1d."""
+    spelled = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([smhd])", text.strip().lower())
+    return float(spelled[1]) * _SECONDS[spelled[2]] if spelled else None
 
 
 def counted(count: int, noun: str) -> str:

@@ -79,10 +79,15 @@ class Connection:
         def run_round(query: Query, reporter: Reporter) -> Result:
             asked = query, dataset, reporter.on_level, left_out, rule_options, products
             answered = waiting.until_answered(lambda was_away: ask(*asked, only_if_all_answer=was_away))
-            if len(sites := answered.outcome.sites) == 1 and not left_out:
+            if len(sites := answered.outcome.sites) == 1 and not answered.outcome.left_out:
                 reporter.on_warning(
                     f"{sites[0].name} trusts no other site, so it mined only its own baskets. "
                     "`peerd trust` adds members."
+                )
+            if joining := answered.record.joining:
+                reporter.on_warning(
+                    f"the round went on without {', '.join(joining)}: a newcomer takes part once all have admitted it "
+                    "and it has made its first ingest"
                 )
             if unlisted := answered.record.unlisted:
                 reporter.on_warning(

@@ -1,6 +1,5 @@
 """`--wait`: asks again while a round waits for approval or a member is away, and after one is lost in mid-round."""
 
-import re
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -8,11 +7,11 @@ from numbers import Real
 from typing import TypeVar
 
 from peerd.errors import Code, InputError, PeerdError, RoundError
+from peerd.wording import seconds_in
 
 Answer = TypeVar("Answer")
 Duration = str | float | timedelta
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AWAY = Code.UNREACHABLE, Code.INTERRUPTED, Code.BUSY
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1, 30
 _PAUSE_PER_SECOND_WAITED = 0.1
@@ -22,8 +21,8 @@ def read_wait(given: Duration | None) -> float:
     """In seconds."""
     if given is None:
         return 0
-    if spelled := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([smhd])", str(given).strip().lower()):
-        return float(spelled[1]) * _SECONDS[spelled[2]]
+    if (spelled := seconds_in(str(given))) is not None:
+        return spelled
     seconds: object = given.total_seconds() if isinstance(given, timedelta) else given
     if not isinstance(seconds, Real) or isinstance(seconds, bool) or not float(seconds) >= 0:
         raise InputError(f"--wait is a time such as 90s, 15m, 2h or 1d, not {given!r}")

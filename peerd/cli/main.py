@@ -17,7 +17,7 @@ from peerd.errors import PeerdError
 
 COMMANDS = {
     "Mine": ("mine", "results", "diff"),
-    "Set up a site": ("init", "trust", "untrust", "set", "serve"),
+    "Set up a site": ("init", "invite", "join", "trust", "untrust", "set", "serve"),
     "Manage a site's data": ("ingest", "datasets", "drop"),
     "Decide on what others ask": ("pending", "approve", "reject"),
     "Monitor a site": ("status", "health", "rounds", "audit"),

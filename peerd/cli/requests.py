@@ -16,6 +16,8 @@ _WHOLE = 10**7
 
 def request_entry(request: "ApprovalRequest") -> dict[str, Any]:
     entry = {"id": request.id, "kind": request.kind, "asked": moment(request.asked), "reasons": list(request.reasons)}
+    if request.kind == "member":
+        return entry | {"name": request.sites[0], "inviter": request.starter}
     if request.kind != "round":
         return entry
     return entry | {

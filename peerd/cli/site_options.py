@@ -45,6 +45,17 @@ def client_at(folder: Path) -> "Client":
     return Client(home_at(folder))
 
 
+def spread_change(home: "Home") -> bool:
+    """Whether the other members learn of it by themselves, as they do in a mesh that was formed by invitation."""
+    from peerd.site.membership.changes import spread
+    from peerd.site.membership.ledger import is_invited
+
+    record_config(home)
+    if (spreads := is_invited(home)) and not spread(home):
+        click.echo("No member could be reached. They will hear of it once this site's daemon runs.", err=True)
+    return spreads
+
+
 def record_config(home: "Home") -> None:
     """A folder that has never been served has no audit log yet: that begins with what the daemon finds."""
     if home.store_path.exists():

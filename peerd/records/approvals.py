@@ -9,6 +9,8 @@ from peerd.records.rounds import Asker
 
 RESTORE = "restore"
 """The kind, and the id, of the request with which a restored site asks to serve again."""
+MEMBER = "member"
+"""The kind of a request to admit a newcomer or a new key. Its `starter` is the inviter, and `sites` the member."""
 
 
 class Approval(StrEnum):

@@ -177,6 +177,8 @@ class RoundRecord:
     unlisted: Sequence[str] = ()
     """After a roll-up: the frequent items that are not categories."""
     least_group: int = 0
+    joining: Sequence[str] = ()
+    """The members that took no part, since they had not finished joining."""
 
     @property
     def asker(self) -> Asker:
@@ -197,7 +199,7 @@ class RoundRecord:
             sites=sites,
             round_id=round_name(self.round),
             dataset=self.question.dataset,
-            left_out=self.question.without,
+            left_out=list(dict.fromkeys([*self.question.without, *self.joining])),
             any_behind=self.any_behind or any(site.behind for site in sites),
             starter=self.starter,
             analyst=self.analyst or None,

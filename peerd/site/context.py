@@ -11,6 +11,7 @@ from peerd.memory import limit_arenas, show_size
 from peerd.records.rounds import round_name
 from peerd.site.config.home import Home
 from peerd.site.config.live import LiveConfig
+from peerd.site.membership.spreading import Spreader
 from peerd.site.policy import Policy
 from peerd.site.rounds.cache import CounterCache
 from peerd.site.rpc.channels import Channels
@@ -48,6 +49,7 @@ class SiteContext:
         self.store.on_release.append(self.counters.release)
         self.channels = Channels(self.config)
         self.peers = PeerClient(self.channels)
+        self.spreader = Spreader(home, self.config, self.store, self.peers, self.record_config)
         self.metrics = Metrics()
         self._recorded: object = None
 

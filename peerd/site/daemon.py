@@ -60,6 +60,7 @@ async def serving(home: Home, *, throwaway: bool = False) -> AsyncIterator[Addre
         # What was made so far lasts, so the collector need never look at it again.
         gc.freeze()
         maintaining = asyncio.create_task(maintenance.run())
+        spreading = asyncio.create_task(site.spreader.run())
         try:
             async with relaying:
                 try:
@@ -67,6 +68,7 @@ async def serving(home: Home, *, throwaway: bool = False) -> AsyncIterator[Addre
                 finally:
                     await scheduler.close()
         finally:
+            spreading.cancel()
             await server.stop(_GRACE_SECONDS)
             await site.channels.close()
             maintaining.cancel()

@@ -8,6 +8,13 @@ MAX_NAME_CHARACTERS = 100
 MAX_QUESTION_BYTES = 64 << 10
 MAX_BLOCK_BYTES = 64 << 20
 
+# A member takes three statements to join. Their ids and a batch of them must fit in one gRPC message.
+MAX_STATEMENTS = 5000
+SPARE_REMOVALS = 500
+MAX_STATEMENT_CHARACTERS = 4096
+MAX_NEWS_CHARACTERS = 512 << 10
+MAX_FORMER_MEMBERS_TOLD = 200
+
 # Only a starter queues. A site that is invited never waits for a turn, so rounds cannot wait for each other.
 MAX_ROUNDS_STARTED = 2
 MAX_ROUNDS_QUEUED = 64

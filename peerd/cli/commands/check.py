@@ -9,14 +9,16 @@ from peerd.errors import Code, PeerdError
 @click.command("check")
 @home_option
 def command(folder: Path) -> None:
-    """Check a site's settings, key and cards, every checksum in its store, and the audit log's chain.
+    """Check a site's settings, key, cards and statements, every checksum in its store, and the audit log's chain.
 
     The daemon may be running or not.
     """
+    from peerd.site.membership.ledger import Ledger
     from peerd.site.store.check import damage_in, verified_audit_head
 
     home = home_at(folder)
     home.check()
+    Ledger(home)
     if home.store_path.exists() and (damage := damage_in(home.store_path)):
         advice = "Restore a backup, or drop what is damaged and ingest it again."
         raise PeerdError("\n  ".join([f"{home.store_path} is damaged. {advice}", *damage]), code=Code.STORE_DAMAGED)

@@ -53,6 +53,8 @@ def command(
     card = home.create(name, public, given, valid_days, role)
     click.echo(f"Made {card}")
     whom = "the operator of the site to ask" if analyst else "the other sites' operators"
+    if address:
+        click.echo("Add members with `peerd invite NAME`, or exchange cards by hand:")
     click.echo(f"Give {home.card_path} to {whom}, and admit theirs with `peerd trust`.")
 
 

@@ -1,12 +1,12 @@
 """The running daemon's view of its folder. Each look checks the files, so a change takes effect at once."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from peerd.errors import InputError
 from peerd.site.config.files import stamp
-from peerd.site.config.home import Home
+from peerd.site.config.home import Guest, Home
 from peerd.site.config.settings import Settings
 from peerd.site.identity.cards import Card, CardRole
 from peerd.site.policy import Sharing
@@ -24,6 +24,10 @@ class Membership:
     """Why nobody is trusted, when the list cannot be read."""
     joining: frozenset[str] = frozenset()
     """Sites that are admitted here, and take no part in rounds yet."""
+    guests: dict[bytes, Guest] = field(default_factory=dict)
+    """By certificate. They are not trusted, and may only make the calls that are meant for them."""
+    removal: str = ""
+    """Why this site is no member of its mesh any more."""
 
     @cached_property
     def members(self) -> dict[str, Card]:
@@ -46,7 +50,7 @@ class LiveConfig:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._membership_stamps = self._stamps()
-        self._membership = Membership(*home.identity(), home.trusted())
+        self._membership = self._with_trust(*home.identity())
         self._settings_stamp = stamp(home.settings_path)
         self._settings = home.settings()
 
@@ -93,6 +97,11 @@ class LiveConfig:
     def _stamps(self) -> list[tuple[int, ...]]:
         return [stamp(path) for path in (self._home.card_path, self._home.key_path, self._home.trusted_path)]
 
+    def _with_trust(self, own: Card, key: bytes) -> Membership:
+        trust = self._home.read_trust()
+        guests = {guest.certificate.encode(): guest for guest in trust.guests}
+        return Membership(own, key, trust.cards, "", frozenset(trust.joining), guests, trust.removal)
+
     def _read_membership(self) -> Membership:
         own, key = self._membership.own, self._membership.key
         try:
@@ -100,7 +109,7 @@ class LiveConfig:
         except InputError as error:
             log.warning("keeping the old key", extra={"cause": str(error)})
         try:
-            return Membership(own, key, self._home.trusted())
+            return self._with_trust(own, key)
         except InputError as error:
             log.error("trusting nobody", extra={"cause": str(error)})
             return Membership(own, key, {}, str(error))

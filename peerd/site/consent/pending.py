@@ -7,6 +7,8 @@ from peerd.errors import InputError
 from peerd.records.approvals import RESTORE, Approval, ApprovalRequest, Decision
 from peerd.site.config.files import sync_folder
 from peerd.site.context import SiteContext
+from peerd.site.membership import approving
+from peerd.site.membership.ledger import Ledger
 from peerd.site.runtime.logs import log
 from peerd.site.store import approvals, audit, cohorts
 from peerd.site.store.approvals import Filed
@@ -23,7 +25,8 @@ _RESTORED = (
 def pending(site: SiteContext) -> list[ApprovalRequest]:
     with site.database.reading() as connection:
         rounds = [one.request for one in approvals.every(connection) if one.request.state is Approval.PENDING]
-    return [_restore_request(site), *rounds] if site.is_restored else rounds
+    restore = [_restore_request(site)] if site.is_restored else []
+    return [*restore, *approving.waiting(Ledger(site.home)), *rounds]
 
 
 def products_of(site: SiteContext, request_id: str) -> bytes:
@@ -38,10 +41,12 @@ def decide(site: SiteContext, decision: Decision) -> ApprovalRequest:
     state = Approval.APPROVED if decision.approve else Approval.REJECTED
     if decision.id == RESTORE and site.is_restored:
         return _confirm_restore(site, state)
+    request = approving.decide(site.home, decision.id, state)
     with site.database.writing() as connection:
-        filed = _filed(connection, decision.id)
-        request = replace(filed.request, state=state)
-        approvals.write(connection, replace(filed, request=request))
+        if request is None:
+            filed = _filed(connection, decision.id)
+            request = replace(filed.request, state=state)
+            approvals.write(connection, replace(filed, request=request))
         audit.append(connection, "approval", request.id, " ".join([f"{state} for {request.asker}.", *request.reasons]))
     log.info(f"request {state}", extra={"request": request.id})
     return request

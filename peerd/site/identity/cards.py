@@ -53,19 +53,21 @@ class Card:
             raise InputError(f"{where} is not a card. `peerd init` writes one, as card.toml in its folder.")
         try:
             certificate = keys.canonical(certificate)
+            staged = keys.canonical(str(table["next_certificate"])) if "next_certificate" in table else ""
         except ValueError:
             raise InputError(f"the certificate of {name!r} in {where} is damaged. Get the card again.") from None
         has_address = role == CardRole.RELAY or (role == CardRole.SITE and "address" in table)
         address = Address.read(table.get("address"), f"the address in {where}") if has_address else None
-        return Card(name, address, certificate, CardRole(role))
+        return Card(name, address, certificate, CardRole(role), staged)
 
     def table(self) -> dict[str, str]:
         address = {"address": str(self.address)} if self.address else {}
-        return {"name": self.name, "role": self.role.value, **address, "certificate": self.certificate}
+        staged = {"next_certificate": self.next_certificate} if self.next_certificate else {}
+        return {"name": self.name, "role": self.role.value, **address, "certificate": self.certificate, **staged}
 
     @cached_property
     def fingerprint(self) -> bytes:
-        return hashlib.sha256(base64.b64decode("".join(self.certificate.splitlines()[1:-1]))).digest()
+        return fingerprint_of(self.certificate)
 
     @cached_property
     def _validity(self) -> tuple[datetime, datetime]:
@@ -95,7 +97,12 @@ class Card:
 
     def __str__(self) -> str:
         place = f" at {self.address}" if self.address else " (dials out)" * (self.role is CardRole.SITE)
-        return f"{self.role} {self.name}{place}, fingerprint {self.fingerprint.hex(' ', 4)}"
+        staged = f", changing to {fingerprint_of(self.next_certificate).hex(' ', 4)}" if self.next_certificate else ""
+        return f"{self.role} {self.name}{place}, fingerprint {self.fingerprint.hex(' ', 4)}{staged}"
+
+
+def fingerprint_of(certificate: str) -> bytes:
+    return hashlib.sha256(base64.b64decode("".join(certificate.splitlines()[1:-1]))).digest()
 
 
 def members_digest(cards: Iterable[Card]) -> int:

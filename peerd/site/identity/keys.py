@@ -1,16 +1,27 @@
 """Keys and self-signed certificates. No authority takes part: a certificate means only what a card says of it."""
 
+import base64
+import hashlib
+import json
 import secrets
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_pem_private_key,
+)
 
 # Allows for clocks that are behind.
 _BACKDATING = timedelta(days=1)
+_SIGNATURES_KEPT = 16384
 
 
 def new_identity(host_name: str, valid_days: float) -> tuple[bytes, str]:
@@ -51,3 +62,41 @@ def belong_together(key: bytes, certificate: str) -> bool:
     except (ValueError, TypeError, UnsupportedAlgorithm):
         return False
     return public == x509.load_pem_x509_certificate(certificate.encode()).public_key()
+
+
+def key_id(certificate: str) -> str:
+    """The same for every certificate of one key. Raises ValueError unless the key is of peerd's kind."""
+    return hashlib.sha256(
+        _public(certificate).public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+    ).hexdigest()
+
+
+def sign(key: bytes, purpose: str, *parts: str) -> str:
+    private = load_pem_private_key(key, None)
+    assert isinstance(private, ec.EllipticCurvePrivateKey)
+    return base64.b64encode(private.sign(_signed(purpose, parts), ec.ECDSA(hashes.SHA256()))).decode()
+
+
+@lru_cache(_SIGNATURES_KEPT)
+def has_signed(certificate: str, signature: str, purpose: str, *parts: str) -> bool:
+    try:
+        raw = base64.b64decode(signature, validate=True)
+        _public(certificate).verify(raw, _signed(purpose, parts), ec.ECDSA(hashes.SHA256()))
+    except (ValueError, InvalidSignature):
+        return False
+    return True
+
+
+def _signed(purpose: str, parts: tuple[str, ...]) -> bytes:
+    """The key signs TLS handshakes too, and none of those begins like this."""
+    return json.dumps(["peerd membership 1", purpose, *parts]).encode()
+
+
+def _public(certificate: str) -> ec.EllipticCurvePublicKey:
+    try:
+        public = x509.load_pem_x509_certificate(certificate.encode()).public_key()
+    except (UnsupportedAlgorithm, x509.InvalidVersion) as error:
+        raise ValueError(error) from None
+    if not isinstance(public, ec.EllipticCurvePublicKey):
+        raise ValueError("not an elliptic-curve key")
+    return public

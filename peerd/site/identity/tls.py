@@ -77,7 +77,7 @@ def server_credentials(membership: Callable[[], Membership]) -> grpc.ServerCrede
 
     def configuration() -> grpc.ServerCertificateConfiguration:
         pair = (served.key, served.own.certificate.encode())
-        return grpc.ssl_server_certificate_configuration([pair], b"".join(served.by_certificate))
+        return grpc.ssl_server_certificate_configuration([pair], b"".join({*served.by_certificate, *served.guests}))
 
     def if_changed() -> grpc.ServerCertificateConfiguration | None:
         nonlocal served

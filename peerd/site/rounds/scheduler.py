@@ -22,6 +22,7 @@ from peerd.wire.codec import WIRE_VERSION, invitation_bytes
 
 _ENDED_KEPT = 256
 _WIND_DOWN_SECONDS = 3
+_JOINING = "has not finished joining, and takes no part in rounds yet."
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Scheduler:
         self, question: Question, analyst: str, private: bool, on_progress: OnProgress, products: bytes = b""
     ) -> AsyncIterator[Driver]:
         """Waits for a free slot, then starts the round. Leaving before it is over cancels it everywhere."""
+        await self._site.spreader.before_round()
+        self._check_takes_part()
         self._check_without(question)
         round_id = 1 + secrets.randbelow(2**32 - 1)
         invitation = Invitation(round_id, WIRE_VERSION, question=question, analyst=analyst, private=private)
@@ -90,7 +93,12 @@ class Scheduler:
         """Raises to refuse the round before it is recorded."""
         if known := self.find(invitation.round, starter):
             return known
-        spec = RoundSpec.of(invitation, starter, self._site.config.membership())
+        membership = self._site.config.membership()
+        if membership.removal:
+            raise PeerdError(membership.removal, code=Code.NOT_TRUSTED)
+        if joining := sorted(membership.joining & {starter, self._site.name}):
+            raise PeerdError(f"as far as it knows, {joining[0]} {_JOINING}", code=Code.MEMBERS_DIFFER)
+        spec = RoundSpec.of(invitation, starter, membership)
         both_in = {starter, self._site.name} <= set(spec.sites)
         if not invitation.round or not both_in or invitation_bytes(invitation) > limits.MAX_QUESTION_BYTES:
             raise PeerdError(f"{starter} sent it a malformed invitation", code=Code.BAD_MESSAGE)
@@ -146,6 +154,13 @@ class Scheduler:
             )
         await self.wound_down(*self._tasks)
 
+    def _check_takes_part(self) -> None:
+        membership = self._site.config.membership()
+        if membership.removal:
+            raise PeerdError(membership.removal, code=Code.NOT_TRUSTED)
+        if self._site.name in membership.joining:
+            raise PeerdError(f"{self._site.name} {_JOINING} {self._site.spreader.what_is_missing()}", code=Code.POLICY)
+
     def _check_without(self, question: Question) -> None:
         membership = self._site.config.membership()
         if membership.mistake:
@@ -153,7 +168,7 @@ class Scheduler:
         for name in question.without:
             if name == self._site.name:
                 raise InputError(f"--without {name}: a site cannot leave itself out. Start the round at another.")
-            if name not in membership.sites:
+            if name not in membership.sites and name not in membership.joining:
                 raise InputError(f"--without {name!r}: the members are {', '.join(membership.sites)}")
 
     def _launch(self, spec: RoundSpec, on_progress: OnProgress | None = None) -> Driver:

@@ -16,12 +16,15 @@ class RoundSpec:
     digest: int
     products: bytes = b""
     """At the starter: the table of the question's roll-up, packed."""
+    joining: Sequence[str] = ()
+    """The members that it goes on without, since they have not finished joining."""
 
     @staticmethod
     def of(invitation: Invitation, starter: str, membership: Membership) -> "RoundSpec":
         without = set(invitation.question.without)
         sites = [name for name in membership.sites if name not in without]
-        return RoundSpec(invitation, starter, sites, members_digest(map(membership.sites.__getitem__, sites)))
+        digest = members_digest(map(membership.sites.__getitem__, sites))
+        return RoundSpec(invitation, starter, sites, digest, joining=sorted(membership.joining))
 
     @property
     def asker(self) -> Asker:

@@ -43,6 +43,7 @@ class Worker:
             analyst=invitation.analyst,
             question=invitation.question,
             sites=spec.sites,
+            joining=spec.joining,
             started=now(),
         )
         self.invitation = invitation.as_sent()

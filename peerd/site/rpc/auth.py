@@ -25,6 +25,9 @@ class Role(Enum):
     OPERATOR = auto()
     ANALYST = auto()
     MEMBER = auto()
+    INVITED = auto()
+    """A token's key."""
+    FORMER = auto()
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,20 @@ def add_service(server: grpc.aio.Server, site: SiteContext, service: ServiceDesc
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
 
 
+def certificate_of(context: Context) -> bytes:
+    return next(iter(context.auth_context().get("x509_pem_cert", ())), b"")
+
+
 def _guarded(site: SiteContext, method: MethodDescriptor, handler: Handler, roles: Collection[Role]) -> Any:
     reply_kind = GetMessageClass(method.output_type)
 
     async def authorize(context: Context) -> Call:
         # The handshake alone would also let in a certificate that a member has signed, and knows nothing of roles.
         membership = site.config.membership()
-        card = membership.by_certificate.get(next(iter(context.auth_context().get("x509_pem_cert", ())), b""))
+        card = membership.by_certificate.get(certificate := certificate_of(context))
+        guest = None if card else membership.guests.get(certificate)
+        if guest and (guest_role := Role.INVITED if guest.is_invited else Role.FORMER) in roles:
+            return Call(guest.name, guest_role, context, lambda: authorize(context))
         is_member = card is not None and card.name in membership.members
         role = Role.OPERATOR if card is membership.own else Role.MEMBER if is_member else Role.ANALYST
         if card is None or card.expired or role not in roles:

@@ -37,6 +37,7 @@ from peerd.wire.v1.control_pb2 import RoundEvent
 _OPERATOR = {Role.OPERATOR}
 _ANALYSTS_TOO = {Role.OPERATOR, Role.ANALYST}
 _TRAFFIC_SECONDS = 2
+_LISTS_DIFFER = Code.MEMBERS_DIFFER, Code.NOT_TRUSTED
 
 
 class ControlService:
@@ -66,7 +67,7 @@ class ControlService:
         question = read_request(common_pb2.Question.FromString(await call.next_string(CHUNK_BYTES)), Question)
         await self._mine(call, question, await call.next_string(2 * MAX_PRODUCT_TABLE_BYTES))
 
-    async def _mine(self, call: Call, question: Question, products: bytes = b"") -> None:
+    async def _mine(self, call: Call, question: Question, products: bytes = b"", again: bool = False) -> None:
         self._site.check_confirmed()
         private = self._policy().is_private
         if question.picks_protocol:
@@ -88,6 +89,10 @@ class ControlService:
                 await call.context.write(RoundEvent(level=to_message(level, RoundEvent.Level)))
         outcome, driver.outcome = driver.outcome, None
         if failure := driver.failure:
+            # In a mesh that was formed by invitation, a change may not have reached everyone yet.
+            if failure.code in _LISTS_DIFFER and not again and await self._site.spreader.catch_up():
+                await self._mine(call, question, products, again=True)
+                return
             if failure.code is Code.UNREACHABLE:
                 advice = await advice_without(self._site, self._scheduler, driver.spec, failure.site)
                 failure = replace(failure, advice=advice)

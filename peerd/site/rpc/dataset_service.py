@@ -51,6 +51,7 @@ class DatasetService:
         if expired := await self._maintenance.after_ingest(plan.dataset):
             after = await in_thread(partial(self._site.store.describe, plan.dataset))
             report = replace(report, expired=expired, baskets=after.baskets, snapshot=after.snapshot)
+        await self._site.spreader.settle()
         await call.context.write(report)
 
     async def _store(self, call: Call, plan: IngestPlan) -> IngestReport:

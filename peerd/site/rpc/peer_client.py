@@ -7,11 +7,12 @@ from google.protobuf.message import Message as Protobuf
 from peerd.errors import BadMessageError, RoundError
 from peerd.packing.messages import Record, parse, serialize
 from peerd.protocols.core.messages import Message
+from peerd.records.members import News
 from peerd.records.rounds import Abort, Invitation, Receipt, ResultPiece, RoundId, RoundRecord, RoundState, Traffic
 from peerd.records.status import Description
 from peerd.site.rpc.channels import Channels
 from peerd.wire.chunks import CHUNK_BYTES, chunks_of
-from peerd.wire.v1 import common_pb2, control_pb2, peer_pb2
+from peerd.wire.v1 import common_pb2, control_pb2, members_pb2, peer_pb2
 
 Delivery = Callable[[str], Awaitable[Receipt]]
 """Sends one and the same request to the site that it is given."""
@@ -52,6 +53,10 @@ class PeerClient:
     async def result_piece(self, site: str, wanted: ResultPiece, timeout: float) -> ResultPiece:
         request = serialize(wanted, peer_pb2.ResultPiece)
         return await self._call(site, "FetchResult", request, timeout, peer_pb2.ResultPiece, ResultPiece)
+
+    async def exchange(self, site: str, news: News, timeout: float) -> News:
+        rpc, request = f"/{members_pb2.DESCRIPTOR.package}.Members/Exchange", serialize(news, members_pb2.News)
+        return await self._call(site, rpc, request, timeout, members_pb2.News, News)
 
     async def describe(self, site: str, timeout: float) -> Description:
         return await self._call(site, "Describe", b"", timeout, common_pb2.Description, Description)

@@ -17,6 +17,7 @@ from peerd.site.rpc.control_service import ControlService
 from peerd.site.rpc.dataset_service import DatasetService
 from peerd.site.rpc.health_service import HealthService
 from peerd.site.rpc.link_service import LinkService
+from peerd.site.rpc.member_service import MemberService
 from peerd.site.rpc.peer_service import PeerService
 from peerd.wire.chunks import CHUNK_BYTES
 from peerd.wire.codec import VERSIONED_SERVICE
@@ -31,7 +32,7 @@ def build_server(
     """Not yet started. The address has the port that was taken, if `listen` says 0. The context runs the relaying."""
     peer, control = PeerService(site, scheduler), ControlService(site, scheduler, DatasetService(site, maintenance))
     health = HealthService([peer.descriptor.full_name, control.descriptor.full_name, VERSIONED_SERVICE])
-    services = (peer, control, health, LinkService(site))
+    services = (peer, control, health, LinkService(site), MemberService(site))
 
     def new_server(options: tls.Options) -> grpc.aio.Server:
         size = ("grpc.max_receive_message_length", CHUNK_BYTES + _CHUNK_HEADER_BYTES)

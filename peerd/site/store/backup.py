@@ -41,7 +41,8 @@ def _copy_site(home: Home, copy: Home) -> None:
         _copy_store(home.store_path, copy.store_path)
     with home.editing():
         keys = (home.folder / module.KEY_FILE for module in (erasures, read_baskets))
-        for path in (home.key_path, home.card_path, home.settings_path, home.trusted_path, *keys):
+        members = home.trusted_path, home.ledger_path, home.staged_key_path
+        for path in (home.key_path, home.card_path, home.settings_path, *members, *keys):
             if path.exists():
                 replace_file(copy.folder / path.name, path.read_bytes(), path.stat().st_mode & 0o777)
     replace_file(copy.restored_path, _RESTORED.encode(), PUBLIC)

@@ -432,6 +432,7 @@ class RoundRecord(_message.Message):
     ANY_BEHIND_FIELD_NUMBER: _builtins.int
     UNLISTED_FIELD_NUMBER: _builtins.int
     LEAST_GROUP_FIELD_NUMBER: _builtins.int
+    JOINING_FIELD_NUMBER: _builtins.int
     round: _builtins.int
     state: Global___RoundRecord.State.ValueType
     starter: _builtins.str
@@ -467,6 +468,10 @@ class RoundRecord(_message.Message):
     def unlisted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """After a roll-up: the frequent items that are not categories."""
 
+    @_builtins.property
+    def joining(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The members that took no part, since they had not finished joining."""
+
     def __init__(
         self,
         *,
@@ -486,10 +491,11 @@ class RoundRecord(_message.Message):
         any_behind: _builtins.bool = ...,
         unlisted: _abc.Iterable[_builtins.str] | None = ...,
         least_group: _builtins.int = ...,
+        joining: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "question", b"question", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "any_behind", b"any_behind", "coverage", b"coverage", "failure", b"failure", "least_group", b"least_group", "question", b"question", "round", b"round", "seconds", b"seconds", "sent", b"sent", "sites", b"sites", "snapshot", b"snapshot", "started", b"started", "starter", b"starter", "state", b"state", "traffic", b"traffic", "unlisted", b"unlisted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["analyst", b"analyst", "any_behind", b"any_behind", "coverage", b"coverage", "failure", b"failure", "joining", b"joining", "least_group", b"least_group", "question", b"question", "round", b"round", "seconds", b"seconds", "sent", b"sent", "sites", b"sites", "snapshot", b"snapshot", "started", b"started", "starter", b"starter", "state", b"state", "traffic", b"traffic", "unlisted", b"unlisted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -569,7 +575,9 @@ class ApprovalRequest(_message.Message):
     id: _builtins.str
     """The same at every site."""
     kind: _builtins.str
-    """"round", or "restore" at a site that was restored from a backup."""
+    """"round"; "member" for a newcomer or a new key, with its inviter as `starter` and its name in `sites`; or "restore"
+    at a site that was restored from a backup.
+    """
     state: Global___ApprovalRequest.State.ValueType
     asked: _builtins.int
     starter: _builtins.str

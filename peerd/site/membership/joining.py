@@ -1,0 +1,156 @@
+"""Makes a site's folder, or an analyst's, from a token."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from peerd.errors import BadMessageError, Code, InputError, PeerdError
+from peerd.records.members import Application
+from peerd.site.config.files import PRIVATE, replace_file
+from peerd.site.config.home import Home, Trust, first_settings
+from peerd.site.identity import keys
+from peerd.site.identity.addresses import Address
+from peerd.site.identity.cards import HOST_NAME, Card, CardRole
+from peerd.site.limits import VALID_DAYS
+from peerd.site.membership.history import History
+from peerd.site.membership.ledger import Ledger
+from peerd.site.membership.news import MOST_TURNS
+from peerd.site.membership.roll import Roll
+from peerd.site.membership.statements import Kind, claim
+from peerd.site.membership.tokens import Token
+from peerd.site.rpc.member_client import DirectClient
+from peerd.wording import printable
+
+_DRAFT = ".joining"
+"""Holds the new key from before the token is used until the folder is whole, so that a join can be repeated."""
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """What a newcomer is shown before it decides."""
+
+    name: str
+    role: CardRole
+    inviter: str
+    sharing: str
+    members: Sequence[str]
+
+
+def join(
+    home: Home,
+    token_text: str,
+    confirm: Callable[[Prospect], object],
+    address: Address | None = None,
+    listen: Address | None = None,
+    settings: Mapping[str, Any] = {},
+    valid_days: float = VALID_DAYS,
+) -> Card:
+    """`confirm` raises to decline. A `sharing` among the settings insists on that kind of mesh."""
+    token = Token.read(token_text)
+    given = {**settings, **({"listen": str(listen)} if listen else {})}
+    _check_offer(token.guest, address, given)
+    is_repeated = _check_folder(home)
+    key, certificate = _read_draft(home) if is_repeated else keys.new_identity(HOST_NAME, valid_days)
+    card = replace(token.guest, address=address, certificate=certificate)
+    proofs = (keys.sign(signer, *claim(token.invitation, card)) for signer in (token.key, key))
+    application, history = Application(str(address or ""), certificate, *proofs), History()
+    with DirectClient(token.guest, token.key, token.contact) as contact:
+        prospect = _look(contact, token, application, history)
+        if given.setdefault("sharing", prospect.sharing) != prospect.sharing:
+            raise InputError(f"this mesh is {prospect.sharing}, not {given['sharing']}. The token has not been used.")
+        shown = _shown(history)
+        confirm(prospect)
+        home.make_folder()
+        with home.editing():
+            if _check_folder(home) != is_repeated:
+                raise InputError(f"another `peerd join` is making {home.folder}")
+            draft = json.dumps({"key": key.decode(), "certificate": certificate})
+            replace_file(home.folder / _DRAFT, draft.encode(), PRIVATE)
+            try:
+                _fetch(contact, "Join", application, history)
+            except PeerdError as error:
+                if error.code is not Code.UNREACHABLE and not is_repeated:
+                    (home.folder / _DRAFT).unlink()
+                raise
+            if card.role is CardRole.ANALYST:
+                home.write_trust(Trust({token.contact.name: token.contact}))
+                home.install(card, key)
+            else:
+                _write_member(home, card, key, given, history, shown)
+            (home.folder / _DRAFT).unlink()
+    return card
+
+
+def _check_offer(guest: Card, address: Address | None, given: Mapping[str, Any]) -> None:
+    if guest.expired:
+        raise PeerdError(
+            f"this token expired on {guest.expires:%Y-%m-%d at %H:%M} UTC. Ask for a new one.", code=Code.NOT_TRUSTED
+        )
+    if guest.role is CardRole.ANALYST and (address or given.keys() - {"sharing"}):
+        raise InputError("this token is for an analyst, who runs no daemon and so takes no address or settings")
+    if guest.role is CardRole.RELAY and not address:
+        raise InputError("this token is for a relay. Give --address HOST:PORT, where the sites will reach it.")
+    first_settings(address, given)
+
+
+def _check_folder(home: Home) -> bool:
+    """Whether a join was cut short in it."""
+    if (home.folder / _DRAFT).exists() and not home.card_path.exists():
+        return True
+    home.check_vacant()
+    return False
+
+
+def _read_draft(home: Home) -> tuple[bytes, str]:
+    try:
+        draft = json.loads((home.folder / _DRAFT).read_text())
+        return draft["key"].encode(), draft["certificate"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{home.folder / _DRAFT} is damaged. Use another folder.") from None
+
+
+def _look(contact: DirectClient, token: Token, application: Application, history: History) -> Prospect:
+    guest = token.guest
+    if guest.role is CardRole.ANALYST:
+        offer = contact.apply("Look", application)
+        members = list(map(printable, offer.members))
+        return Prospect(guest.name, guest.role, token.contact.name, printable(offer.sharing), members)
+    _fetch(contact, "Look", application, history)
+    if not (invitation := history.statements.get(token.invitation)):
+        raise BadMessageError(f"{token.contact.name} shows another mesh than the one that the token is for")
+    roll = Roll(history)
+    members = [
+        f"{member.card}{'' if member.is_ready else ' (still joining)'}"
+        for name, member in sorted(roll.members.items())
+        if name != guest.name
+    ]
+    return Prospect(guest.name, guest.role, roll.name_of(invitation.author), invitation.sharing, members)
+
+
+def _shown(history: History) -> set[str]:
+    """What joining approves."""
+    members = Roll(history).members.values() if history.mesh else []
+    return {key.key_id for one in members for key in one.keys} | {one.id for one in history.of_kind(Kind.REMOVE)}
+
+
+def _fetch(contact: DirectClient, rpc: str, application: Application, history: History) -> None:
+    for _ in range(MOST_TURNS):
+        held = list(history.statements)
+        history.merge(contact.apply(rpc, replace(application, have=held)).statements)
+        if len(history.statements) == len(held):
+            return
+
+
+def _write_member(
+    home: Home, card: Card, key: bytes, given: Mapping[str, Any], history: History, shown: set[str]
+) -> None:
+    own = keys.key_id(card.certificate)
+    if not history.mesh or not Roll(history).by_id(own):
+        raise BadMessageError("the member that the token names has not admitted this key. Ask for a new token.")
+    home.write_settings(first_settings(card.address, given))
+    ledger = Ledger(home)
+    ledger.own, ledger.history, ledger.approved = own, history, {own, *shown}
+    ledger.write()
+    home.install(card, key)
+    ledger.store()
