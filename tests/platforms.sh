@@ -100,7 +100,7 @@ aarch64() {
 # The copy keeps its build folder and the files' times, so a second run compiles only what changed.
 mkdir -p "$work/tree"
 find "$work/tree" -mindepth 1 -maxdepth 1 ! -name build -exec rm -rf {} +
-tar -c --exclude='*.so' --exclude=__pycache__ README.md pyproject.toml setup.py benchmarks docs examples fuzz kernels peerd tests |
+tar -c --exclude='*.so' --exclude=__pycache__ README.md pyproject.toml setup.py benchmarks docs examples fuzz kernels peerd protos tests |
     tar -x -C "$work/tree"
 cd "$work/tree"
 pyproject "toml['build-system']['requires']" >build.txt
