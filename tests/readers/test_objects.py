@@ -130,6 +130,15 @@ def test_where_over_categories_and_zones():
         assert read_sets(data, **LONG, where="kind = 'x' AND \"at\" < '1970-01-01 12:00'") == [{"a"}]
 
 
+@pytest.mark.parametrize("where", ["raw = 'y'", "'y' IN tags", "pair[2] = 'y'", "place.town = 'y'", "'y' IN kinds"])
+def test_where_over_bytes_lists_and_structs(where):
+    columns = {"raw": [b"x", b"y"], "place": [{"town": "x"}, {"town": "y"}]}
+    columns |= dict.fromkeys(["tags", "pair", "kinds"], (["x", "x"], ["x", "y"]))
+    frame = pl.DataFrame({"id": [1, 2], "item": ["a", "b"], **columns})
+    frame = frame.cast({"pair": pl.Array(pl.String, 2), "kinds": pl.List(pl.Categorical)})
+    assert read_sets(frame, **LONG, where=where) == [{"b"}]
+
+
 def test_bins_and_periods_read_as_pandas_shows_them():
     frame = pd.DataFrame({"age": pd.cut([20, 70], [0, 50]), "month": pd.period_range("2024-01", periods=2, freq="M")})
     assert read_sets(frame, layout="table") == [{"age=(0, 50]", "month=2024-01"}, {"month=2024-02"}]

@@ -109,8 +109,11 @@ class ColumnLoader:
         """Returns how many bytes more it holds."""
         size, vocabulary = 0, self._vocabularies[column]
         if column in self._values and (array := batch.typed(column)) is not None:
+            from peerd.readers.values.arrow import bytes_of, without_dictionary
+
+            array = without_dictionary(array)
             self._arrays.setdefault(column, []).append(array)
-            size += array.nbytes
+            size += bytes_of(array)
         if column in self._texts or column not in self._arrays:
             cells, known = batch.cells(column), len(vocabulary)
             self._codes[column].append(cells.texts.encode(vocabulary, cells.codes))
@@ -137,9 +140,7 @@ def load_columns(table: Table, texts: Iterable[int]) -> LoadedColumns:
 def _concatenate(arrays: list[Any], column: str) -> Any:
     import pyarrow as pa
 
-    from peerd.readers.values.arrow import without_dictionary
-
     try:
-        return pa.concat_arrays(list(map(without_dictionary, arrays)))
+        return pa.concat_arrays(arrays)
     except pa.ArrowInvalid:
         raise InputError(f"the column {shown(column)} holds values of several types") from None

@@ -80,7 +80,28 @@ def without_dictionary(array: Any) -> Any:
     """Decodes a dictionary array. Text becomes large_string, the one string type that every Arrow function takes."""
     if pa.types.is_dictionary(array.type):
         return without_dictionary(array.dictionary).take(array.indices)
-    return array.cast(pa.large_string()) if is_text(array.type) else array
+    kind = pa.large_string() if is_text(array.type) else _without_views(array.type)
+    return array if kind == array.type else array.cast(kind)
+
+
+def _without_views(kind: Any) -> Any:
+    """Polars holds text and bytes as views, also inside lists and structs, and Arrow cannot pick rows from those."""
+    if pa.types.is_struct(kind):
+        return pa.struct([part.with_type(_without_views(part.type)) for part in kind])
+    if pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        entry = kind.value_field.with_type(_without_views(kind.value_type))
+        return pa.large_list(entry) if pa.types.is_large_list(kind) else pa.list_(entry, kind.list_size)
+    if pa.types.is_binary_view(kind):
+        return pa.large_binary()
+    return pa.large_string() if pa.types.is_string_view(kind) else kind
+
+
+def bytes_of(array: Any) -> int:
+    try:
+        return int(array.nbytes)
+    except pa.ArrowTypeError:
+        # Older releases cannot tell how much of its buffers a slice of views takes.
+        return int(array.get_total_buffer_size())
 
 
 def cells_of(array: Any, column: str) -> Cells:
