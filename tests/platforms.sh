@@ -9,7 +9,7 @@ shift
 work=$PWD/build/$platform
 python=$work/venv/bin/python
 export PEERD_DATA=${PEERD_DATA:-$PWD/../shared/data}
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 need() {
     command -v "$1" >/dev/null || { echo "make test-$platform needs $1. See docs/development.md." >&2; exit 1; }
