@@ -18,7 +18,9 @@ X86 = os.environ.get("_PYTHON_HOST_PLATFORM", platform.machine()).lower().endswi
 
 # pyarrow and NumPy need POPCNT already, so the portable tier may use it too.
 # On ARM a compiler fuses multiplications with additions by default, which changes the last digit of a measure.
-BASE_FLAGS = ["-O3", "-g0", "-std=c++17", "-Wno-sign-compare", "-mpopcnt" if X86 else "-ffp-contract=off"]
+BASE_FLAGS = ["-g0", "-std=c++17", "-Wno-sign-compare", "-mpopcnt" if X86 else "-ffp-contract=off"]
+# A checked build only runs tests, so it is compiled in half the time instead.
+BASE_FLAGS += ["-O1" if CHECKED else "-O3"]
 if platform.system() == "Darwin":
     # libc++ formats floats from macOS 13.3 on. One architecture only, since the tiers' flags are x86's.
     BASE_FLAGS += ["-mmacosx-version-min=13.3"]
