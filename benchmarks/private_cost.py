@@ -168,7 +168,7 @@ def main():
     table.add_argument("--min-counts", type=int, nargs="+", default=[1000, 20, 3])
     table.set_defaults(compare=compare_names)
     table = tables.add_parser("comparison")
-    table.add_argument("--sizes", type=int, nargs="+", default=[100, 10_000, 100_000])
+    table.add_argument("--sizes", type=int, nargs="+", default=[100, 10_000])
     table.add_argument("--runs", type=int, default=3)
     table.set_defaults(compare=compare_with_mpyc)
     options = parser.parse_args()
