@@ -35,7 +35,7 @@ def mesh(daemons, tmp_path, monkeypatch):
 def runs(mesh, *question):
     at(mesh["a"], "mine", *(question if "--min" in str(question) else (LOW, *question)), "--itemsets=i.jsonl")
     assert [pending(site) for site in mesh.values()] == [[]] * len(mesh)
-    return {frozenset(row["items"]): row["count"] for row in map(json.loads, Path("i.jsonl").open())}
+    return {frozenset(row["items"]): row["count"] for row in map(json.loads, Path("i.jsonl").read_text().splitlines())}
 
 
 def waits(mesh, *question, asked="bcd"):
@@ -267,10 +267,10 @@ def test_an_analyst_needs_their_own_sites_operator_too_and_no_other_askers_appro
 
 
 def test_waiting_runs_a_whole_search_once_all_approve_and_leaves_one_entry(mesh):
-    before = len(mesh["b"].audited_rounds())
+    before, logged = len(mesh["b"].audited_rounds()), len(mesh["b"].log())
     connection = peerd.connect(mesh["a"].home.folder)
     asking = in_background(connection.mine, top=3, where="ward = 'B'", wait=timedelta(minutes=5))
-    wait_until(lambda: sum(line["event"] == "round waits" for line in mesh["b"].log()[-12:]) >= 2)
+    wait_until(lambda: sum(line["event"] == "round waits" for line in mesh["b"].log()[logged:]) >= 2)
     assert pending(mesh["b"])[0]["any_threshold"]
     mesh.approve()
     assert len(asking.result(60).rules()) == 3

@@ -74,7 +74,9 @@ def test_every_site_gets_the_answer_with_its_floor_and_no_figure_of_another(mesh
     for name, command in ("a", ["mine", LOW]), ("d", ["results"]):
         status, _, said = run(*command, "--home", mesh[name].home.folder, "--itemsets=i.jsonl", "--stats=s.json")
         assert (status, "floor of 15" in said) == (0, True)
-        assert {frozenset(row["items"]): row["count"] for row in map(json.loads, Path("i.jsonl").open())} == right
+        assert {
+            frozenset(row["items"]): row["count"] for row in map(json.loads, Path("i.jsonl").read_text().splitlines())
+        } == right
         stats = json.loads(Path("s.json").read_text())
         assert (stats["protocol"], stats["least_group"], stats["baskets"]) == ("private", 15, 4 * 84)
         assert {(site["baskets"], site["snapshot"], site["latest"]) for site in stats["sites"]} == {(None, None, None)}

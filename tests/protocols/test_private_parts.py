@@ -1,13 +1,17 @@
 """The planes, the circuits and the tables of the private protocol, each against plain integers."""
 
 import random
+from fractions import Fraction
 from itertools import product
+from math import ceil
 
+import brute
 import numpy as np
 import pytest
 
 from peerd.kernels import peeling
 from peerd.kernels.planes import add, to_numbers, to_planes
+from peerd.mining.levelwise.counter import Counter
 from peerd.mining.query import Query
 from peerd.mining.thresholds import Threshold
 from peerd.protocols.core.messages import Send
@@ -17,6 +21,7 @@ from peerd.protocols.private.committee import Committee, in_lockstep
 from peerd.protocols.private.comparison import SumTest, passes, set_bits
 from peerd.protocols.private.key_value_table import KeyValueTables
 from peerd.protocols.private.masked_sums import MaskedSums
+from peerd.protocols.private.release_rule import nominating_count
 from peerd.protocols.private.seeds import exchange_seeds
 from peerd.protocols.private.weighted_copies import recover
 
@@ -207,3 +212,16 @@ def test_an_overfull_or_damaged_table_gives_nothing():
     partial = union.build(keys[:1], weights[:1], seed, 64)
     partial[:, 16:] = 0
     assert union.peel(partial, seed) is None
+
+
+def test_a_sweep_of_thresholds_changes_the_nominees_only_at_a_few_public_points():
+    def count_at(size, minimum):
+        query = Query(Threshold(minimum), protocol="private")
+        return nominating_count(Participant("abcd", 0, 0, query, Counter(brute.as_baskets([["x"]] * size))), 10)
+
+    supports = [Fraction(step, 1024) for step in range(128, 257)]
+    for size in 333, 334:
+        counts = [count_at(size, support) for support in supports]
+        assert all(0.8 * one * size <= count <= ceil(one * size) for one, count in zip(supports, counts, strict=True))
+        assert [at for at in range(1, 129) if counts[at] != counts[at - 1]] == [32, 64, 96, 128]
+    assert sorted({count_at(333, least) for least in range(256, 513)}) == [64, 80, 96, 112, 128]

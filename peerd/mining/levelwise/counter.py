@@ -108,17 +108,6 @@ class RankedBaskets:
         indexed = self._in_memory()
         return None if indexed is None else indexed.rows
 
-    def pair_occurrences(self) -> int:
-        """The sum of the counts of all pairs."""
-
-        def pairs_in(rows: Rows) -> int:
-            lengths = rows.lengths()
-            return int((lengths * (lengths - 1) // 2).sum())
-
-        if (rows := self.rows()) is not None:
-            return pairs_in(rows)
-        return sum(map_chunks(lambda chunk: pairs_in(self._rank(chunk.load())), self._counter.chunks))
-
     def count(self, candidates: Candidates) -> LocalCounts:
         if not len(candidates):
             return KeptCounts(np.empty(0, np.uint32))

@@ -6,13 +6,17 @@ released itemset at least k times.
 
 from collections.abc import Callable
 from fractions import Fraction
+from math import ceil
 
 import numpy as np
 
 from peerd.kernels.arrays import U32
+from peerd.mining.thresholds import Threshold
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 from peerd.protocols.private.comparison import SumTest
+
+_THRESHOLD_BITS = 3
 
 
 def release_tests(roster: Roster, counts: U32, holders: Callable[[], U32]) -> list[SumTest]:
@@ -33,5 +37,13 @@ def nominating_count(participant: Participant, floor: int) -> int:
     """Whatever is released reaches this count at some site. It needs no figure of the other sites."""
     threshold, size = participant.query.threshold, participant.counter.size
     if isinstance(threshold.minimum, Fraction):
-        return threshold.local(size, size)
-    return min(-(-max(threshold.minimum, 2 * floor) // len(participant.sites)), size + 1)
+        return Threshold(_coarse(threshold.minimum)).local(size, size)
+    share = -(-max(threshold.minimum, 2 * floor) // len(participant.sites))
+    return min(ceil(_coarse(Fraction(share))), size + 1)
+
+
+def _coarse(number: Fraction) -> Fraction:
+    """Rounds down to a few bits. The exact threshold at which Q changes would give a site's count, or its size."""
+    unit = Fraction(2) ** (number.numerator.bit_length() - number.denominator.bit_length())
+    unit /= 2 ** (_THRESHOLD_BITS - (number >= unit))
+    return number // unit * unit
