@@ -9,7 +9,7 @@ shift
 work=$PWD/build/$platform
 python=$work/venv/bin/python
 export PEERD_DATA=${PEERD_DATA:-$PWD/../shared/data}
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 need() {
     command -v "$1" >/dev/null || { echo "make test-$platform needs $1. See docs/development.md." >&2; exit 1; }
@@ -100,7 +100,7 @@ aarch64() {
 # The copy keeps its build folder and the files' times, so a second run compiles only what changed.
 mkdir -p "$work/tree"
 find "$work/tree" -mindepth 1 -maxdepth 1 ! -name build -exec rm -rf {} +
-tar -c --exclude='*.so' --exclude=__pycache__ README.md pyproject.toml setup.py benchmarks docs examples fuzz kernels peerd tests |
+tar -c --exclude='*.so' --exclude=__pycache__ README.md pyproject.toml setup.py benchmarks docs examples fuzz kernels peerd protos tests |
     tar -x -C "$work/tree"
 cd "$work/tree"
 pyproject "toml['build-system']['requires']" >build.txt
