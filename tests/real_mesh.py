@@ -99,11 +99,11 @@ def query(least, **options):
 class RealSite:
     """A site's folder, and its daemon once started. `client` makes its operator's calls."""
 
-    def __init__(self, folder, name, settings=OPEN, command=PEERD, dials_out=False, **creation):
+    def __init__(self, folder, name, settings=OPEN, command=PEERD, dials_out=False, host="127.0.0.1", **creation):
         self.name = name
         self.command = command
         self.home = Home(folder)
-        self.address = None if dials_out else Address("127.0.0.1", free_port())
+        self.address = None if dials_out else Address(host, free_port())
         self.home.create(name, self.address, settings, **creation)
         self.client = Client(self.home)
         self.log_path = Path(f"{folder}.log")

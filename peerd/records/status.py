@@ -39,6 +39,32 @@ class Description:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """One member's attempt to reach another at its address."""
+
+    member: str = ""
+    problem: str = ""
+    by_proxy: bool = False
+    own_fault: bool = False
+    its_fault: bool = False
+
+
+@dataclass(frozen=True)
+class Probes:
+    probes: Sequence[Probe] = ()
+
+
+@dataclass(frozen=True)
+class Link:
+    source: str = ""
+    target: str = ""
+    relays: Sequence[str] = ()
+    """Those that lead there, the preferred one first. Empty if it is dialled directly."""
+    by_proxy: bool = False
+    problem: str = ""
+
+
+@dataclass(frozen=True)
 class SiteStatus:
     name: str = ""
     address: str = ""
@@ -46,6 +72,10 @@ class SiteStatus:
     description: Description | None = None
     silence: str = ""
     """Why there is no description."""
+    role: str = ""
+    joining: bool = False
+    fault: str = ""
+    """Set if it reaches nobody, or nobody reaches it, and the cause lies with it."""
 
 
 @dataclass(frozen=True)
@@ -53,3 +83,4 @@ class MeshStatus:
     name: str = ""
     sites: Sequence[SiteStatus] = ()
     warnings: Sequence[str] = ()
+    links: Sequence[Link] = ()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from peerd.errors import RoundError
 from peerd.site.config.live import Membership
 from peerd.site.identity.cards import Card
-from peerd.site.relay.streams import CalledStream, LocalName, SocketStream, local_socket, splice
+from peerd.site.relay.streams import CalledStream, LocalName, splice
 from peerd.site.rpc.channels import Channels, RetryableError, UnknownRoundError
 from peerd.site.runtime.logs import log
 from peerd.wire.v1.relay_pb2 import Frame, Incoming
@@ -74,8 +74,7 @@ class Attachments:
             call = channel.method("/peerd.wire.v1.Relay/Accept", "stream_stream")()
             try:
                 await (far := CalledStream(call)).begin(Frame(ticket=incoming.ticket))
-                with local_socket() as near:
-                    await asyncio.get_running_loop().sock_connect(near, self._server.path)
-                    await splice(SocketStream(near), far)
+                async with self._server.connected() as near:
+                    await splice(near, far)
             finally:
                 call.cancel()

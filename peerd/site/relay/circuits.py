@@ -1,13 +1,13 @@
 """The caller's end of a circuit: finds a relay that the target is attached to, and gives gRPC a socket to dial."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
 from peerd.errors import Code, LimitError, RoundError
 from peerd.site.context import SiteContext
 from peerd.site.relay.service import NotAttachedError, RelayService
-from peerd.site.relay.streams import CalledStream, LocalName, SocketStream, Stream, local_socket, splice
+from peerd.site.relay.streams import CalledStream, LocalName, SocketStream, Stream, splice
 from peerd.site.rpc.channels import RetryableError, UnknownRoundError
 from peerd.site.rpc.heartbeat import BEAT_SECONDS
 from peerd.site.rpc.reach import NO_RELAY, preferred_relays
@@ -16,6 +16,7 @@ from peerd.wire.v1.relay_pb2 import Frame
 SILENT_SECONDS = 2 * BEAT_SECONDS
 # How long one relay has before the next is asked as well.
 _HEAD_START_SECONDS = 0.5
+_RELAYS_NAMED = 3
 
 
 class Circuit:
@@ -52,15 +53,15 @@ class Circuit:
         own, silence = self._site.name, self._site.channels.silence
         waiting = [relay for relay in self._attempts if relay not in self._problems]
         if alive := [relay for relay in waiting if relay == own or silence(relay) < SILENT_SECONDS]:
-            return RetryableError(self._to, f"it does not answer through {', '.join(alive)}", Code.UNREACHABLE)
+            return RetryableError(self._to, f"it does not answer through {_either(alive)}", Code.UNREACHABLE)
         if well := [relay for relay, problem in self._problems.items() if not problem]:
-            cause = f"it is not connected to {' or '.join(well)}: it is not running, or cannot dial out"
+            cause = f"it is not connected to {_either(well)}: it is not running, or does not get through"
             return RetryableError(self._to, cause, Code.UNREACHABLE)
         lost = [*filter(None, self._problems.values())]
         lost += [RoundError(relay, "it does not answer", Code.UNREACHABLE) for relay in waiting]
         if not lost:
             return RetryableError(self._to, "it does not answer", Code.UNREACHABLE)
-        first, names = lost[0], " or ".join(sorted(self._attempts))
+        first, names = lost[0], _either(self._attempts)
         cause = f"it is reached through {names}, and {first.site} {first.cause.removeprefix('it ')}"
         error = RetryableError(self._to, cause, first.code)
         error.fault = (first.fault if isinstance(first, RetryableError) else None) or RoundError(
@@ -100,12 +101,10 @@ class Circuit:
             self._problems[relay] = RoundError(self._site.name, f"it cannot open a circuit ({error})", Code.BUSY)
 
     async def _carry(self, relay: str, far: Stream) -> None:
-        with local_socket() as listener:
-            listener.bind(self._name.path)
-            listener.listen()
+        with self._name.listening() as accept:
             self.relay = relay
             self._settled.set()
-            near, _ = await asyncio.get_running_loop().sock_accept(listener)
+            near = await accept()
         with near:
             try:
                 await splice(SocketStream(near), far)
@@ -125,3 +124,7 @@ class Circuit:
                 yield far
             finally:
                 call.cancel()
+
+
+def _either(relays: Collection[str]) -> str:
+    return " or ".join(sorted(relays)) if len(relays) <= _RELAYS_NAMED else f"any of {len(relays)} relays"

@@ -1,10 +1,14 @@
 """The byte streams that a circuit is made of, and the copying between two of them."""
 
 import asyncio
+import os
 import secrets
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
 from typing import Any, Protocol
 
 import grpc
@@ -13,6 +17,7 @@ from peerd.site.rpc.auth import Context
 from peerd.site.runtime.tasks import first_of
 from peerd.wire.v1.relay_pb2 import Frame
 
+_IS_LINUX = sys.platform == "linux"
 _FRAME_BYTES = 256 << 10
 _ENDED = (OSError, grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
 
@@ -73,16 +78,48 @@ class SocketStream:
 
 
 class LocalName:
-    """Of an abstract Unix socket, which needs no folder that can be written, and vanishes with the process."""
+    """Of a Unix socket. On Linux it is abstract, so it needs no folder that can be written."""
 
     def __init__(self) -> None:
-        name = f"peerd-{secrets.token_hex(16)}"
-        self.path = f"\0{name}"
-        self.target = f"unix-abstract:{name}"
+        name = f"peerd-{secrets.token_hex(12)}"
+        self._path = f"\0{name}" if _IS_LINUX else str(Path(tempfile.gettempdir(), name))
+        self.target = f"unix-abstract:{name}" if _IS_LINUX else f"unix:{self._path}"
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[SocketStream]:
+        with _new_socket() as connection:
+            await asyncio.get_running_loop().sock_connect(connection, self._path)
+            yield SocketStream(connection)
+
+    @contextmanager
+    def listening(self) -> Iterator[Callable[[], Awaitable[socket.socket]]]:
+        """Gives what waits for this process to connect."""
+
+        async def accept() -> socket.socket:
+            while True:
+                connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+                if not _IS_LINUX or _process_at(connection) == os.getpid():
+                    return connection
+                connection.close()
+
+        with _new_socket() as listener:
+            listener.bind(self._path)
+            try:
+                listener.listen()
+                yield accept
+            finally:
+                if not _IS_LINUX:
+                    Path(self._path).unlink()
 
 
-def local_socket() -> socket.socket:
-    return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+def _new_socket() -> socket.socket:
+    made = socket.socket(socket.AF_UNIX)
+    made.setblocking(False)
+    return made
+
+
+def _process_at(connection: socket.socket) -> int:
+    return connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED)
 
 
 async def splice(one: Stream, other: Stream, on_data: Callable[[bytes], None] | None = None) -> None:

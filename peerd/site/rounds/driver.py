@@ -20,6 +20,7 @@ from peerd.site.rounds.spec import RoundSpec
 from peerd.site.rounds.worker import Event, Worker
 from peerd.site.rpc.channels import RetryableError
 from peerd.site.rpc.peer_client import Delivery
+from peerd.site.rpc.reach import blame
 from peerd.site.runtime.logs import log
 from peerd.site.runtime.threads import in_thread
 from peerd.wording import printable
@@ -58,6 +59,7 @@ class Driver:
         """The sites known to have the round."""
         self._states: dict[str, RoundState] = {}
         self._stored = False
+        self._unexplained: Failure | None = None
         loop = asyncio.get_running_loop()
         self.worker = Worker(site, spec, lambda step: loop.call_soon_threadsafe(self._on_step, step))
 
@@ -103,17 +105,30 @@ class Driver:
         )
 
     def fail(self, failure: Failure) -> None:
-        """The first failure stands."""
-        if not self.over.is_set():
-            self.failure = failure
-            self.answered.set()
-            self.over.set()
+        """The first failure stands. If somebody could not be reached, the starter first finds out whose fault it is."""
+        if self._unexplained:
+            if failure.code not in (Code.UNREACHABLE, Code.STUCK):
+                self._end(self._unexplained)
+        elif self._starts and failure.code is Code.UNREACHABLE and not self.over.is_set():
+            self._unexplained = failure
+            self._spawn(self._explain(failure))
+        else:
+            self._end(failure)
 
     def fail_as_reported(self, reporter: str, reported: Failure) -> None:
         """A site may blame another, but not in that one's voice."""
         own_words = reporter in (reported.site, self.spec.starter)
         cause = printable(reported.cause) + ("" if own_words else f" (So says {reporter}.)")
         self.fail(Failure(site=printable(reported.site) or reporter, cause=cause, code=reported.code))
+
+    async def _explain(self, failure: Failure) -> None:
+        self._end(await blame(self._site, self.spec.sites, failure))
+
+    def _end(self, failure: Failure) -> None:
+        if not self.over.is_set():
+            self.failure = failure
+            self.answered.set()
+            self.over.set()
 
     def _fail_past_limit(self, sender: str, limit: str) -> None:
         cause = f"it sent {self._site.name} more than {limit}, the limit for one round. Raise the support."
@@ -143,7 +158,7 @@ class Driver:
             log.error("unexpected error", exc_info=error, extra={"round": round_name(self.id)})
             cause = f"it met an unexpected {type(error).__name__}. Its log has the details."
             self.fail(Failure(site=self._site.name, cause=cause))
-        elif self._stored and not (self._starts and self._in_flight.total()):
+        elif self._stored and not (self._starts and (self._in_flight.total() or self._unexplained)):
             self.over.set()
 
     async def _await_work(self, work: asyncio.Future[Outcome]) -> None:

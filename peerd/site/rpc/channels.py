@@ -89,15 +89,29 @@ class Channels:
         self._retired: list[Channel] = []
         self._heard: dict[str, float] = {}
 
-    async def call(self, site: str, rpc: str, request: bytes | Iterator[bytes], timeout: float | None) -> bytes:
-        """One attempt, from and to serialised messages. A call with a timeout must be small both ways."""
-        deadline = timeout and time.monotonic() + timeout
+    async def call(
+        self, site: str, rpc: str, request: bytes | Iterator[bytes], timeout: float | None, *, bulk: bool = False
+    ) -> bytes:
+        """One attempt, from and to serialised messages. Pass `bulk` if the reply may be large.
+
+        A call with no timeout goes with the bulk too.
+        """
+        # On the wire, a stream of one message is a unary request, which costs gRPC much less.
+        kind = "unary_unary" if isinstance(request, bytes) else "stream_unary"
+        beats = bulk or not isinstance(request, bytes) or len(request) > _SMALL_BYTES
+
+        async def attempt(seconds: float | None) -> bytes:
+            async with self.using(site, bulk=bulk or timeout is None, beats=beats, timeout=seconds) as channel:
+                reply: bytes = await channel.method(rpc, kind)(request)
+                return reply
+
+        began = time.monotonic()
         try:
-            return await self._call(site, rpc, request, timeout)
+            return await attempt(timeout)
         except _CircuitLostError:
-            if not deadline or not isinstance(request, bytes):
+            if timeout is None or not isinstance(request, bytes):
                 raise
-        return await self._call(site, rpc, request, deadline - time.monotonic())
+        return await attempt(began + timeout - time.monotonic())
 
     @asynccontextmanager
     async def using(
@@ -126,11 +140,6 @@ class Channels:
         """The seconds since its last heartbeat."""
         return time.monotonic() - self._heard.get(site, -math.inf)
 
-    def relay_to(self, site: str) -> str:
-        """The relay that small calls to it now pass, if any."""
-        channel = self._open.get((site, False))
-        return channel.circuit.relay if channel and channel.circuit else ""
-
     async def prune_circuits(self, is_passed_over: Callable[[str], bool]) -> None:
         """Gives up those that are idle, and those through a relay that is passed over."""
         for (site, bulk), channel in list(self._open.items()):
@@ -147,14 +156,6 @@ class Channels:
 
     async def close(self) -> None:
         await asyncio.gather(*(channel.close() for channel in (*self._open.values(), *self._retired)))
-
-    async def _call(self, site: str, rpc: str, request: bytes | Iterator[bytes], timeout: float | None) -> bytes:
-        # On the wire, a stream of one message is a unary request, which costs gRPC much less.
-        kind = "unary_unary" if isinstance(request, bytes) else "stream_unary"
-        is_large = not isinstance(request, bytes) or len(request) > _SMALL_BYTES
-        async with self.using(site, bulk=timeout is None, beats=is_large, timeout=timeout) as channel:
-            reply: bytes = await channel.method(rpc, kind)(request)
-            return reply
 
     async def _beat(self, site: str, channel: Channel) -> None:
         def on_beat() -> None:

@@ -60,7 +60,8 @@ def beating(channel: grpc.Channel) -> Iterator[None]:
                 begun.set()
         begun.set()
 
-    call: Any = channel.stream_stream(_RPC)(beats())
+    method: Any = channel.stream_stream(_RPC)
+    call = method(beats())
     threading.Thread(target=receive, daemon=True).start()
     try:
         begun.wait()

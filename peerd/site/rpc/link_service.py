@@ -2,10 +2,12 @@
 
 import asyncio
 
+from peerd.records.status import Probes
 from peerd.site.context import SiteContext
 from peerd.site.rpc.auth import Call, Role, Routes
 from peerd.site.rpc.heartbeat import BEAT_SECONDS
 from peerd.site.rpc.inbound import InboundLimits
+from peerd.site.rpc.reach import probe
 from peerd.site.runtime.tasks import first_of
 from peerd.wire.v1 import relay_pb2
 from peerd.wire.v1.relay_pb2 import Beat
@@ -22,6 +24,7 @@ class LinkService:
         return {
             "Heartbeat": (self.heartbeat, {Role.MEMBER, Role.ANALYST}),
             "Ping": (self.ping, {Role.MEMBER}),
+            "Probe": (self.probe, {Role.MEMBER}),
         }
 
     async def heartbeat(self, call: Call, _: object) -> None:
@@ -40,3 +43,7 @@ class LinkService:
 
     async def ping(self, call: Call, _: object) -> Beat:
         return Beat()
+
+    async def probe(self, call: Call, _: object) -> Probes:
+        with self._inbound.open_call(call.caller):
+            return await probe(self._site)

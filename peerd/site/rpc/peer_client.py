@@ -9,10 +9,10 @@ from peerd.packing.messages import Record, parse, serialize
 from peerd.protocols.core.messages import Message
 from peerd.records.members import News
 from peerd.records.rounds import Abort, Invitation, Receipt, ResultPiece, RoundId, RoundRecord, RoundState, Traffic
-from peerd.records.status import Description
+from peerd.records.status import Description, Probes
 from peerd.site.rpc.channels import Channels
 from peerd.wire.chunks import CHUNK_BYTES, chunks_of
-from peerd.wire.v1 import common_pb2, control_pb2, members_pb2, peer_pb2
+from peerd.wire.v1 import common_pb2, control_pb2, members_pb2, peer_pb2, relay_pb2
 
 Delivery = Callable[[str], Awaitable[Receipt]]
 """Sends one and the same request to the site that it is given."""
@@ -52,7 +52,7 @@ class PeerClient:
 
     async def result_piece(self, site: str, wanted: ResultPiece, timeout: float) -> ResultPiece:
         request = serialize(wanted, peer_pb2.ResultPiece)
-        return await self._call(site, "FetchResult", request, timeout, peer_pb2.ResultPiece, ResultPiece)
+        return await self._call(site, "FetchResult", request, timeout, peer_pb2.ResultPiece, ResultPiece, bulk=True)
 
     async def exchange(self, site: str, news: News, timeout: float) -> News:
         rpc, request = f"/{members_pb2.DESCRIPTOR.package}.Members/Exchange", serialize(news, members_pb2.News)
@@ -60,6 +60,12 @@ class PeerClient:
 
     async def describe(self, site: str, timeout: float) -> Description:
         return await self._call(site, "Describe", b"", timeout, common_pb2.Description, Description)
+
+    async def ping(self, site: str, timeout: float) -> None:
+        await self._channels.call(site, "/peerd.wire.v1.Link/Ping", b"", timeout)
+
+    async def probe(self, site: str, timeout: float) -> Probes:
+        return await self._call(site, "/peerd.wire.v1.Link/Probe", b"", timeout, relay_pb2.Probes, Probes)
 
     async def _call(
         self,
@@ -69,8 +75,9 @@ class PeerClient:
         timeout: float | None,
         kind: type[Protobuf],
         record: type[Record],
+        bulk: bool = False,
     ) -> Record:
-        reply = await self._channels.call(site, rpc, request, timeout)
+        reply = await self._channels.call(site, rpc, request, timeout, bulk=bulk)
         try:
             return parse(reply, kind, record) if reply else record()
         except BadMessageError as error:

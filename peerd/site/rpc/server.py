@@ -19,6 +19,7 @@ from peerd.site.rpc.health_service import HealthService
 from peerd.site.rpc.link_service import LinkService
 from peerd.site.rpc.member_service import MemberService
 from peerd.site.rpc.peer_service import PeerService
+from peerd.site.rpc.relay_only import for_role
 from peerd.wire.chunks import CHUNK_BYTES
 from peerd.wire.codec import VERSIONED_SERVICE
 
@@ -38,7 +39,7 @@ def build_server(
         size = ("grpc.max_receive_message_length", CHUNK_BYTES + _CHUNK_HEADER_BYTES)
         server = grpc.aio.server(options=[*options, size])
         for service in services:
-            add_service(server, site, service.descriptor, service.routes())
+            add_service(server, site, service.descriptor, for_role(site, service.routes()))
         return server
 
     server = new_server(tls.SERVER_OPTIONS)

@@ -573,7 +573,7 @@ class Description(_message.Message):
 
     @_builtins.property
     def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
-        """The sites that it trusts, itself included."""
+        """The sites and relays that it trusts, itself included."""
 
     def __init__(
         self,

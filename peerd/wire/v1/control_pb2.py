@@ -26,7 +26,7 @@ from peerd.wire.v1 import common_pb2 as peerd_dot_wire_dot_v1_dot_common__pb2
 from peerd.wire.v1 import datasets_pb2 as peerd_dot_wire_dot_v1_dot_datasets__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpeerd/wire/v1/control.proto\x12\rpeerd.wire.v1\x1a\x1apeerd/wire/v1/common.proto\x1a\x1cpeerd/wire/v1/datasets.proto\"\x0f\n\rStatusRequest\"\xd5\x01\n\nMeshStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x05sites\x18\x02 \x03(\x0b\x32\x1e.peerd.wire.v1.MeshStatus.Site\x12\x10\n\x08warnings\x18\x03 \x03(\t\x1ax\n\x04Site\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07\x65xpires\x18\x03 \x01(\x12\x12/\n\x0b\x64\x65scription\x18\x04 \x01(\x0b\x32\x1a.peerd.wire.v1.Description\x12\x0f\n\x07silence\x18\x05 \x01(\t\"\xd7\x01\n\nRoundEvent\x12\x30\n\x05level\x18\x01 \x01(\x0b\x32\x1f.peerd.wire.v1.RoundEvent.LevelH\x00\x12)\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x16.peerd.wire.v1.FailureH\x00\x12%\n\x05\x63hunk\x18\x03 \x01(\x0b\x32\x14.peerd.wire.v1.ChunkH\x00\x1a<\n\x05Level\x12\r\n\x05level\x18\x01 \x01(\r\x12\x12\n\ncandidates\x18\x02 \x01(\x04\x12\x10\n\x08\x66requent\x18\x03 \x01(\x04\x42\x07\n\x05\x65vent\"\xc7\x01\n\x06\x41nswer\x12*\n\x06record\x18\x01 \x01(\x0b\x32\x1a.peerd.wire.v1.RoundRecord\x12\x31\n\x06labels\x18\x02 \x03(\x0b\x32!.peerd.wire.v1.Answer.LabelsEntry\x12/\n\x0bpassed_over\x18\x03 \x01(\x0b\x32\x1a.peerd.wire.v1.RoundRecord\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xcd\x03\n\x0bOutcomeHead\x12)\n\x08question\x18\x01 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\r\n\x05names\x18\x02 \x03(\t\x12\x0f\n\x07\x62\x61skets\x18\x03 \x01(\x04\x12\x11\n\tmin_count\x18\x04 \x01(\x04\x12\x0e\n\x06levels\x18\x05 \x01(\r\x12.\n\x05sites\x18\x06 \x03(\x0b\x32\x1f.peerd.wire.v1.OutcomeHead.Site\x12\x13\n\x0bsite_counts\x18\x07 \x01(\x08\x1a\x8a\x02\n\x04Site\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x07\x62\x61skets\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\x08snapshot\x18\x03 \x01(\x04H\x01\x88\x01\x01\x12\x17\n\nbytes_sent\x18\x04 \x01(\x04H\x02\x88\x01\x01\x12\x1a\n\rmessages_sent\x18\x05 \x01(\x04H\x03\x88\x01\x01\x12\x18\n\x0b\x63ounts_sent\x18\x06 \x01(\x04H\x04\x88\x01\x01\x12\x13\n\x06latest\x18\x07 \x01(\x12H\x05\x88\x01\x01\x12\x0e\n\x06\x62\x65hind\x18\x08 \x01(\x08\x42\n\n\x08_basketsB\x0b\n\t_snapshotB\r\n\x0b_bytes_sentB\x10\n\x0e_messages_sentB\x0e\n\x0c_counts_sentB\t\n\x07_latest\"\x1e\n\rResultRequest\x12\r\n\x05round\x18\x01 \x01(\x07\"\r\n\x0bListRequest\"\xd6\x04\n\x0bRoundRecord\x12\r\n\x05round\x18\x01 \x01(\x07\x12/\n\x05state\x18\x02 \x01(\x0e\x32 .peerd.wire.v1.RoundRecord.State\x12\'\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x16.peerd.wire.v1.Failure\x12\x0f\n\x07starter\x18\x04 \x01(\t\x12\x0f\n\x07\x61nalyst\x18\x05 \x01(\t\x12)\n\x08question\x18\x06 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\r\n\x05sites\x18\x07 \x03(\t\x12\x0f\n\x07started\x18\x08 \x01(\x12\x12\x0f\n\x07seconds\x18\t \x01(\x01\x12\x10\n\x08snapshot\x18\n \x01(\x04\x12-\n\x04sent\x18\x0b \x03(\x0b\x32\x1f.peerd.wire.v1.RoundRecord.Sent\x12\'\n\x07traffic\x18\x0c \x01(\x0b\x32\x16.peerd.wire.v1.Traffic\x12-\n\x08\x63overage\x18\r \x03(\x0b\x32\x1b.peerd.wire.v1.SiteCoverage\x12\x12\n\nany_behind\x18\x0e \x01(\x08\x12\x10\n\x08unlisted\x18\x0f \x03(\t\x12\x13\n\x0bleast_group\x18\x10 \x01(\r\x12\x0f\n\x07joining\x18\x11 \x03(\t\x1aO\n\x04Sent\x12\n\n\x02to\x18\x01 \x01(\t\x12\x0b\n\x03rpc\x18\x02 \x01(\t\x12\x10\n\x08messages\x18\x03 \x01(\x04\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12\x0e\n\x06\x63ounts\x18\x05 \x01(\x04\"*\n\x05State\x12\x0b\n\x07RUNNING\x10\x00\x12\x08\n\x04\x44ONE\x10\x01\x12\n\n\x06\x46\x41ILED\x10\x02\"\x92\x01\n\nAuditEntry\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x0c\n\x04time\x18\x02 \x01(\x12\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x05 \x01(\t\x12)\n\x05round\x18\x06 \x01(\x0b\x32\x1a.peerd.wire.v1.RoundRecord\x12\x0c\n\x04hash\x18\x07 \x01(\x0c\"\xa3\x02\n\x0f\x41pprovalRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x33\n\x05state\x18\x03 \x01(\x0e\x32$.peerd.wire.v1.ApprovalRequest.State\x12\r\n\x05\x61sked\x18\x04 \x01(\x12\x12\x0f\n\x07starter\x18\x05 \x01(\t\x12\x0f\n\x07\x61nalyst\x18\x06 \x01(\t\x12)\n\x08question\x18\x07 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\r\n\x05sites\x18\x08 \x03(\t\x12\x13\n\x0bleast_group\x18\t \x01(\r\x12\x0f\n\x07reasons\x18\n \x03(\t\"0\n\x05State\x12\x0b\n\x07PENDING\x10\x00\x12\x0c\n\x08\x41PPROVED\x10\x01\x12\x0c\n\x08REJECTED\x10\x02\"\'\n\x08\x44\x65\x63ision\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61pprove\x18\x02 \x01(\x08\x32\x91\x07\n\x07\x43ontrol\x12\x41\n\x06Status\x12\x1c.peerd.wire.v1.StatusRequest\x1a\x19.peerd.wire.v1.MeshStatus\x12?\n\x06Ingest\x12\x14.peerd.wire.v1.Chunk\x1a\x1b.peerd.wire.v1.IngestReport(\x01\x30\x01\x12<\n\x04Mine\x12\x17.peerd.wire.v1.Question\x1a\x19.peerd.wire.v1.RoundEvent0\x01\x12\x43\n\x0cMineRolledUp\x12\x14.peerd.wire.v1.Chunk\x1a\x19.peerd.wire.v1.RoundEvent(\x01\x30\x01\x12\x46\n\tGetResult\x12\x1c.peerd.wire.v1.ResultRequest\x1a\x19.peerd.wire.v1.RoundEvent0\x01\x12\x46\n\nListRounds\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1a.peerd.wire.v1.RoundRecord0\x01\x12@\n\x05\x41udit\x12\x1a.peerd.wire.v1.ListRequest\x1a\x19.peerd.wire.v1.AuditEntry0\x01\x12K\n\x0bListPending\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1e.peerd.wire.v1.ApprovalRequest0\x01\x12\x45\n\x12GetPendingProducts\x12\x17.peerd.wire.v1.Decision\x1a\x14.peerd.wire.v1.Chunk0\x01\x12\x41\n\x06\x44\x65\x63ide\x12\x17.peerd.wire.v1.Decision\x1a\x1e.peerd.wire.v1.ApprovalRequest\x12J\n\x0cListDatasets\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1c.peerd.wire.v1.DatasetRecord0\x01\x12N\n\x0f\x44\x65scribeDataset\x12\x1d.peerd.wire.v1.DatasetRequest\x1a\x1c.peerd.wire.v1.DatasetRecord\x12:\n\x04\x44rop\x12\x1a.peerd.wire.v1.DropRequest\x1a\x16.peerd.wire.v1.Droppedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpeerd/wire/v1/control.proto\x12\rpeerd.wire.v1\x1a\x1apeerd/wire/v1/common.proto\x1a\x1cpeerd/wire/v1/datasets.proto\"\x0f\n\rStatusRequest\"\x8e\x03\n\nMeshStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x05sites\x18\x02 \x03(\x0b\x32\x1e.peerd.wire.v1.MeshStatus.Site\x12\x10\n\x08warnings\x18\x03 \x03(\t\x12-\n\x05links\x18\x04 \x03(\x0b\x32\x1e.peerd.wire.v1.MeshStatus.Link\x1a\xa6\x01\n\x04Site\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07\x65xpires\x18\x03 \x01(\x12\x12/\n\x0b\x64\x65scription\x18\x04 \x01(\x0b\x32\x1a.peerd.wire.v1.Description\x12\x0f\n\x07silence\x18\x05 \x01(\t\x12\x0c\n\x04role\x18\x06 \x01(\t\x12\x0f\n\x07joining\x18\x07 \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x08 \x01(\t\x1aY\n\x04Link\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\x12\x0e\n\x06relays\x18\x03 \x03(\t\x12\x10\n\x08\x62y_proxy\x18\x04 \x01(\x08\x12\x0f\n\x07problem\x18\x05 \x01(\t\"\xd7\x01\n\nRoundEvent\x12\x30\n\x05level\x18\x01 \x01(\x0b\x32\x1f.peerd.wire.v1.RoundEvent.LevelH\x00\x12)\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x16.peerd.wire.v1.FailureH\x00\x12%\n\x05\x63hunk\x18\x03 \x01(\x0b\x32\x14.peerd.wire.v1.ChunkH\x00\x1a<\n\x05Level\x12\r\n\x05level\x18\x01 \x01(\r\x12\x12\n\ncandidates\x18\x02 \x01(\x04\x12\x10\n\x08\x66requent\x18\x03 \x01(\x04\x42\x07\n\x05\x65vent\"\xc7\x01\n\x06\x41nswer\x12*\n\x06record\x18\x01 \x01(\x0b\x32\x1a.peerd.wire.v1.RoundRecord\x12\x31\n\x06labels\x18\x02 \x03(\x0b\x32!.peerd.wire.v1.Answer.LabelsEntry\x12/\n\x0bpassed_over\x18\x03 \x01(\x0b\x32\x1a.peerd.wire.v1.RoundRecord\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xcd\x03\n\x0bOutcomeHead\x12)\n\x08question\x18\x01 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\r\n\x05names\x18\x02 \x03(\t\x12\x0f\n\x07\x62\x61skets\x18\x03 \x01(\x04\x12\x11\n\tmin_count\x18\x04 \x01(\x04\x12\x0e\n\x06levels\x18\x05 \x01(\r\x12.\n\x05sites\x18\x06 \x03(\x0b\x32\x1f.peerd.wire.v1.OutcomeHead.Site\x12\x13\n\x0bsite_counts\x18\x07 \x01(\x08\x1a\x8a\x02\n\x04Site\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x07\x62\x61skets\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x15\n\x08snapshot\x18\x03 \x01(\x04H\x01\x88\x01\x01\x12\x17\n\nbytes_sent\x18\x04 \x01(\x04H\x02\x88\x01\x01\x12\x1a\n\rmessages_sent\x18\x05 \x01(\x04H\x03\x88\x01\x01\x12\x18\n\x0b\x63ounts_sent\x18\x06 \x01(\x04H\x04\x88\x01\x01\x12\x13\n\x06latest\x18\x07 \x01(\x12H\x05\x88\x01\x01\x12\x0e\n\x06\x62\x65hind\x18\x08 \x01(\x08\x42\n\n\x08_basketsB\x0b\n\t_snapshotB\r\n\x0b_bytes_sentB\x10\n\x0e_messages_sentB\x0e\n\x0c_counts_sentB\t\n\x07_latest\"\x1e\n\rResultRequest\x12\r\n\x05round\x18\x01 \x01(\x07\"\r\n\x0bListRequest\"\xd6\x04\n\x0bRoundRecord\x12\r\n\x05round\x18\x01 \x01(\x07\x12/\n\x05state\x18\x02 \x01(\x0e\x32 .peerd.wire.v1.RoundRecord.State\x12\'\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x16.peerd.wire.v1.Failure\x12\x0f\n\x07starter\x18\x04 \x01(\t\x12\x0f\n\x07\x61nalyst\x18\x05 \x01(\t\x12)\n\x08question\x18\x06 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\r\n\x05sites\x18\x07 \x03(\t\x12\x0f\n\x07started\x18\x08 \x01(\x12\x12\x0f\n\x07seconds\x18\t \x01(\x01\x12\x10\n\x08snapshot\x18\n \x01(\x04\x12-\n\x04sent\x18\x0b \x03(\x0b\x32\x1f.peerd.wire.v1.RoundRecord.Sent\x12\'\n\x07traffic\x18\x0c \x01(\x0b\x32\x16.peerd.wire.v1.Traffic\x12-\n\x08\x63overage\x18\r \x03(\x0b\x32\x1b.peerd.wire.v1.SiteCoverage\x12\x12\n\nany_behind\x18\x0e \x01(\x08\x12\x10\n\x08unlisted\x18\x0f \x03(\t\x12\x13\n\x0bleast_group\x18\x10 \x01(\r\x12\x0f\n\x07joining\x18\x11 \x03(\t\x1aO\n\x04Sent\x12\n\n\x02to\x18\x01 \x01(\t\x12\x0b\n\x03rpc\x18\x02 \x01(\t\x12\x10\n\x08messages\x18\x03 \x01(\x04\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12\x0e\n\x06\x63ounts\x18\x05 \x01(\x04\"*\n\x05State\x12\x0b\n\x07RUNNING\x10\x00\x12\x08\n\x04\x44ONE\x10\x01\x12\n\n\x06\x46\x41ILED\x10\x02\"\x92\x01\n\nAuditEntry\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x0c\n\x04time\x18\x02 \x01(\x12\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x05 \x01(\t\x12)\n\x05round\x18\x06 \x01(\x0b\x32\x1a.peerd.wire.v1.RoundRecord\x12\x0c\n\x04hash\x18\x07 \x01(\x0c\"\xa3\x02\n\x0f\x41pprovalRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x33\n\x05state\x18\x03 \x01(\x0e\x32$.peerd.wire.v1.ApprovalRequest.State\x12\r\n\x05\x61sked\x18\x04 \x01(\x12\x12\x0f\n\x07starter\x18\x05 \x01(\t\x12\x0f\n\x07\x61nalyst\x18\x06 \x01(\t\x12)\n\x08question\x18\x07 \x01(\x0b\x32\x17.peerd.wire.v1.Question\x12\r\n\x05sites\x18\x08 \x03(\t\x12\x13\n\x0bleast_group\x18\t \x01(\r\x12\x0f\n\x07reasons\x18\n \x03(\t\"0\n\x05State\x12\x0b\n\x07PENDING\x10\x00\x12\x0c\n\x08\x41PPROVED\x10\x01\x12\x0c\n\x08REJECTED\x10\x02\"\'\n\x08\x44\x65\x63ision\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61pprove\x18\x02 \x01(\x08\x32\x91\x07\n\x07\x43ontrol\x12\x41\n\x06Status\x12\x1c.peerd.wire.v1.StatusRequest\x1a\x19.peerd.wire.v1.MeshStatus\x12?\n\x06Ingest\x12\x14.peerd.wire.v1.Chunk\x1a\x1b.peerd.wire.v1.IngestReport(\x01\x30\x01\x12<\n\x04Mine\x12\x17.peerd.wire.v1.Question\x1a\x19.peerd.wire.v1.RoundEvent0\x01\x12\x43\n\x0cMineRolledUp\x12\x14.peerd.wire.v1.Chunk\x1a\x19.peerd.wire.v1.RoundEvent(\x01\x30\x01\x12\x46\n\tGetResult\x12\x1c.peerd.wire.v1.ResultRequest\x1a\x19.peerd.wire.v1.RoundEvent0\x01\x12\x46\n\nListRounds\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1a.peerd.wire.v1.RoundRecord0\x01\x12@\n\x05\x41udit\x12\x1a.peerd.wire.v1.ListRequest\x1a\x19.peerd.wire.v1.AuditEntry0\x01\x12K\n\x0bListPending\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1e.peerd.wire.v1.ApprovalRequest0\x01\x12\x45\n\x12GetPendingProducts\x12\x17.peerd.wire.v1.Decision\x1a\x14.peerd.wire.v1.Chunk0\x01\x12\x41\n\x06\x44\x65\x63ide\x12\x17.peerd.wire.v1.Decision\x1a\x1e.peerd.wire.v1.ApprovalRequest\x12J\n\x0cListDatasets\x12\x1a.peerd.wire.v1.ListRequest\x1a\x1c.peerd.wire.v1.DatasetRecord0\x01\x12N\n\x0f\x44\x65scribeDataset\x12\x1d.peerd.wire.v1.DatasetRequest\x1a\x1c.peerd.wire.v1.DatasetRecord\x12:\n\x04\x44rop\x12\x1a.peerd.wire.v1.DropRequest\x1a\x16.peerd.wire.v1.Droppedb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,39 +38,41 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STATUSREQUEST']._serialized_start=104
   _globals['_STATUSREQUEST']._serialized_end=119
   _globals['_MESHSTATUS']._serialized_start=122
-  _globals['_MESHSTATUS']._serialized_end=335
-  _globals['_MESHSTATUS_SITE']._serialized_start=215
-  _globals['_MESHSTATUS_SITE']._serialized_end=335
-  _globals['_ROUNDEVENT']._serialized_start=338
-  _globals['_ROUNDEVENT']._serialized_end=553
-  _globals['_ROUNDEVENT_LEVEL']._serialized_start=484
-  _globals['_ROUNDEVENT_LEVEL']._serialized_end=544
-  _globals['_ANSWER']._serialized_start=556
-  _globals['_ANSWER']._serialized_end=755
-  _globals['_ANSWER_LABELSENTRY']._serialized_start=710
-  _globals['_ANSWER_LABELSENTRY']._serialized_end=755
-  _globals['_OUTCOMEHEAD']._serialized_start=758
-  _globals['_OUTCOMEHEAD']._serialized_end=1219
-  _globals['_OUTCOMEHEAD_SITE']._serialized_start=953
-  _globals['_OUTCOMEHEAD_SITE']._serialized_end=1219
-  _globals['_RESULTREQUEST']._serialized_start=1221
-  _globals['_RESULTREQUEST']._serialized_end=1251
-  _globals['_LISTREQUEST']._serialized_start=1253
-  _globals['_LISTREQUEST']._serialized_end=1266
-  _globals['_ROUNDRECORD']._serialized_start=1269
-  _globals['_ROUNDRECORD']._serialized_end=1867
-  _globals['_ROUNDRECORD_SENT']._serialized_start=1744
-  _globals['_ROUNDRECORD_SENT']._serialized_end=1823
-  _globals['_ROUNDRECORD_STATE']._serialized_start=1825
-  _globals['_ROUNDRECORD_STATE']._serialized_end=1867
-  _globals['_AUDITENTRY']._serialized_start=1870
-  _globals['_AUDITENTRY']._serialized_end=2016
-  _globals['_APPROVALREQUEST']._serialized_start=2019
-  _globals['_APPROVALREQUEST']._serialized_end=2310
-  _globals['_APPROVALREQUEST_STATE']._serialized_start=2262
-  _globals['_APPROVALREQUEST_STATE']._serialized_end=2310
-  _globals['_DECISION']._serialized_start=2312
-  _globals['_DECISION']._serialized_end=2351
-  _globals['_CONTROL']._serialized_start=2354
-  _globals['_CONTROL']._serialized_end=3267
+  _globals['_MESHSTATUS']._serialized_end=520
+  _globals['_MESHSTATUS_SITE']._serialized_start=263
+  _globals['_MESHSTATUS_SITE']._serialized_end=429
+  _globals['_MESHSTATUS_LINK']._serialized_start=431
+  _globals['_MESHSTATUS_LINK']._serialized_end=520
+  _globals['_ROUNDEVENT']._serialized_start=523
+  _globals['_ROUNDEVENT']._serialized_end=738
+  _globals['_ROUNDEVENT_LEVEL']._serialized_start=669
+  _globals['_ROUNDEVENT_LEVEL']._serialized_end=729
+  _globals['_ANSWER']._serialized_start=741
+  _globals['_ANSWER']._serialized_end=940
+  _globals['_ANSWER_LABELSENTRY']._serialized_start=895
+  _globals['_ANSWER_LABELSENTRY']._serialized_end=940
+  _globals['_OUTCOMEHEAD']._serialized_start=943
+  _globals['_OUTCOMEHEAD']._serialized_end=1404
+  _globals['_OUTCOMEHEAD_SITE']._serialized_start=1138
+  _globals['_OUTCOMEHEAD_SITE']._serialized_end=1404
+  _globals['_RESULTREQUEST']._serialized_start=1406
+  _globals['_RESULTREQUEST']._serialized_end=1436
+  _globals['_LISTREQUEST']._serialized_start=1438
+  _globals['_LISTREQUEST']._serialized_end=1451
+  _globals['_ROUNDRECORD']._serialized_start=1454
+  _globals['_ROUNDRECORD']._serialized_end=2052
+  _globals['_ROUNDRECORD_SENT']._serialized_start=1929
+  _globals['_ROUNDRECORD_SENT']._serialized_end=2008
+  _globals['_ROUNDRECORD_STATE']._serialized_start=2010
+  _globals['_ROUNDRECORD_STATE']._serialized_end=2052
+  _globals['_AUDITENTRY']._serialized_start=2055
+  _globals['_AUDITENTRY']._serialized_end=2201
+  _globals['_APPROVALREQUEST']._serialized_start=2204
+  _globals['_APPROVALREQUEST']._serialized_end=2495
+  _globals['_APPROVALREQUEST_STATE']._serialized_start=2447
+  _globals['_APPROVALREQUEST_STATE']._serialized_end=2495
+  _globals['_DECISION']._serialized_start=2497
+  _globals['_DECISION']._serialized_end=2536
+  _globals['_CONTROL']._serialized_start=2539
+  _globals['_CONTROL']._serialized_end=3452
 # @@protoc_insertion_point(module_scope)

@@ -60,11 +60,21 @@ class MeshStatus(_message.Message):
         EXPIRES_FIELD_NUMBER: _builtins.int
         DESCRIPTION_FIELD_NUMBER: _builtins.int
         SILENCE_FIELD_NUMBER: _builtins.int
+        ROLE_FIELD_NUMBER: _builtins.int
+        JOINING_FIELD_NUMBER: _builtins.int
+        FAULT_FIELD_NUMBER: _builtins.int
         name: _builtins.str
         address: _builtins.str
+        """Empty if it only dials out."""
         expires: _builtins.int
         """When its certificate expires."""
         silence: _builtins.str
+        role: _builtins.str
+        """"site" or "relay"."""
+        joining: _builtins.bool
+        """Whether it is admitted, but takes no part in rounds yet."""
+        fault: _builtins.str
+        """Set if it reaches nobody, or nobody reaches it, and the cause lies with it."""
         @_builtins.property
         def description(self) -> _common_pb2.Description:
             """Absent when the site does not answer, and then `silence` says why."""
@@ -77,32 +87,74 @@ class MeshStatus(_message.Message):
             expires: _builtins.int = ...,
             description: _common_pb2.Description | None = ...,
             silence: _builtins.str = ...,
+            role: _builtins.str = ...,
+            joining: _builtins.bool = ...,
+            fault: _builtins.str = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["description", b"description"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "description", b"description", "expires", b"expires", "name", b"name", "silence", b"silence"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "description", b"description", "expires", b"expires", "fault", b"fault", "joining", b"joining", "name", b"name", "role", b"role", "silence", b"silence"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Link(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        SOURCE_FIELD_NUMBER: _builtins.int
+        TARGET_FIELD_NUMBER: _builtins.int
+        RELAYS_FIELD_NUMBER: _builtins.int
+        BY_PROXY_FIELD_NUMBER: _builtins.int
+        PROBLEM_FIELD_NUMBER: _builtins.int
+        source: _builtins.str
+        target: _builtins.str
+        by_proxy: _builtins.bool
+        problem: _builtins.str
+        """Why the source does not reach the target; empty if it does."""
+        @_builtins.property
+        def relays(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """The relays that lead there, the preferred one first. Empty if the target is dialled directly."""
+
+        def __init__(
+            self,
+            *,
+            source: _builtins.str = ...,
+            target: _builtins.str = ...,
+            relays: _abc.Iterable[_builtins.str] | None = ...,
+            by_proxy: _builtins.bool = ...,
+            problem: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["by_proxy", b"by_proxy", "problem", b"problem", "relays", b"relays", "source", b"source", "target", b"target"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     NAME_FIELD_NUMBER: _builtins.int
     SITES_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    LINKS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The site that was asked."""
     @_builtins.property
     def sites(self) -> _containers.RepeatedCompositeFieldContainer[Global___MeshStatus.Site]: ...
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def links(self) -> _containers.RepeatedCompositeFieldContainer[Global___MeshStatus.Link]:
+        """Between members that answered, and from them to those with an address."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         sites: _abc.Iterable[Global___MeshStatus.Site] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        links: _abc.Iterable[Global___MeshStatus.Link] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "sites", b"sites", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["links", b"links", "name", b"name", "sites", b"sites", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
