@@ -1,5 +1,7 @@
 """What the commands of a site's folder share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,15 +47,21 @@ def client_at(folder: Path) -> "Client":
     return Client(home_at(folder))
 
 
-def spread_change(home: "Home") -> bool:
-    """Whether the other members learn of it by themselves, as they do in a mesh that was formed by invitation."""
-    from peerd.site.membership.changes import spread
-    from peerd.site.membership.ledger import is_invited
+@contextmanager
+def changing_members(home: "Home") -> Iterator[bool]:
+    """Gives whether the others learn of a change by themselves, as in a mesh that was formed by invitation."""
+    from peerd.site.config.lock import served_at
+    from peerd.site.membership.changes import catch_up
+    from peerd.site.membership.ledger import Ledger
 
+    catch_up(home)
+    before = Ledger(home)
+    yield bool(before.mesh)
     record_config(home)
-    if (spreads := is_invited(home)) and not spread(home):
+    after = Ledger(home)
+    has_spoken = after.history.heads(after.own) != before.history.heads(before.own)
+    if has_spoken and not catch_up(home) and after.others and not served_at(home.folder):
         click.echo("No member could be reached. They will hear of it once this site's daemon runs.", err=True)
-    return spreads
 
 
 def record_config(home: "Home") -> None:

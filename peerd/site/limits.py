@@ -13,7 +13,8 @@ MAX_STATEMENTS = 5000
 SPARE_REMOVALS = 500
 MAX_STATEMENT_CHARACTERS = 4096
 MAX_NEWS_CHARACTERS = 512 << 10
-MAX_FORMER_MEMBERS_TOLD = 200
+# Tokens and former members. A TLS handshake lists the subject of every certificate that it admits.
+MAX_GUESTS_OF_A_KIND = 300
 
 # Only a starter queues. A site that is invited never waits for a turn, so rounds cannot wait for each other.
 MAX_ROUNDS_STARTED = 2

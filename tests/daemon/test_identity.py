@@ -12,7 +12,7 @@ from commands import run
 from real_mesh import RealMesh, RealSite, shops
 
 from peerd.errors import Code, InputError, PeerdError, RoundError
-from peerd.site.config.home import Home
+from peerd.site.config.home import Home, Trust
 from peerd.site.identity import keys
 from peerd.site.rpc.control_client import Client
 
@@ -79,7 +79,7 @@ def test_a_certificate_that_is_out_of_date_is_not_taken_for_another_key(tmp_path
             with pytest.raises(InputError, match=words):
                 mesh["a"].home.trust([card], replacing=True)
             for home in (mesh["a"].home, analyst):
-                home._write_trusted({"b": card})
+                home.write_trust(Trust({"b": card}))
             with pytest.raises(RoundError, match=f"at site b: its certificate {words}") as refusal:
                 mesh["a"].mine(24)
             assert refusal.value.code is Code.NOT_TRUSTED

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from peerd.cli.confirming import confirm, yes_option
-from peerd.cli.site_options import home_at, home_option, record_config, spread_change, valid_days_option
+from peerd.cli.site_options import changing_members, home_at, home_option, record_config, valid_days_option
 
 if TYPE_CHECKING:
     from peerd.site.config.home import Home
@@ -42,9 +42,9 @@ def _stage(home: "Home", valid_days: int) -> None:
     from peerd.site.membership.changes import stage_key
     from peerd.site.membership.ledger import Ledger
 
-    is_private, card = home.settings().policy.is_private, stage_key(home, valid_days)
-    click.echo(f"Made a new key for {card}")
-    spread_change(home)
+    is_private = home.settings().policy.is_private
+    with changing_members(home):
+        click.echo(f"Made a new key for {(card := stage_key(home, valid_days))}")
     give_up = time.monotonic() + _SWITCH_SECONDS * (not is_private and bool(served_at(home.folder)))
     while home.card() != card and time.monotonic() < give_up:
         time.sleep(0.05)

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from peerd.cli.confirming import confirm, yes_option
-from peerd.cli.site_options import home_at, home_option, record_config, spread_change
+from peerd.cli.site_options import changing_members, home_at, home_option, record_config
 from peerd.errors import InputError
 
 
@@ -44,9 +44,10 @@ def command(folder: Path, assignments: tuple[str, ...], address: str | None, no_
         if days := changes.get(f"keep_{kept}_days"):
             click.echo(f"Within a minute, a running daemon deletes the {kept} older than {days} days for good.")
     if moves:
-        click.echo(f"Moved {move(home, public)}")
-    if moves and not spread_change(home):
-        click.echo(f"Give {home.card_path} to the others, who admit it again with `peerd trust`.")
+        with changing_members(home) as spreads:
+            click.echo(f"Moved {move(home, public)}")
+        if not spreads:
+            click.echo(f"Give {home.card_path} to the others, who admit it again with `peerd trust`.")
     if (late := [key for key in changes if key in READ_AT_START]) and served_at(home.folder):
         click.echo(f"Restart the daemon to apply {' and '.join(late)}.")
     if changes or moves:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from peerd.cli.site_options import home_at, home_option, spread_change
+from peerd.cli.site_options import changing_members, home_at, home_option
 
 
 @click.command("trust")
@@ -19,9 +19,12 @@ def command(folder: Path, paths: tuple[Path, ...], replace: bool) -> None:
     from peerd.site.membership.changes import trust
 
     home = home_at(folder)
-    if not paths:
-        click.echo(f"This is {home.card()}")
-    for card in trust(home, list(map(Card.read, paths)), replace) if paths else home.trusted().values():
-        click.echo(f"Trusts {card}")
     if paths:
-        spread_change(home)
+        cards = list(map(Card.read, paths))
+        with changing_members(home):
+            cards = trust(home, cards, replace)
+    else:
+        click.echo(f"This is {home.card()}")
+        cards = list(home.trusted().values())
+    for card in cards:
+        click.echo(f"Trusts {card}")

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from peerd.cli.site_options import home_at, home_option, spread_change
+from peerd.cli.site_options import changing_members, home_at, home_option
 
 
 @click.command("untrust")
@@ -16,6 +16,6 @@ def command(folder: Path, names: tuple[str, ...]) -> None:
     from peerd.site.membership.changes import untrust
 
     home = home_at(folder)
-    for line in untrust(home, names):
-        click.echo(line)
-    spread_change(home)
+    with changing_members(home):
+        for line in untrust(home, names):
+            click.echo(line)

@@ -11,6 +11,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 from cryptography.hazmat.primitives.serialization import (
     Encoding,
     NoEncryption,
@@ -65,10 +66,9 @@ def belong_together(key: bytes, certificate: str) -> bool:
 
 
 def key_id(certificate: str) -> str:
-    """The same for every certificate of one key. Raises ValueError unless the key is of peerd's kind."""
-    return hashlib.sha256(
-        _public(certificate).public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
-    ).hexdigest()
+    """The same for every certificate of one key."""
+    public = _public(certificate).public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+    return hashlib.sha256(public).hexdigest()
 
 
 def sign(key: bytes, purpose: str, *parts: str) -> str:
@@ -80,8 +80,9 @@ def sign(key: bytes, purpose: str, *parts: str) -> str:
 @lru_cache(_SIGNATURES_KEPT)
 def has_signed(certificate: str, signature: str, purpose: str, *parts: str) -> bool:
     try:
-        raw = base64.b64decode(signature, validate=True)
-        _public(certificate).verify(raw, _signed(purpose, parts), ec.ECDSA(hashes.SHA256()))
+        if not isinstance(public := _public(certificate), ec.EllipticCurvePublicKey):
+            return False
+        public.verify(base64.b64decode(signature, validate=True), _signed(purpose, parts), ec.ECDSA(hashes.SHA256()))
     except (ValueError, InvalidSignature):
         return False
     return True
@@ -92,11 +93,8 @@ def _signed(purpose: str, parts: tuple[str, ...]) -> bytes:
     return json.dumps(["peerd membership 1", purpose, *parts]).encode()
 
 
-def _public(certificate: str) -> ec.EllipticCurvePublicKey:
+def _public(certificate: str) -> CertificatePublicKeyTypes:
     try:
-        public = x509.load_pem_x509_certificate(certificate.encode()).public_key()
+        return x509.load_pem_x509_certificate(certificate.encode()).public_key()
     except (UnsupportedAlgorithm, x509.InvalidVersion) as error:
         raise ValueError(error) from None
-    if not isinstance(public, ec.EllipticCurvePublicKey):
-        raise ValueError("not an elliptic-curve key")
-    return public

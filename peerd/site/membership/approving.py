@@ -6,7 +6,8 @@ from dataclasses import replace
 from peerd.errors import InputError
 from peerd.records.approvals import MEMBER, Approval, ApprovalRequest
 from peerd.site.config.home import Home
-from peerd.site.membership.ledger import Ledger, editing
+from peerd.site.identity.cards import Card
+from peerd.site.membership.ledger import Ledger, editing, grant
 from peerd.site.membership.roll import Member
 from peerd.site.membership.statements import Statement
 
@@ -15,7 +16,7 @@ _ID_CHARACTERS = 16
 
 
 def waiting(ledger: Ledger) -> list[ApprovalRequest]:
-    return [request for _, request in _requests(ledger) if request.state is Approval.PENDING]
+    return [request for _, _, request in _requests(ledger) if request.state is Approval.PENDING]
 
 
 def decide(home: Home, request_id: str, state: Approval) -> ApprovalRequest | None:
@@ -23,36 +24,36 @@ def decide(home: Home, request_id: str, state: Approval) -> ApprovalRequest | No
     if len(request_id) != _ID_CHARACTERS:
         return None
     with editing(home) as ledger:
-        for key_id, request in _requests(ledger):
+        for key, holder, request in _requests(ledger):
             if request.id != request_id:
                 continue
             if state is Approval.APPROVED:
-                ledger.approved.add(key_id)
-                ledger.rejected.discard(key_id)
+                ledger.approve(key, holder)
             elif request.state is Approval.APPROVED:
                 raise InputError("that key is admitted already. `peerd untrust NAME` removes its holder from the mesh.")
             else:
-                ledger.rejected.add(key_id)
+                ledger.rejected.add(grant(key, holder))
             return replace(request, state=state)
     return None
 
 
-def _requests(ledger: Ledger) -> Iterator[tuple[str, ApprovalRequest]]:
+def _requests(ledger: Ledger) -> Iterator[tuple[Statement, Card, ApprovalRequest]]:
     for member in ledger.others if ledger.mesh else ():
-        is_known = any(key.key_id in ledger.approved for key in member.keys)
+        is_known = any(ledger.has_approved(key, member.card) for key in member.keys)
         for key in filter(None, [member.keys[-1], member.staged if is_known else None]):
-            state = Approval.REJECTED if key.key_id in ledger.rejected else Approval.PENDING
+            granted = grant(key, member.card)
+            state = Approval.REJECTED if granted in ledger.rejected else Approval.PENDING
             inviter = ledger.roll.name_of(ledger.roll.inviter_of(member))
             request = ApprovalRequest(
-                key.key_id[:_ID_CHARACTERS],
+                granted[:_ID_CHARACTERS],
                 MEMBER,
-                Approval.APPROVED if key.key_id in ledger.approved else state,
+                Approval.APPROVED if granted in ledger.approved else state,
                 key.time,
                 inviter,
                 sites=[member.card.name],
                 reasons=_reasons(member, key, inviter, is_new=not is_known or key is member.admission),
             )
-            yield key.key_id, request
+            yield key, member.card, request
 
 
 def _reasons(member: Member, key: Statement, inviter: str, is_new: bool) -> list[str]:

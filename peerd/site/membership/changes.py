@@ -39,12 +39,16 @@ def invite(home: Home, name: str, role: CardRole, valid_days: float) -> Token:
             _make_room(ledger, name)
             ledger.analysts.append(AnalystInvitation(name, certificate))
         return Token(own, guest, key)
-    contact = own if own.address else _reachable_contact(home)
+    reached = catch_up(home)
+    if removal := Ledger(home).removal:
+        raise PeerdError(removal, code=Code.NOT_TRUSTED)
+    contact = own if own.address else _contact_among(home, reached)
     with editing(home) as ledger:
         if not ledger.mesh:
             _found(ledger)
         _make_room(ledger, name)
-        redeemer = ledger.roll.members[contact.name]
+        if not (redeemer := ledger.roll.members.get(contact.name)):
+            raise PeerdError(f"{contact.name} has just been removed. Invite again.")
         invitation = ledger.say(replace(Statement.about(Kind.INVITE, guest, redeemer.id), sharing=sharing))
     if not own.address and not _tell(home, [contact]):
         raise PeerdError(f"{contact.name}, which was to redeem the token, has gone away. Invite again.")
@@ -98,15 +102,12 @@ def stage_key(home: Home, valid_days: float) -> Card:
     return replace(home.card(), certificate=certificate)
 
 
-def spread(home: Home) -> bool:
-    """After a change. False if no member can hear of it until this site's daemon runs."""
-    if served_at(home.folder):
-        return True
-    contacts = _contacts(home)
-    has_heard = bool(_tell(home, contacts))
-    if removal := Ledger(home).removal:
-        raise PeerdError(f"nobody heeds this change, since {removal}", code=Code.NOT_TRUSTED)
-    return has_heard or not Ledger(home).others
+def catch_up(home: Home) -> list[Card]:
+    """Exchanges statements with the members that have an address, and gives those that answered.
+
+    Before a change, this keeps a site from acting on an old list, or after its own removal.
+    """
+    return _tell(home, _contacts(home))
 
 
 def _found(ledger: Ledger) -> None:
@@ -148,12 +149,11 @@ def _remove(ledger: Ledger, name: str) -> Card:
 
 
 def _admit(ledger: Ledger, card: Card, replacing: bool) -> None:
-    key_id, roll = keys.key_id(card.certificate), ledger.roll
-    holder, namesake = roll.holder_of(key_id), roll.members.get(card.name)
+    holder, namesake = ledger.roll.holder_of(keys.key_id(card.certificate)), ledger.roll.members.get(card.name)
     if holder and (holder != namesake or (card.certificate, card.role) != (holder.card.certificate, holder.card.role)):
         raise InputError(f"{holder.card.name} has had the key on the card of {card.name}, which needs a new one.")
     if holder:
-        ledger.approved.add(key_id)
+        ledger.approve(holder.keys[-1], holder.card)
         if holder.by_hand and holder.card.address != card.address:
             ledger.say(Statement.about(Kind.ADMIT, card))
     else:
@@ -171,13 +171,13 @@ def _contacts(home: Home) -> list[Card]:
     return [trusted[name] for name in names if name in trusted and trusted[name].address]
 
 
-def _reachable_contact(home: Home) -> Card:
+def _contact_among(home: Home, reached: Sequence[Card]) -> Card:
     if not (contacts := _contacts(home)):
         raise InputError(
             f"{home.card().name} only dials out, so a newcomer has nobody to call. Invite at a member with an address. "
             "If there is none, make a relay with `peerd init --relay`, and invite every site there, this one too."
         )
-    if not (reached := _tell(home, contacts)):
+    if not reached:
         names = ", ".join(card.name for card in contacts)
         raise PeerdError(f"a newcomer needs a member to call, and none answers: {names}", code=Code.UNREACHABLE)
     return reached[0]
@@ -185,13 +185,14 @@ def _reachable_contact(home: Home) -> Card:
 
 def _tell(home: Home, members: Sequence[Card]) -> list[Card]:
     """Exchanges statements with each, and gives those that answered."""
+    if not members:
+        return []
     ledger, (own, key) = Ledger(home), home.identity()
+    news = News(pass_on=not served_at(home.folder))
 
     async def tell(member: Card) -> bool:
         with suppress(PeerdError), DirectClient(own, key, member) as client:
-            answer = await exchange(
-                ledger, member.name, News(pass_on=True), lambda news: in_thread(partial(client.exchange, news))
-            )
+            answer = await exchange(ledger, member.name, news, lambda told: in_thread(partial(client.exchange, told)))
             return answer.mesh == ledger.mesh
         return False
 

@@ -17,7 +17,7 @@ from peerd.site.membership.history import History
 from peerd.site.membership.ledger import Ledger
 from peerd.site.membership.news import MOST_TURNS
 from peerd.site.membership.roll import Roll
-from peerd.site.membership.statements import Kind, claim
+from peerd.site.membership.statements import claim
 from peerd.site.membership.tokens import Token
 from peerd.site.rpc.member_client import DirectClient
 from peerd.wording import printable
@@ -50,8 +50,8 @@ def join(
     token = Token.read(token_text)
     given = {**settings, **({"listen": str(listen)} if listen else {})}
     _check_offer(token.guest, address, given)
-    is_repeated = _check_folder(home)
-    key, certificate = _read_draft(home) if is_repeated else keys.new_identity(HOST_NAME, valid_days)
+    begun = _begun(home, token)
+    key, certificate = begun or keys.new_identity(HOST_NAME, valid_days)
     card = replace(token.guest, address=address, certificate=certificate)
     proofs = (keys.sign(signer, *claim(token.invitation, card)) for signer in (token.key, key))
     application, history = Application(str(address or ""), certificate, *proofs), History()
@@ -59,18 +59,18 @@ def join(
         prospect = _look(contact, token, application, history)
         if given.setdefault("sharing", prospect.sharing) != prospect.sharing:
             raise InputError(f"this mesh is {prospect.sharing}, not {given['sharing']}. The token has not been used.")
-        shown = _shown(history)
+        shown = History(one.text for one in history.statements.values())
         confirm(prospect)
         home.make_folder()
         with home.editing():
-            if _check_folder(home) != is_repeated:
+            if _begun(home, token) != begun:
                 raise InputError(f"another `peerd join` is making {home.folder}")
-            draft = json.dumps({"key": key.decode(), "certificate": certificate})
+            draft = json.dumps({"for": token.guest.certificate, "key": key.decode(), "certificate": certificate})
             replace_file(home.folder / _DRAFT, draft.encode(), PRIVATE)
             try:
                 _fetch(contact, "Join", application, history)
             except PeerdError as error:
-                if error.code is not Code.UNREACHABLE and not is_repeated:
+                if error.code is Code.NOT_TRUSTED and not begun:
                     (home.folder / _DRAFT).unlink()
                 raise
             if card.role is CardRole.ANALYST:
@@ -94,18 +94,14 @@ def _check_offer(guest: Card, address: Address | None, given: Mapping[str, Any])
     first_settings(address, given)
 
 
-def _check_folder(home: Home) -> bool:
-    """Whether a join was cut short in it."""
-    if (home.folder / _DRAFT).exists() and not home.card_path.exists():
-        return True
-    home.check_vacant()
-    return False
-
-
-def _read_draft(home: Home) -> tuple[bytes, str]:
+def _begun(home: Home, token: Token) -> tuple[bytes, str] | None:
+    """The key and certificate of a join with this token that was cut short. Raises if the folder is in use."""
+    if home.card_path.exists() or not (home.folder / _DRAFT).exists():
+        home.check_vacant()
+        return None
     try:
         draft = json.loads((home.folder / _DRAFT).read_text())
-        return draft["key"].encode(), draft["certificate"]
+        return (draft["key"].encode(), draft["certificate"]) if draft["for"] == token.guest.certificate else None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{home.folder / _DRAFT} is damaged. Use another folder.") from None
 
@@ -128,12 +124,6 @@ def _look(contact: DirectClient, token: Token, application: Application, history
     return Prospect(guest.name, guest.role, roll.name_of(invitation.author), invitation.sharing, members)
 
 
-def _shown(history: History) -> set[str]:
-    """What joining approves."""
-    members = Roll(history).members.values() if history.mesh else []
-    return {key.key_id for one in members for key in one.keys} | {one.id for one in history.of_kind(Kind.REMOVE)}
-
-
 def _fetch(contact: DirectClient, rpc: str, application: Application, history: History) -> None:
     for _ in range(MOST_TURNS):
         held = list(history.statements)
@@ -143,14 +133,16 @@ def _fetch(contact: DirectClient, rpc: str, application: Application, history: H
 
 
 def _write_member(
-    home: Home, card: Card, key: bytes, given: Mapping[str, Any], history: History, shown: set[str]
+    home: Home, card: Card, key: bytes, given: Mapping[str, Any], history: History, shown: History
 ) -> None:
     own = keys.key_id(card.certificate)
     if not history.mesh or not Roll(history).by_id(own):
         raise BadMessageError("the member that the token names has not admitted this key. Ask for a new token.")
     home.write_settings(first_settings(card.address, given))
+    home.ledger_path.unlink(missing_ok=True)
     ledger = Ledger(home)
-    ledger.own, ledger.history, ledger.approved = own, history, {own, *shown}
+    ledger.own, ledger.history = own, history
+    ledger.approve_all(shown, staged_too=False)
     ledger.write()
     home.install(card, key)
     ledger.store()

@@ -1,5 +1,6 @@
 """A site's membership.json: its mesh's statements and its operator's decisions. trusted.toml follows from it."""
 
+import hashlib
 import json
 import time
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from peerd.site.config.files import PRIVATE, replace_file
 from peerd.site.config.home import Guest, Home, Trust
 from peerd.site.identity import keys
 from peerd.site.identity.cards import Card, CardRole
-from peerd.site.limits import MAX_FORMER_MEMBERS_TOLD
+from peerd.site.limits import MAX_GUESTS_OF_A_KIND
 from peerd.site.membership.history import History
 from peerd.site.membership.roll import Member, Roll
 from peerd.site.membership.statements import Kind, Statement
@@ -43,7 +44,8 @@ class Ledger:
             self.own: str = given.get("own", "")
             self.history = History(given.get("statements", ()))
             self.approved: set[str] = set(given.get("approved", ()))
-            """The ids of keys, and of the removals from before this site joined."""
+            self.heeded: set[str] = set(given.get("heeded", ()))
+            """The ids of approved keys, and of the statements that this site has taken as they came."""
             self.rejected: set[str] = set(given.get("rejected", ()))
             self.analysts = [AnalystInvitation(**one) for one in given.get("analysts", ())]
             if self.history.mesh and self.own not in {a.key_id for a in self.history.of_kind(Kind.FOUND, Kind.ADMIT)}:
@@ -67,9 +69,9 @@ class Ledger:
 
     @property
     def roll(self) -> Roll:
-        state = len(self.history.statements), len(self.approved)
+        state = len(self.history.statements), len(self.heeded)
         if not self._roll or self._roll[0] != state:
-            self._roll = state, Roll(self.history, self.approved if self.asks_operator else None)
+            self._roll = state, Roll(self.history, self.heeded if self.asks_operator else None)
         return self._roll[1]
 
     @property
@@ -98,9 +100,22 @@ class Ledger:
         if self.mesh and not key and keys.key_id(self.home.card().certificate) != signer:
             raise InputError("this folder's key has been replaced since it was copied. Restore a later backup.")
         self.history.add(statement)
-        if statement.kind in (Kind.FOUND, Kind.ADMIT, Kind.STAGE) and not statement.subject:
-            self.approved.add(statement.key_id)
+        self.heeded.add(statement.signer)
         return statement
+
+    def approve(self, key: Statement, holder: Card) -> None:
+        self.approved.add(grant(key, holder))
+        self.rejected.discard(grant(key, holder))
+        self.heeded.add(key.key_id)
+
+    def approve_all(self, history: History, staged_too: bool) -> None:
+        for member in Roll(history).members.values():
+            for key in filter(None, [*member.keys, member.staged if staged_too else None]):
+                self.approve(key, member.card)
+        self.heeded.update(one.id for one in history.of_kind(Kind.FOUND, Kind.ADMIT, Kind.REMOVE))
+
+    def has_approved(self, key: Statement | None, holder: Card) -> bool:
+        return key is not None and grant(key, holder) in self.approved
 
     def open_invitations(self) -> list[Statement]:
         used = {one.subject for one in self.history.of_kind(Kind.ADMIT)}
@@ -126,6 +141,7 @@ class Ledger:
             "own": self.own,
             "statements": [one.text for one in self.history.statements.values()],
             "approved": sorted(self.approved),
+            "heeded": sorted(self.heeded),
             "rejected": sorted(self.rejected),
             "analysts": list(map(asdict, self.analysts)),
         }
@@ -134,28 +150,34 @@ class Ledger:
             self._stored = text
 
     def _approve_unasked(self) -> None:
-        asks = self.asks_operator
-        for one in self.history.of_kind(Kind.FOUND, Kind.ADMIT, Kind.STAGE):
-            invitation = self.history.statements.get(one.subject)
-            if not asks or (one.kind is Kind.ADMIT and invitation and invitation.author == self.own):
-                self.approved |= {one.key_id} - self.rejected
+        if not self.asks_operator:
+            self.approve_all(self.history, staged_too=True)
+            return
+        for member in self.others:
+            # Inviting, or trusting by hand, is this operator's consent.
+            if self.roll.inviter_of(member) == self.own:
+                self.approve(member.admission, member.card)
 
     def _trust(self, known: Trust, guests: list[Guest]) -> Trust:
         cards = {name: card for name, card in known.cards.items() if card.role is CardRole.ANALYST}
         for member in self.others:
-            if approved := [key for key in member.keys if key.key_id in self.approved]:
-                staged = member.staged.certificate if member.staged and member.staged.key_id in self.approved else ""
+            if approved := [key for key in member.keys if self.has_approved(key, member.card)]:
+                staged = member.card.next_certificate if self.has_approved(member.staged, member.card) else ""
                 # A member takes an analyst's name, since rounds need the same members everywhere.
                 cards[member.card.name] = replace(
                     member.card, certificate=approved[-1].certificate, next_certificate=staged
                 )
-        for one in self.history.of_kind(Kind.INVITE):
-            if one.subject == self.own and not one.card.expired:
-                guests.append(Guest(one.name, one.certificate, is_invited=True))
+        invited = [one for one in self.history.of_kind(Kind.INVITE) if one.subject == self.own and not one.card.expired]
+        guests += [Guest(one.name, one.certificate, is_invited=True) for one in invited[-MAX_GUESTS_OF_A_KIND:]]
         former = [one.member for one in self.roll.former.values() if one.member.id != self.own]
-        guests += [Guest(one.card.name, one.card.certificate, False) for one in former[-MAX_FORMER_MEMBERS_TOLD:]]
+        guests += [Guest(one.card.name, one.card.certificate, False) for one in former[-MAX_GUESTS_OF_A_KIND:]]
         joining = sorted(name for name, member in self.roll.members.items() if not member.is_ready)
         return Trust(cards, joining, guests, self.removal)
+
+
+def grant(key: Statement, holder: Card) -> str:
+    """An approval is of a key under one name and role, or a relay could be turned into a site unasked."""
+    return hashlib.sha256(f"{key.key_id} {holder.role} {holder.name}".encode()).hexdigest()
 
 
 @contextmanager

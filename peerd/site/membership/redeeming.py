@@ -45,13 +45,11 @@ def _redeem_member(ledger: Ledger, invitation: Statement, application: Applicati
 
 def _redeem_analyst(ledger: Ledger, invitation: AnalystInvitation, application: Application, joins: bool) -> Offer:
     home, card = ledger.home, _card("", invitation.card, application)
-    if invitation.used_by not in ("", card.certificate):
+    if invitation.used_by and (invitation.used_by != card.certificate or card.name not in home.trusted()):
         raise _refusal("has been used")
     if joins:
-        # In this order, a crash between the two leaves the token with the same analyst.
-        invitation.used_by = card.certificate
-        ledger.write()
         home.add_trusted([card])
+        invitation.used_by = card.certificate
     members = [one for one in (home.card(), *home.trusted().values()) if one.role is not CardRole.ANALYST]
     return Offer(sharing=home.settings().policy.sharing, members=list(map(str, members)))
 

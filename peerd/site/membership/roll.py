@@ -33,17 +33,14 @@ class Former:
 
 
 class Roll:
-    def __init__(self, history: History, approved: Collection[str] | None = None) -> None:
-        """Where keys need approval, a removal is heeded only if it, or the key that signed it, is `approved`."""
-        self._history = history
+    def __init__(self, history: History, heeded: Collection[str] | None = None) -> None:
+        """Where keys need approval, a statement can put a member out only if it, or its signer, is `heeded`."""
+        self._history, self._heeded = history, heeded
         self._switches: dict[str, list[Statement]] = {}
         self._rivals: dict[str, Statement] = {}
         self._authentic = {one.id for author in history.chains for one in self._follow_keys(author)}
         self._entries = [one for one in history.of_kind(Kind.INVITE, Kind.ADMIT) if one.id in self._authentic]
-        removals = history.of_kind(Kind.REMOVE)
-        if approved is not None:
-            removals = [one for one in removals if one.signer in approved or one.id in approved]
-        removals = [one for one in removals if one.id in self._authentic]
+        removals = [one for one in history.of_kind(Kind.REMOVE) if one.id in self._authentic and self._heeds(one)]
         self._seen = {one.id: history.up_to(one.seen) for one in removals}
         self._removals = self._effective(removals)
         self.members: dict[str, Member] = {}
@@ -71,6 +68,13 @@ class Roll:
     def holder_of(self, key_id: str) -> Member | None:
         """Former members too."""
         return next((one for one in self._everyone.values() if key_id in (key.key_id for key in one.keys)), None)
+
+    def _heeds(self, statement: Statement) -> bool:
+        return self._heeded is None or statement.signer in self._heeded or statement.id in self._heeded
+
+    def _rank(self, admission: Statement) -> tuple[bool, int, str]:
+        """Of two that claim one name or key, the lower has it."""
+        return not self._heeds(admission), *_age(admission)
 
     def _follow_keys(self, author: str) -> list[Statement]:
         """Its statements, without those that a key signed after it was retired or before it was in use."""
@@ -127,7 +131,7 @@ class Roll:
 
     def _sort_out(self) -> None:
         admissions: dict[str, list[Statement]] = {}
-        for one in sorted(self._history.of_kind(Kind.FOUND, Kind.ADMIT), key=_age):
+        for one in sorted(self._history.of_kind(Kind.FOUND, Kind.ADMIT), key=self._rank):
             admissions.setdefault(one.key_id, []).append(one)
         self._everyone = {
             key: self._member([one for one in ones if one.id in self._counted] or ones)
@@ -139,7 +143,7 @@ class Roll:
                 why = f"was removed from the mesh by {self.name_of(removal.author)}"
                 self.former[member.id] = Former(member, removal, why)
                 holders |= {key.key_id: member for key in member.keys}
-        for member in sorted(self._everyone.values(), key=lambda one: _age(one.admission)):
+        for member in sorted(self._everyone.values(), key=lambda one: self._rank(one.admission)):
             if member.id in self.former:
                 continue
             key_holder = next((holders[key.key_id] for key in member.keys if key.key_id in holders), None)
@@ -169,7 +173,8 @@ class Roll:
         moved = self._latest(moves)
         if not moved:
             # Its card was trusted again, which is how a site that makes no statements gets a new address.
-            moved = first if first.subject else [one for one in admissions if one.role == first.role][-1]
+            again = [one for one in admissions if one.role == first.role and self._heeds(one) and not first.subject]
+            moved = again[-1] if again else first
         staged = self._latest([one for one in own if one.kind is Kind.STAGE and one.signer == keys[-1].key_id])
         card = replace(
             first.card,
@@ -177,7 +182,8 @@ class Roll:
             certificate=keys[-1].certificate,
             next_certificate=staged.certificate if staged else "",
         )
-        is_ready = not first.subject or first.role == CardRole.RELAY or any(one.kind is Kind.READY for one in chain)
+        is_invited = first.role == CardRole.SITE and all(one.subject for one in admissions)
+        is_ready = not is_invited or any(one.kind is Kind.READY for one in chain)
         return Member(first.key_id, card, first, keys, staged, is_ready)
 
     def _latest(self, statements: Sequence[Statement]) -> Statement | None:

@@ -60,7 +60,7 @@ class Spreader:
                     now, members = time.monotonic(), self._members()
                     if members and now >= routine:
                         routine = now + _ROUTINE_SECONDS
-                        self._told.pop(random.choice(list(members)), None)
+                        self._told.pop(random.choice(self._nearest(members)), None)
                     for name in self._untold():
                         if now >= self._failed.get(name, (0, 0))[0]:
                             self._call(name)
@@ -77,7 +77,8 @@ class Spreader:
             ledger = await in_thread(partial(learn, self._home, ledger, news, caller))
         if news.pass_on and len(ledger.history.statements) > held:
             self._told.clear()
-        if not news.pass_on:
+        # A command names none, and does not show that its daemon is back.
+        if news.trusts:
             self._trusts[caller] = set(news.trusts)
             self._failed.pop(caller, None)
         ledger = await self.advance() or ledger
@@ -172,6 +173,10 @@ class Spreader:
 
     def _members(self) -> dict[str, Card]:
         return {name: card for name, card in self._config.membership().members.items() if name != self._name}
+
+    def _nearest(self, members: dict[str, Card]) -> list[str]:
+        """Those with an address answer even a site that has been removed, and hear from all others."""
+        return [name for name, card in members.items() if card.address and name not in self._failed] or list(members)
 
     def _fingerprints(self, name: str) -> list[bytes]:
         card = self._members().get(name)

@@ -13,7 +13,7 @@ from peerd.site.rpc.errors import diagnose, error_from
 from peerd.wire.v1 import members_pb2
 
 SERVICE = members_pb2.DESCRIPTOR.services_by_name["Members"]
-_EXCHANGE_SECONDS, _JOIN_SECONDS = 10, 60
+_EXCHANGE_SECONDS, _JOIN_SECONDS = 5, 60
 
 
 class DirectClient:

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 
 from peerd.errors import PeerdError
 from peerd.site.config.home import Home
+from peerd.site.identity.cards import fingerprint_of
 from peerd.site.store import audit, migrations
 from peerd.site.store.database import Database
 
@@ -12,8 +13,14 @@ from peerd.site.store.database import Database
 def record_config(home: Home, database: Database) -> None:
     # The files are read inside the transaction, so that two processes cannot log them out of order.
     with database.writing() as connection:
-        cards = [home.card(), *home.trusted().values()]
-        audit.append_changes(connection, "trust", {card.name: str(card) for card in cards})
+        trust = home.read_trust()
+        cards = {card.name: str(card) for card in (home.card(), *trust.cards.values())}
+        tokens = {
+            f"token for {guest.name}": f"fingerprint {fingerprint_of(guest.certificate).hex(' ', 4)}"
+            for guest in trust.guests
+            if guest.is_invited
+        }
+        audit.append_changes(connection, "trust", tokens | cards)
         given = {
             key: json.dumps(value, ensure_ascii=False, default=str) for key, value in home.given_settings().items()
         }
