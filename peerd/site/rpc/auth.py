@@ -30,6 +30,9 @@ class Role(Enum):
     FORMER = auto()
 
 
+TRUSTED = Role.OPERATOR, Role.ANALYST, Role.MEMBER
+
+
 @dataclass(frozen=True)
 class Call:
     caller: str

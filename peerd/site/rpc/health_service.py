@@ -6,7 +6,7 @@ from collections.abc import Collection
 import grpc
 from grpc_health.v1 import health_pb2
 
-from peerd.site.rpc.auth import Call, Role, Routes
+from peerd.site.rpc.auth import TRUSTED, Call, Routes
 
 
 class HealthService:
@@ -16,7 +16,7 @@ class HealthService:
         self._services = {"", *services}
 
     def routes(self) -> Routes:
-        return {"Check": (self.check, set(Role)), "Watch": (self.watch, set(Role))}
+        return {"Check": (self.check, TRUSTED), "Watch": (self.watch, TRUSTED)}
 
     async def check(self, call: Call, request: health_pb2.HealthCheckRequest) -> health_pb2.HealthCheckResponse:
         if request.service not in self._services:
