@@ -1,4 +1,4 @@
-# Three sites on one Docker engine. demo.sh makes their keys, has them exchange cards, ingests and mines.
+# Three sites on one Docker engine. demo.sh makes north, invites the others, ingests and mines.
 x-site: &site
   image: ${PEERD_IMAGE:-peerd}
   read_only: true
@@ -13,9 +13,15 @@ services:
   south:
     <<: *site
     volumes: ["south:/site"]
+    environment:
+      PEERD_TOKEN: ${SOUTH_TOKEN:-}
+      PEERD_ADDRESS: south:7400
   west:
     <<: *site
     volumes: ["west:/site"]
+    # With no address it only dials out.
+    environment:
+      PEERD_TOKEN: ${WEST_TOKEN:-}
 
 volumes:
   north:

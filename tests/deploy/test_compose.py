@@ -92,6 +92,33 @@ def test_the_demo_opens_a_volume_that_has_not_said_whom_it_shares_with(demo):
     assert mine_in(demo["north"]) == right_itemsets()
 
 
+def test_one_docker_run_with_a_token_in_a_file_makes_a_member_and_a_restart_keeps_it(demo, image, tmp_path):
+    token, name = tmp_path / "token", unique_name()
+    token.write_text(inside(demo["west"], "peerd", "invite", "east").stdout)
+    token.chmod(0o644)
+    start = (
+        "docker",
+        "run",
+        f"--network={demo.project}_default",
+        f"--dns={NO_OUTSIDE_DNS}",
+        "--read-only",
+        "--tmpfs=/tmp",
+    )
+    joining = f"--volume={token}:/token:ro", "--env=PEERD_TOKEN_FILE=/token"
+    assert "is open, not private" in run(*start, "--rm", *joining, "-ePEERD_SHARING=private", image, check=False).stderr
+    try:
+        run(*start, "--detach", f"--name={name}", *joining, image)
+        wait_until_serving(name)
+        inside(name, "peerd", "ingest", "--input-format=csv", "-", input="")
+        run("docker", "restart", name)
+        wait_until_serving(name)
+        assert "at 4 sites" in inside(name, "peerd", "mine", "--min-support=3%", "--wait=1m").stdout
+        assert "dials out" in inside(demo["south"], "peerd", "trust").stdout
+    finally:
+        inside(demo["north"], "peerd", "untrust", "east")
+        run("docker", "rm", "--force", "--volumes", name, check=False)
+
+
 def test_a_site_is_confined_and_healthy_and_keeps_its_key(demo):
     [network] = json.loads(run("docker", "network", "inspect", f"{demo.project}_default").stdout)
     assert network["Internal"]

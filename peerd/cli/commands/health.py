@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 
 import click
@@ -12,5 +13,9 @@ def command(folder: Path, wait: float) -> None:
     """Exit with 0 if this site's own daemon answers, whatever the others do."""
     from peerd.site.rpc.control_channel import control_channel
 
-    with control_channel(home_at(folder), wait):
+    home, give_up = home_at(folder), time.monotonic() + wait
+    # A daemon that was given a token makes its folder first.
+    while not home.card_path.exists() and time.monotonic() < give_up:
+        time.sleep(0.1)
+    with control_channel(home, give_up - time.monotonic()):
         click.echo("serving")

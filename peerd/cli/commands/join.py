@@ -11,11 +11,6 @@ from peerd.errors import InputError
 if TYPE_CHECKING:
     from peerd.site.membership.joining import Prospect
 
-_MEANING = {
-    "open": "Any member can rebuild all of the others' baskets, and any member can invite more.",
-    "private": "Only what several sites hold is released, and each operator approves each newcomer.",
-}
-
 
 @click.command("join")
 @home_option
@@ -48,10 +43,7 @@ def command(
     from peerd.site.membership.joining import join
 
     def ask(prospect: "Prospect") -> None:
-        click.echo(f"{prospect.inviter} invites you, as the {prospect.role} {prospect.name}, to a mesh of:")
-        for member in prospect.members:
-            click.echo(f"  {member}")
-        click.echo(f"The mesh is {prospect.sharing}. {_MEANING.get(prospect.sharing, '')}")
+        click.echo(prospect)
         confirm("Joining trusts these members, and uses the token up.", yes)
 
     if is_open and private:

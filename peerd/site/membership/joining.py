@@ -22,6 +22,10 @@ from peerd.site.membership.tokens import Token
 from peerd.site.rpc.member_client import DirectClient
 from peerd.wording import printable
 
+_MEANING = {
+    "open": "Any member can rebuild all of the others' baskets, and any member can invite more.",
+    "private": "Only what several sites hold is released, and each operator approves each newcomer.",
+}
 _DRAFT = ".joining"
 """Holds the new key from before the token is used until the folder is whole, so that a join can be repeated."""
 
@@ -35,6 +39,13 @@ class Prospect:
     inviter: str
     sharing: str
     members: Sequence[str]
+
+    def __str__(self) -> str:
+        members = "".join(f"\n  {member}" for member in self.members)
+        return (
+            f"{self.inviter} invites you, as the {self.role} {self.name}, to a mesh of:{members}\n"
+            f"The mesh is {self.sharing}. {_MEANING.get(self.sharing, '')}"
+        )
 
 
 def join(
