@@ -88,6 +88,13 @@ def test_six_join_with_two_commands_each_and_one_command_removes_one(tmp_path):
         for attempt in (["mine", "--min-count", 30], ["invite", "z"], ["untrust", "e"], ["rekey"]):
             assert "b was removed from the mesh by e" in at(mesh["b"], *attempt, status=1)
 
+        # Only c has heard of this removal, as if its author had been cut off after one call.
+        ledger, gone = Ledger(mesh["e"].home), Ledger(mesh["f"].home).own
+        removal = ledger.say(Statement(Kind.REMOVE, subject=gone, seen=ledger.history.heads(gone)))
+        with editing(mesh["c"].home) as heard:
+            heard.history.add(removal)
+        assert found(mesh["d"].mine(30)) == pooled("acde")
+
 
 def test_a_site_that_was_away_learns_of_joins_removals_keys_and_addresses(tmp_path):
     with InvitedMesh(tmp_path, "a") as mesh:

@@ -93,32 +93,26 @@ class Spreader:
                     return News(ledger.mesh, statements=lacking(ledger.history, news.have, one.cause.id))
         return News()
 
-    async def catch_up(self, names: Iterable[str] | None = None) -> bool:
-        """Exchanges with these members, or all, waiting only briefly. False at a site that was set up by hand."""
-        if not await self._current():
+    async def reconcile(self) -> bool:
+        """Leaves all members that answer with the same statements. False at a site that was set up by hand."""
+        if not (before := await self._current()):
             return False
-        members = self._members()
-        asked = [name for name in (members if names is None else names) if name in members]
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_CATCH_UP_SECONDS):
-                # A call that is under way may have begun before the change.
-                await asyncio.gather(*map(self._call_afresh, asked))
-        await self.advance()
+        await self._catch_up(self._members())
+        if (after := await self._current()) and len(after.history.statements) > len(before.history.statements):
+            await self._catch_up(name for name in self._members() if name not in self._failed)
         return True
 
     async def settle(self) -> None:
         """At a site that is joining: becomes ready if it can, and has told the members when it returns."""
         if self._name in self._config.membership().joining:
-            self._has_ingested = None
-            await self.advance()
-            await self.catch_up()
-            await self.catch_up(name for name in self._untold() if name not in self._failed)
+            self._has_ingested = bool(await in_thread(self._store.snapshots))
+            await self.reconcile()
 
     async def before_round(self) -> None:
         """A newcomer that has just become ready must not be left out."""
         await self.settle()
-        if joining := self._config.membership().joining:
-            await self.catch_up(name for name in joining if name not in self._failed)
+        if joining := self._config.membership().joining & self._members().keys():
+            await self._catch_up(name for name in joining if name not in self._failed)
 
     def what_is_missing(self) -> str:
         """At a site that is joining."""
@@ -132,8 +126,9 @@ class Spreader:
         if not ledger or ledger.removal or self._home.restored_path.exists():
             return ledger
         try:
-            if self._has_ingested is None:
-                self._has_ingested = bool(await in_thread(self._store.snapshots))
+            if self._has_ingested is None and not ledger.me.is_ready:
+                held = await in_thread(self._store.snapshots)
+                self._has_ingested = self._has_ingested or bool(held)
             if not ledger.me.is_ready and self._has_ingested and not self._not_admitted_by(ledger):
                 await in_thread(self._say_ready)
             if (staged := ledger.me.staged) and self._may_switch(ledger, staged):
@@ -195,7 +190,15 @@ class Spreader:
             self._calls[name].add_done_callback(lambda _: self._calls.pop(name))
         return self._calls[name]
 
+    async def _catch_up(self, names: Iterable[str]) -> None:
+        """Waits only briefly, since a round or an ingest waits for this."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CATCH_UP_SECONDS):
+                await asyncio.gather(*map(self._call_afresh, names))
+        await self.advance()
+
     async def _call_afresh(self, name: str) -> None:
+        # A call that is under way may have begun before the change.
         if name in self._calls:
             await asyncio.wait([self._calls[name]])
         await asyncio.wait([self._call(name)])

@@ -102,7 +102,8 @@ def _checked_policy(site: SiteContext, spec: RoundSpec) -> Policy:
     if spec.digest != spec.invitation.members_digest:
         raise PeerdError(
             f"its list of members ({', '.join(spec.sites)}) differs from that of {spec.starter}, in a name or a key. "
-            "`peerd status` shows the difference. Use `peerd trust` or `peerd untrust` to make the lists agree.",
+            "`peerd status` shows the difference. Use `peerd trust` or `peerd untrust` to make the lists agree, "
+            "or `peerd approve` where a member is pending.",
             code=Code.MEMBERS_DIFFER,
         )
     check_protocol_is_known(spec.invitation.question)

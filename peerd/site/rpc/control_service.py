@@ -90,7 +90,7 @@ class ControlService:
         outcome, driver.outcome = driver.outcome, None
         if failure := driver.failure:
             # In a mesh that was formed by invitation, a change may not have reached everyone yet.
-            if failure.code in _LISTS_DIFFER and not again and await self._site.spreader.catch_up():
+            if failure.code in _LISTS_DIFFER and not again and await self._site.spreader.reconcile():
                 await self._mine(call, question, products, again=True)
                 return
             if failure.code is Code.UNREACHABLE:

@@ -40,6 +40,8 @@ async def describe(site: SiteContext, scheduler: Scheduler, seen_by: str) -> Des
         return replace(description, trouble="its settings have mistakes, which `peerd check` lists")
     except PeerdError as error:
         return replace(description, trouble=str(error) if own else site.told_to_others(str(error), error.code))
+    if membership.removal:
+        description = replace(description, trouble=membership.removal)
     if site.is_restored:
         description = replace(description, trouble="it was restored from a backup, which its operator must confirm")
         held = held if own else {}
@@ -110,7 +112,7 @@ def _certificate_warnings(membership: Membership) -> Iterator[str]:
         elif card.expires - datetime.now(UTC) < _NEAR_EXPIRY:
             yield (
                 f"the certificate of {card.name} expires on {card.expires:%Y-%m-%d}. "
-                "Its owner runs `peerd rekey`, and the others `peerd trust --replace` with the new card."
+                "Its owner runs `peerd rekey`, and those who trust it by hand `peerd trust --replace`."
             )
 
 
