@@ -60,7 +60,7 @@ def find_threshold(
             break
         count = (answered + failed) // 2 if failed else _lowered(answered, result)
 
-    check_named_items(rule_query, result.items, answered)
+    check_named_items(rule_query, result.items, answered, result.facts.query.least_group)
     why = f", and {obstacle} a lower one" if obstacle else ""
     warn(f"--top {top} found only {counted(found, 'rule')}, down to a count of {answered:,}{why}.")
     return Threshold(answered)

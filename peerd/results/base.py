@@ -52,7 +52,7 @@ class ResultBase:
     def checked_query(self, options: Mapping[str, Any], min_confidence: Share | None = None) -> RuleQuery:
         given = {} if min_confidence is None else {"min_confidence": min_confidence}
         query = self.rule_query.changed({**given, **options})
-        check_named_items(query, self.items, self.facts.min_count)
+        check_named_items(query, self.items, self.facts.min_count, self.facts.query.least_group)
         return query
 
     def rule_columns(self, answer: Answer, measures: Sequence[str]) -> Callable[[RuleBatch], Columns]:

@@ -119,14 +119,17 @@ def _tree(answer: Answer, max_len: int, most: int, size: str) -> list[Block] | N
 
 def _advice(result: ResultBase, search: RuleSearch, restricted: bool) -> str:
     facts, query, max_len = result.facts, search.query, result.facts.query.max_len
-    if facts.min_count == 1:
+    if facts.min_count <= 2 * facts.query.least_group:
+        more = "A lower support finds no more under this floor. Mine a longer period, or coarser items."
+    elif facts.min_count == 1:
         more = "Check the options that split the input into baskets and items."
     elif query.top or max_len == 1:
         more = "Lower the support."
     else:
         more = "Lower the support, or pass --top 20 in its place to have one found."
     if not result.names:
-        return f"No item is in {counted(facts.min_count, 'basket')} or more. {more}"
+        passes = " and passes the floor" * bool(facts.query.least_group)
+        return f"No item is in {counted(facts.min_count, 'basket')} or more{passes}. {more}"
     if search.searched:
         return f"None of the {counted(search.searched, 'rule')} meets {', '.join(query.narrowing)}. Loosen that."
     if not _has_pairs(search.answer.keep()):

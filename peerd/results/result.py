@@ -119,7 +119,7 @@ class Result(ResultBase):
 
         usual = RuleQuery(0, 1, ("support", "confidence", "lift"), min_lift=1, sort="confidence")
         query = usual.changed({**options, "top": top, "max_consequent": 1})
-        check_named_items(query, self.items, self.facts.min_count)
+        check_named_items(query, self.items, self.facts.min_count, self.facts.query.least_group)
         chosen = replace(query, top=None, sort=None, measures=())
         with using_threads(self.threads):
             cached = self._recommendation_rules

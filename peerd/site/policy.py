@@ -74,11 +74,11 @@ class Policy:
     def check_asker(self, asker: Asker) -> None:
         spelled = f"{asker.analyst}@{asker.site}" if asker.analyst else asker.site
         if self.askers.isdisjoint([EVERY, spelled, *[f"{EVERY}@{asker.site}"] * bool(asker.analyst)]):
-            raise self._refusal(f"takes no question from {asker}", "", "askers", _listed(self.askers | {spelled}))
+            raise self._refusal(f"takes no question from {spelled}", "", "askers", _listed(self.askers | {spelled}))
 
     def check_rounds_today(self, asker: Asker, rounds: int) -> None:
         if rounds >= self.rounds_per_day:
-            cause = f"allows {asker} {counted(self.rounds_per_day, 'round')} in 24 hours, and they are used"
+            cause = f"allows each asker {counted(self.rounds_per_day, 'round')} in 24 hours, and {asker} has none left"
             raise self._refusal(cause, "Ask again later", "rounds_per_day", rounds + 1)
 
     def check_question(self, question: Question) -> None:

@@ -9,7 +9,7 @@ import brute
 import pytest
 from commands import run
 from real_mesh import in_background, wait_until
-from wards import MONDAY, Wards, analyst, at, day, feed, pending, visits, week
+from wards import MONDAY, READ, Wards, analyst, at, day, feed, pending, visits, week
 
 import peerd
 from peerd.errors import Code, PeerdError
@@ -114,6 +114,19 @@ def test_baskets_that_changed_at_one_site(mesh, change):
     runs(mesh, *week(2))
 
 
+def test_erasing_a_customer_does_not_show_on_which_days_they_came(mesh):
+    for name, site in mesh.items():
+        rows = "".join(f"{id},tea,{time:%F},{'gone' if id == 'b-30' else id}\n" for id, time, _ in visits(name))
+        Path("p.csv").write_text(f"id,item,time,patient\n{rows}")
+        at(site, "ingest", "p.csv", *READ[:3], "--customer-column=patient", "--dataset=p")
+    for number in 0, 1:
+        runs(mesh, "--dataset=p", *week(number))
+    at(mesh["b"], "drop", "--dataset=p", "--customer=gone", "--yes")
+    assert "a customer has been erased since" in waits_then_runs(mesh, "--dataset=p", *week(0))
+    waits_then_runs(mesh, "--dataset=p", *week(1))
+    runs(mesh, "--dataset=p", *week(2))
+
+
 def test_the_same_baskets_under_another_data_set(mesh):
     runs(mesh, *week(0))
     for name, site in mesh.items():
@@ -129,14 +142,15 @@ def test_a_basket_that_a_correction_moves_into_an_unread_week(mesh):
     runs(mesh, *week(2))
 
 
-def test_an_open_window_ends_when_its_round_ran_but_its_future_baskets_were_read(mesh):
+@pytest.mark.parametrize("until", [[], ["--until=2100-01-01"]])
+def test_a_window_ends_when_its_round_ran_but_its_future_baskets_were_read(mesh, until):
     tomorrow = datetime.now(UTC).replace(hour=0) + timedelta(2)
 
     def load(name, first, prefix):
         feed(mesh[name], [(f"{prefix}{at}", first + timedelta(hours=at), ["tea"]) for at in range(20)])
 
     load("b", tomorrow, "early")
-    runs(mesh, "--allow-behind", f"--since={day(0)}")
+    runs(mesh, "--allow-behind", f"--since={day(0)}", *until)
     at(mesh["b"], "drop", "--dataset=default", "--yes")
     for name in mesh:
         load(name, tomorrow, "again")
@@ -252,7 +266,7 @@ def test_a_rejection_names_no_site_and_can_be_taken_back(mesh):
         assert refusal.value.code is Code.REJECTED
         assert [pending(site) for site in mesh.values()] == [[]] * 4
     at(mesh["c"], "approve", request["id"])
-    waits_then_runs(mesh, "--where=ward = 'A'", asked="bd")
+    waits_then_runs(mesh, "--where=ward = 'A'", asked="d")
     assert "no request" in at(mesh["c"], "approve", request["id"], status=2)
 
 

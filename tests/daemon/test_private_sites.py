@@ -13,7 +13,7 @@ from answers import itemsets_of
 from commands import run
 from padding import LONGEST_RECORD, padding, patients, rebuilt, records_of
 from real_mesh import shops
-from wards import MONDAY, Wards, analyst, at, feed, visits, week
+from wards import MONDAY, Wards, analyst, at, day, feed, visits, week
 
 import peerd
 from peerd.mining.cells import Cells
@@ -121,6 +121,23 @@ def test_no_refusal_or_status_has_a_figure_of_a_site_or_offers_a_looser_setting(
     assert [name for name, text in said.items() if re.search(r"\b(84|85|77|160|336|337)\b|2024-03-24", text)] == []
     assert [name for name, text in said.items() if re.search(r"peerd set|least.group|--open", text)] == []
     assert {one["snapshot"] for one in json.loads(at(ana, "rounds", "--json"))} == {None}
+
+
+def test_a_column_of_another_name_does_not_show_whether_every_site_holds_an_item(mesh):
+    def outcome(number, cases_at_d):
+        for name, cases in {"a": 400, "b": 15, "c": 15, "d": cases_at_d}.items():
+            column, codes = "icd" if name == "a" else "code", ["hiv"] * cases + [f"{name}{at}" for at in range(20)]
+            rows = "".join(f"{number}-{at},{code},{day(number)}\n" for at, code in enumerate(codes))
+            Path("day.csv").write_text(f"id,{column},time\n{rows}")
+            options = "--basket-column=id", f"--item-column={column}", "--time-column=time", "--dataset=icd"
+            at(mesh[name], "ingest", "day.csv", *options)
+        question = "--dataset=icd", "--min-count=400", f"--since={day(number)}", f"--until={day(number + 1)}"
+        refusal = at(mesh["a"], "mine", *question, status=1)
+        assert "1 frequent itemset" in at(mesh["a"], "mine", *question, "--allow-mixed-grains")
+        assert "passes the floor" in at(mesh["a"], "results", "--require=d1", status=2)
+        return refusal
+
+    assert outcome(0, 0) == outcome(1, 1)
 
 
 def test_files_have_no_floor_unless_it_is_asked_for(tmp_path):

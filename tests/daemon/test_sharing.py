@@ -122,7 +122,7 @@ def test_who_may_ask(mesh):
     for setting, allowed in ("a", "a b"), ("ana@a,c", "b c ana"), ("*@a", "b ana bob"), ("", "b"):
         at(mesh["b"], "set", f"policy.askers={setting}")
         assert [name for name in askers if run("mine", "--home", askers[name].folder, LOW)[0] == 0] == allowed.split()
-    assert "takes no question from bob at a" in at(bob, "mine", LOW, status=1)
+    assert "takes no question from bob@a" in at(bob, "mine", LOW, status=1)
 
 
 def test_the_longest_itemset(mesh):
@@ -144,7 +144,7 @@ def test_rounds_per_asker_and_day_outlast_drops_and_restarts(mesh):
     at(mesh["b"], "drop", "--rounds-before=2100-01-01", "--yes")
     mesh["b"].stop()
     mesh.start()
-    assert "allows eve at a 2 rounds in 24 hours" in at(eve, "mine", LOW, status=1)
+    assert "2 rounds in 24 hours, and eve at a has none left" in at(eve, "mine", LOW, status=1)
     at(fay, "mine", LOW)
 
 

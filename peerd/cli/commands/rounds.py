@@ -11,6 +11,8 @@ from peerd.cli.tables import asked, covered, print_json, print_table, round_entr
 @json_option
 def command(folder: Path, as_json: bool) -> None:
     """List the rounds that a site was asked into, oldest first."""
+    from peerd.records.rounds import UNAPPROVED
+
     records = client_at(folder).rounds()
     entries = list(map(round_entry, records))
     if as_json:
@@ -22,7 +24,7 @@ def command(folder: Path, as_json: bool) -> None:
             [
                 one["round"],
                 one["started"],
-                one["state"],
+                "not approved" if record.failure and record.failure.code in UNAPPROVED else one["state"],
                 record.asker,
                 one["dataset"],
                 asked(one["question"]),

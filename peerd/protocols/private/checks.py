@@ -16,6 +16,7 @@ from peerd.protocols.private.masked_sums import MaskedSums
 from peerd.protocols.private.seeds import Terms
 
 _UNNAMED = "(undisclosed)"
+_SEE_DATASETS = "Each operator sees how their own site's are read in `peerd datasets`"
 
 
 def refuse(sums: MaskedSums, error: PeerdError) -> Steps[NoReturn]:
@@ -56,13 +57,21 @@ class GrainFlags(NamedTuple):
     between_roll_ups: bool
 
     @staticmethod
-    def of(participant: Participant) -> "GrainFlags":
+    def of(participant: Participant, floor: int) -> "GrainFlags":
         differs = participant.declares_another_grain
+        if floor:
+            # Not even on whether it has baskets may this depend, or the asker could probe for that day by day.
+            is_other = participant.grain.digest not in (0, participant.starter_grain)
+            differs = is_other and not participant.query.allow_mixed_grains
         roll_ups = DeclaredGrain.roll_ups_between(participant.grain.digest, participant.starter_grain) if differs else 0
         return GrainFlags(participant.lacks_listed_items(), differs, roll_ups == 1, roll_ups == 2)
 
 
-def check_listed_items(sums: MaskedSums, flags: GrainFlags) -> Steps[None]:
+def check_declared_grains(sums: MaskedSums, flags: GrainFlags, floor: int) -> Steps[None]:
+    """Under a floor the items are not compared: a member who pads could learn from that whether every site has one."""
+    if flags.differs and floor:
+        cause = "the sites read their items from columns of different names, so they may be of different kinds"
+        yield from refuse(sums, grains_error(_UNNAMED, f"{cause}. {_SEE_DATASETS}"))
     if flags.lacks_listed_items:
         cause = "some site has almost none of its items in the product table"
         advice = "Check --product-key, or ask with --allow-mixed-grains."
@@ -76,5 +85,4 @@ def check_grains(sums: MaskedSums, flags: GrainFlags, baskets: int, names: Seque
     apart |= flags.beside_roll_up and overlap.percent < MAJORITY_PERCENT
     if (yield from passes(sums, [at_some_site([apart])]))[0]:
         cause = "the sites read their items from different columns, and some site has few of the others' items"
-        advice = "Each operator sees how their own site's are read in `peerd datasets`"
-        yield from refuse(sums, grains_error(_UNNAMED, f"{cause}. {advice}"))
+        yield from refuse(sums, grains_error(_UNNAMED, f"{cause}. {_SEE_DATASETS}"))

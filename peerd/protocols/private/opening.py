@@ -13,7 +13,7 @@ from peerd.protocols.core.messages import Steps
 from peerd.protocols.core.participant import Participant
 from peerd.protocols.core.roster import Roster
 from peerd.protocols.private.capacity import Capacity
-from peerd.protocols.private.checks import GrainFlags, check_consent, check_grains, check_listed_items, refuse
+from peerd.protocols.private.checks import GrainFlags, check_consent, check_declared_grains, check_grains, refuse
 from peerd.protocols.private.comparison import at_some_site, passes
 from peerd.protocols.private.masked_sums import MaskedSums
 from peerd.protocols.private.release_rule import nominating_count, size_test
@@ -60,7 +60,7 @@ def _check_sizes(sums: MaskedSums, floor: int) -> Steps[tuple[GrainFlags, Capaci
     """Every bit is opened together with the test of sizes, so all are 0 if that fails."""
     participant, counts, sites = sums.participant, sums.participant.counter.item_counts, len(sums.participant.sites)
     own = Capacity(int(np.count_nonzero(counts)), int(np.count_nonzero(counts >= nominating_count(participant, floor))))
-    own_grain = GrainFlags.of(participant)
+    own_grain = GrainFlags.of(participant, floor)
     flags = [True, *own_grain, *own.exceeds()]
     tests = [size_test(participant, floor, len(flags)), at_some_site(flags)]
     large_enough, *joint = (yield from passes(sums, tests)).tolist()
@@ -68,7 +68,7 @@ def _check_sizes(sums: MaskedSums, floor: int) -> Steps[tuple[GrainFlags, Capaci
         widen = ", or widen the time window" if participant.query.window else ""
         yield from refuse(sums, _too_small(floor, f"Give more of the sites baskets{widen}"))
     grain_flags, capacity = GrainFlags(*joint[: len(own_grain)]), own.rounded_up(joint[len(own_grain) :])
-    yield from check_listed_items(sums, grain_flags)
+    yield from check_declared_grains(sums, grain_flags, floor)
     if not capacity.keys_fit(sites):
         advice = "Ingest coarser items, with --item-column or --roll-up"
         yield from refuse(sums, LimitError(f"some site has too many distinct items for a private round. {advice}."))

@@ -20,12 +20,13 @@ from peerd.wording import counted, flag
 Condition = Callable[[RuleSet], Flags]
 
 
-def check_named_items(query: RuleQuery, items: ItemNames, min_count: int) -> None:
+def check_named_items(query: RuleQuery, items: ItemNames, min_count: int, floor: int = 0) -> None:
     """No rule can have an item that is not frequent: requiring one is a mistake, and excluding one may be."""
     for option, names in query.named_items.items():
         for name in names:
             if name not in items:
                 absence = f"no item {name!r} is in {counted(min_count, 'basket')} or more"
+                absence += f" and passes the floor of {floor:,}" if floor else ""
                 message = f"{flag(option)}: {absence}. {items.advice(name, min_count)}"
                 if option.startswith("require"):
                     raise InputError(message)

@@ -6,7 +6,7 @@ from peerd.mining.window import DAY, Window
 from peerd.records.approvals import Approval, ApprovalRequest
 from peerd.records.question import Question
 from peerd.records.rounds import round_name
-from peerd.site.store.cohorts import Cohort
+from peerd.site.store.cohorts import FORGOTTEN, Cohort
 from peerd.wording import counted, flag, plain_time
 
 _COMPARED = 5
@@ -24,7 +24,8 @@ def of_question(question: Question) -> str:
 def for_operator(cohort: Cohort, earlier: Sequence[Cohort], requests: Sequence[ApprovalRequest]) -> list[str]:
     why = of_question(cohort.question)
     lines = [f"It needs approval since {why}."] if why else []
-    lines.append(f"Its period holds {counted(cohort.baskets, 'basket')} here.")
+    unfiltered = " This and the figures below are before any filter." * ("where" in cohort.question.filters)
+    lines.append(f"Its period holds {counted(cohort.baskets, 'basket')} here.{unfiltered}")
     recorded = sorted((one for one in earlier if one.round), key=lambda one: abs(one.baskets - cohort.baskets))
     for one in recorded[:_COMPARED]:
         differences = "; ".join(_differences(cohort, one))
@@ -34,7 +35,10 @@ def for_operator(cohort: Cohort, earlier: Sequence[Cohort], requests: Sequence[A
     if len(recorded) < len(earlier):
         lines.append("Some of its days count as read: by open rounds, or before an upgrade or a restore.")
     if not why and not earlier:
-        lines.append("No round has read its days here, but one has read some of its baskets, here or at another site.")
+        lines.append(
+            "No round has read its days here. Some of its baskets were moved there from days that were read, or "
+            "another site counts them as read, as after a restore."
+        )
     window = cohort.question.window
     alike = [one.id for one in requests if one.state is not Approval.REJECTED and window.meets(one.question.window)]
     if alike:
@@ -58,6 +62,8 @@ def _differences(new: Cohort, old: Cohort) -> Iterator[str]:
         yield f"its floor was {old.least_group:,}"
     if more := new.baskets - old.baskets:
         yield f"this one reads {counted(abs(more), 'basket')} {'more' if more > 0 else 'fewer'} here"
+    elif old.fingerprint == FORGOTTEN:
+        yield "this one reads as many baskets here, but a customer has been erased since"
     elif new.fingerprint != old.fingerprint:
         yield "this one reads as many baskets here, but not the same"
     else:

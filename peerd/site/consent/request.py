@@ -82,11 +82,13 @@ class RoundRequest:
         log.warning("approval needed", extra={"request": self.id, "asker": str(spec.asker)})
 
     def close(self, connection: Connection, *, used: bool) -> None:
-        """An approval is for one round, or for an hour of a search's rounds. A rejection stays until it expires."""
+        """An approval is for one round, or for an hour of a search's rounds. Unused, a decision stays."""
         filed = self.find(connection)
         if filed is None or filed.request.state is Approval.REJECTED:
             return
-        if used and self._question.finds_threshold and filed.request.state is Approval.APPROVED:
+        if not used and filed.request.state is Approval.APPROVED:
+            return
+        if self._question.finds_threshold and filed.request.state is Approval.APPROVED:
             approvals.write(connection, replace(filed, expires=min(filed.expires, now() + _SEARCH_TIME)))
         else:
             approvals.remove(connection, self.id)

@@ -36,7 +36,7 @@ class PrivateConsent(Consent):
             digest_of(spec.sites, question.dataset, window, selection),
             question=question,
             sites=spec.sites,
-            end=now() if window.until is None else window.until,
+            end=now() if window.until is None else min(window.until, now()),
         )
         with site.database.reading() as connection:
             self._earlier = self._overlapping(connection)
@@ -103,5 +103,6 @@ class PrivateConsent(Consent):
 
     def _record(self, connection: Connection, cohort: Cohort) -> None:
         if any(one not in self._earlier and not cohort.repeats(one) for one in self._overlapping(connection)):
-            raise LimitError("another round has just begun to read some of the same days. Ask again.", code=Code.BUSY)
+            cause = "another round has just begun to read some of the same days"
+            raise LimitError(f"{cause}. Ask again, which may now need approval.", code=Code.BUSY)
         cohorts.add(connection, cohort)

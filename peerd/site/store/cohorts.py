@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from sqlite3 import Connection
@@ -21,6 +21,9 @@ from peerd.site.store.database import DamageError, checksum, now, verified
 from peerd.site.store.segments import Segment
 from peerd.site.store.v1 import rounds_pb2
 
+FORGOTTEN = 2**64 - 1
+"""In place of a fingerprint."""
+
 _EMPTY = Snapshot(None, Dataset())
 
 
@@ -37,7 +40,7 @@ class Cohort:
     question: Question = field(default_factory=Question)
     sites: Sequence[str] = ()
     end: int = 0
-    """Of the window. An open one ends when its round ran."""
+    """Of the window. At the latest, when its round ran."""
     baskets: int = 0
     fingerprint: int = 0
     last_ingest: int = 0
@@ -49,7 +52,6 @@ class Cohort:
         return (self.scope, self.least_group, self.fingerprint) == (other.scope, other.least_group, other.fingerprint)
 
     def overlaps(self, other: "Cohort") -> bool:
-        """A window with no end also reaches the days that another has read ahead of the clock."""
         return self.question.window.meets(Window(other.question.window.since, other.end))
 
 
@@ -67,6 +69,14 @@ def every(connection: Connection, condition: str = "1") -> list[Cohort]:
 def add(connection: Connection, cohort: Cohort) -> None:
     data = serialize(cohort, rounds_pb2.Cohort)
     connection.execute("REPLACE INTO cohorts VALUES (?, ?, ?)", (None if cohort.round else 0, checksum(data), data))
+
+
+def forget_fingerprints(connection: Connection) -> None:
+    """No cohort can be repeated afterwards. Otherwise those that can would tell on which days a customer never came."""
+    numbers = connection.execute("SELECT number FROM cohorts WHERE number > 0 ORDER BY number").fetchall()
+    for (number,), one in zip(numbers, every(connection, "number > 0"), strict=True):
+        data = serialize(replace(one, fingerprint=FORGOTTEN), rounds_pb2.Cohort)
+        connection.execute("REPLACE INTO cohorts VALUES (?, ?, ?)", (number, checksum(data), data))
 
 
 def count_as_read(connection: Connection, snapshots: Iterable[Snapshot]) -> None:

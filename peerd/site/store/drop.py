@@ -14,7 +14,7 @@ from peerd.mining.texts import Texts
 from peerd.mining.window import Window
 from peerd.records.datasets import Dropped, DropRequest
 from peerd.records.rounds import State, round_name
-from peerd.site.store import audit, catalog, hashes, rounds, space
+from peerd.site.store import audit, catalog, cohorts, hashes, rounds, space
 from peerd.site.store.catalog import Snapshot
 from peerd.site.store.change import changing
 from peerd.site.store.database import DamageError
@@ -181,6 +181,8 @@ def _erase(store: Store, request: DropRequest) -> Dropped:
         # First, so that even after a crash nothing that was asked for can come back.
         with store.database.writing() as connection:
             erasures.write(connection, store.folder, digests)
+            if request.customers and any(going for _, going in found):
+                cohorts.forget_fingerprints(connection)
     # The audit log is kept for good, so it does not say who.
     which = f"erased for {counted(len(wanted), 'customer' if request.customers else 'id')}"
     count = sum(delete(store, snapshot, going, which, request.dry_run) for snapshot, going in found)
