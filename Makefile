@@ -15,7 +15,7 @@ demo: build
 build: .venv/.built
 
 test: build .venv/.group-test
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup $(PYTEST_FLAGS)
 
 $(PLATFORM_TESTS): test-%: .venv/.group-platforms
 	tests/platforms.sh $* $(PYTEST_FLAGS)

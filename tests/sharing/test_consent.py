@@ -266,7 +266,9 @@ def test_a_rejection_names_no_site_and_can_be_taken_back(mesh):
         assert refusal.value.code is Code.REJECTED
         assert [pending(site) for site in mesh.values()] == [[]] * 4
     at(mesh["c"], "approve", request["id"])
-    waits_then_runs(mesh, "--where=ward = 'A'", asked="d")
+    waits(mesh, "--where=ward = 'A'", asked="d")
+    mesh.approve()
+    runs(mesh, "--where=ward = 'A'")
     assert "no request" in at(mesh["c"], "approve", request["id"], status=2)
 
 

@@ -44,6 +44,6 @@ def nominating_count(participant: Participant, floor: int) -> int:
 
 def _coarse(number: Fraction) -> Fraction:
     """Rounds down to a few bits. The exact threshold at which Q changes would give a site's count, or its size."""
-    unit: Fraction = Fraction(2) ** (number.numerator.bit_length() - number.denominator.bit_length())
+    unit = Fraction(2) ** (number.numerator.bit_length() - number.denominator.bit_length())
     unit /= 2 ** (_THRESHOLD_BITS - (number >= unit))
-    return int(number / unit) * unit
+    return Fraction(number // unit * unit)
