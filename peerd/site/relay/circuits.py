@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from peerd.errors import Code, LimitError, RoundError
 from peerd.site.context import SiteContext
 from peerd.site.relay.service import NotAttachedError, RelayService
-from peerd.site.relay.streams import CalledStream, LocalName, SocketStream, Stream, splice
+from peerd.site.relay.streams import CalledStream, LocalName, SocketStream, Stream, closed_after, splice
 from peerd.site.rpc.channels import RetryableError, UnknownRoundError
 from peerd.site.rpc.heartbeat import BEAT_SECONDS
 from peerd.site.rpc.reach import NO_RELAY, preferred_relays
@@ -105,7 +105,7 @@ class Circuit:
             self.relay = relay
             self._settled.set()
             near = await accept()
-        with near:
+        with closed_after(near):
             try:
                 await splice(SocketStream(near), far)
             finally:

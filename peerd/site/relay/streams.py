@@ -87,7 +87,7 @@ class LocalName:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[SocketStream]:
-        with _new_socket() as connection:
+        with closed_after(_new_socket()) as connection:
             await asyncio.get_running_loop().sock_connect(connection, self._path)
             yield SocketStream(connection)
 
@@ -102,7 +102,7 @@ class LocalName:
                     return connection
                 connection.close()
 
-        with _new_socket() as listener:
+        with closed_after(_new_socket()) as listener:
             listener.bind(self._path)
             try:
                 listener.listen()
@@ -110,6 +110,18 @@ class LocalName:
             finally:
                 if not _IS_LINUX:
                     Path(self._path).unlink()
+
+
+@contextmanager
+def closed_after(used: socket.socket) -> Iterator[socket.socket]:
+    """A cancelled read leaves the event loop only later, and would take the next socket of that number with it."""
+    loop = asyncio.get_running_loop()
+    with used:
+        try:
+            yield used
+        finally:
+            loop.remove_reader(used)
+            loop.remove_writer(used)
 
 
 def _new_socket() -> socket.socket:
