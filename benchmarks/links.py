@@ -11,6 +11,7 @@ import argparse
 import json
 import os
 import random
+import re
 import statistics
 import sys
 import tempfile
@@ -43,12 +44,13 @@ class Case:
     kilobits: int
     path: str
     """direct, relayed, proxy (relayed, and by a proxy) or analyst (who fetches a result of that size)."""
-    frozen: bool = False
+    fault: str = ""
+    """In mid-transfer: "frozen" stops one site, and "cut" silently drops its connections that carry the data."""
     queue_ms: int = 400
 
     def __str__(self):
         queue = f", {self.queue_ms} ms of queue" * (self.queue_ms != Case.queue_ms)
-        return f"{self.megabytes:g} MB at {self.kilobits} kbit/s, {self.path}{queue}{', frozen' * self.frozen}"
+        return f"{self.megabytes:g} MB at {self.kilobits} kbit/s, {self.path}{queue}{self.fault and ', '}{self.fault}"
 
 
 CASES = [
@@ -56,7 +58,7 @@ CASES = [
     Case(1.5, 256, "proxy"),
     Case(1.5, 256, "analyst"),
     *(Case(1.5, 256, path, queue_ms=2000) for path in ("direct", "relayed")),
-    *(Case(1.5, 256, path, frozen=True) for path in ("direct", "relayed")),
+    *(Case(1.5, 256, path, fault) for fault in ("frozen", "cut") for path in ("direct", "relayed")),
 ]
 
 
@@ -93,12 +95,15 @@ def run_case(case, folder):
             right = {frozenset([item]): count for item, count in counts.items() if count >= least}
             began = time.monotonic()
             answer = in_background(asker.mine, least, *options)
-            if case.frozen:
+            if case.fault:
                 wait_until(lambda: carried(sites[2].host) > 200_000, 300)
+            if case.fault == "cut":
+                cut_busy_connections(sites[2].host)
+            if frozen := case.fault == "frozen":
                 sites[2].freeze()
                 began = time.monotonic()
             answer, seconds = answer.result(), time.monotonic() - began
-            passed = "at site c:" in answer and seconds < FROZEN_SECONDS if case.frozen else answer == right
+            passed = "at site c:" in answer and seconds < FROZEN_SECONDS if frozen else answer == right
             outcome = answer.strip() if isinstance(answer, str) else "right" if passed else "wrong"
             megabytes = min(carried(site.host, "rx" if case.path == "analyst" else "tx") for site in slow) / 1e6
             return passed, [str(case), f"{megabytes:.2f}", f"{seconds:.0f}", outcome]
@@ -106,6 +111,15 @@ def run_case(case, folder):
 
 def carried(host, direction="tx"):
     return json.loads(host.run("ip", "-j", "-s", "link", "show", "uplink").stdout)[0]["stats64"][direction]["bytes"]
+
+
+def cut_busy_connections(host):
+    listed = host.run("ss", "-HOtni").stdout
+    sent = re.findall(r":(\d+) +\S+:\d+ .*bytes_sent:(\d+)", listed)
+    ports = ", ".join(port for port, size in sent if int(size) > 30_000)
+    host.firewall(f"""
+        chain in {{ type filter hook input priority 0; tcp dport {{ {ports} }} drop; }}
+        chain out {{ type filter hook postrouting priority 0; tcp sport {{ {ports} }} drop; }}""")
 
 
 def slow_links(options, folder):

@@ -138,11 +138,9 @@ class HostedSite(RealSite):
         return run(*self._entry(), *PEERD, command, "--home", self.home.folder, *arguments, check=False)
 
     def ingest(self, baskets):
-        """Takes lists of names, or a file."""
-        if isinstance(baskets, list):
-            lines, baskets = baskets, self.home.folder.with_suffix(".jsonl")
-            baskets.write_text("".join(f"{json.dumps(basket)}\n" for basket in lines))
-        done = self.run("ingest", baskets)
+        path = self.home.folder.with_suffix(".jsonl")
+        path.write_text("".join(f"{json.dumps(basket)}\n" for basket in baskets))
+        done = self.run("ingest", path)
         assert not done.returncode, done.stderr
 
     def mine(self, least, *options):
@@ -164,5 +162,5 @@ class HostedMesh(RealMesh):
         self.exchange_cards()
 
     def ingest(self, baskets_by_site):
-        for done in [in_background(self[name].ingest, baskets) for name, baskets in baskets_by_site.items()]:
+        for done in [in_background(self[name].ingest, own) for name, own in baskets_by_site.items()]:
             done.result()

@@ -37,7 +37,7 @@ class ThrowawaySite:
             stdout=subprocess.PIPE,
             # `-m` imports from the working folder first, and the user's might hold a random.py.
             cwd=Path(__file__).parents[2],
-            env={**os.environ, "PEERD_THREADS": str(thread_count()), "OPENBLAS_NUM_THREADS": "1"},
+            env={**os.environ, "PEERD_THREADS": str(thread_count()), "OPENBLAS_NUM_THREADS": "1", "no_proxy": "*"},
             # A signal to the whole process group would leave it no time to remove its folder.
             start_new_session=True,
         )

@@ -57,10 +57,10 @@ RELAYED_SERVER_OPTIONS = [*_SERVER, ("grpc.keepalive_time_ms", _NEVER), ("grpc.s
 RELAYED_CHANNEL_OPTIONS = [*_CHANNEL, _NO_PROXY, (_CONNECT_TIME, _LONG_MS)]
 
 
-def channel_options(address: Address) -> Options:
-    """With the proxy, if one applies. They then hold its password."""
+def channel_options(address: Address, *, is_own: bool = False) -> Options:
+    """With the proxy, if one applies. They then hold its password. None applies to a folder's own daemon."""
     options = [*_CHANNEL, *_KEEPALIVE, (_CONNECT_TIME, _CONNECT_MS)]
-    if not (proxy := proxy_for(address)):
+    if is_own or not (proxy := proxy_for(address)):
         return [*options, _NO_PROXY]
     if proxy.credentials:
         options.append(("grpc.http_connect_headers", f"Proxy-Authorization:Basic {proxy.credentials}"))

@@ -59,21 +59,19 @@ class Attachments:
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     async def _accept(self, relay: str, incoming: Incoming) -> None:
-        """Tries for as long as the relay holds the ticket, since the caller has no deadline for bulk."""
+        """If no connection for bulk can be made, the other must do, or the caller would wait for ever."""
         with suppress(RoundError, OSError):
-            while True:
-                try:
-                    return await self._carry(relay, incoming)
-                except UnknownRoundError:
-                    return None
-                except RetryableError:
-                    await asyncio.sleep(LONGEST_PAUSE_SECONDS)
+            for bulk in (incoming.bulk, incoming.bulk, False):
+                with suppress(RetryableError):
+                    with suppress(UnknownRoundError):
+                        await self._carry(relay, incoming.ticket, bulk)
+                    return
 
-    async def _carry(self, relay: str, incoming: Incoming) -> None:
-        async with self._channels.using(relay, bulk=incoming.bulk) as channel:
+    async def _carry(self, relay: str, ticket: int, bulk: bool) -> None:
+        async with self._channels.using(relay, bulk=bulk) as channel:
             call = channel.method("/peerd.wire.v1.Relay/Accept", "stream_stream")()
             try:
-                await (far := CalledStream(call)).begin(Frame(ticket=incoming.ticket))
+                await (far := CalledStream(call)).begin(Frame(ticket=ticket))
                 async with self._server.connected() as near:
                     await splice(near, far)
             finally:

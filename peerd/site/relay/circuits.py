@@ -9,11 +9,10 @@ from peerd.site.context import SiteContext
 from peerd.site.relay.service import NotAttachedError, RelayService
 from peerd.site.relay.streams import CalledStream, LocalName, SocketStream, Stream, closed_after, splice
 from peerd.site.rpc.channels import RetryableError, UnknownRoundError
-from peerd.site.rpc.heartbeat import BEAT_SECONDS
+from peerd.site.rpc.heartbeat import SILENT_SECONDS
 from peerd.site.rpc.reach import NO_RELAY, preferred_relays
 from peerd.wire.v1.relay_pb2 import Frame
 
-SILENT_SECONDS = 2 * BEAT_SECONDS
 # How long one relay has before the next is asked as well.
 _HEAD_START_SECONDS = 0.5
 _RELAYS_NAMED = 3

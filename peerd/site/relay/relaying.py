@@ -10,10 +10,11 @@ import grpc
 from peerd.site.context import SiteContext
 from peerd.site.identity import tls
 from peerd.site.relay.attachments import Attachments
-from peerd.site.relay.circuits import SILENT_SECONDS, Circuit
+from peerd.site.relay.circuits import Circuit
 from peerd.site.relay.service import RelayService
 from peerd.site.relay.streams import LocalName
 from peerd.site.rpc.auth import add_service
+from peerd.site.rpc.heartbeat import SILENT_SECONDS
 
 _LOOK_SECONDS = 0.2
 _GRACE_SECONDS = 1
@@ -65,5 +66,5 @@ class Relaying:
     def _passed_over(self) -> Callable[[str], bool]:
         """A relay that is no longer a member, or is silent while another is not."""
         members, silence = self._site.config.membership().members, self._site.channels.silence
-        heard = {name for name in members if silence(name) < SILENT_SECONDS}
+        heard = {name for name, card in members.items() if card.address and silence(name) < SILENT_SECONDS}
         return lambda relay: relay not in members or (bool(heard) and relay not in {*heard, self._site.name})

@@ -18,7 +18,7 @@ from peerd.site.runtime.tasks import first_of
 from peerd.wire.v1.relay_pb2 import Frame
 
 _IS_LINUX = sys.platform == "linux"
-_FRAME_BYTES = 256 << 10
+_FRAME_BYTES = 64 << 10
 _ENDED = (OSError, grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
 
 

@@ -214,7 +214,7 @@ class Driver:
         await asyncio.sleep(CHECK_SECONDS)
         for site in self._others:
             due, on_state = partial(self._is_watched, site), partial(self._on_state, site)
-            self._spawn(watch_site(self._site.peers, site, self.id, self._patience, due, on_state))
+            self._spawn(watch_site(self._site, site, self.id, self._patience, due, on_state))
         if self._starts:
             await watch_progress(self._site.name, self._patience, self._all_states)
 
@@ -230,7 +230,10 @@ class Driver:
             raise RoundError(site, f"it was removed from the members of {self._site.name}", Code.INTERRUPTED)
         return site in self._joined and (self._starts or site == self.spec.starter or self._in_flight[site] > 0)
 
-    def _on_state(self, site: str, state: RoundState) -> None:
+    def _on_state(self, site: str, state: RoundState | None) -> None:
+        if state is None:
+            self._states.pop(site, None)
+            return
         self._states[site] = state
         if state.failure:
             self.fail_as_reported(site, state.failure)

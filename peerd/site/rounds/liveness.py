@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 
 from peerd.errors import Code, RoundError
 from peerd.records.rounds import RoundState
+from peerd.site.context import SiteContext
 from peerd.site.rpc.channels import RetryableError, UnknownRoundError
-from peerd.site.rpc.peer_client import PeerClient
 
 CHECK_SECONDS = 1
 
@@ -18,27 +18,32 @@ _ANSWER_SECONDS = 5
 
 
 async def watch_site(
-    peers: PeerClient,
+    here: SiteContext,
     site: str,
     round_id: int,
     patience: float,
     due: Callable[[], bool],
-    on_state: Callable[[RoundState], None],
+    on_state: Callable[[RoundState | None], None],
 ) -> None:
-    """Checks on the site each second that `due()` holds. Raises when the site is lost."""
+    """Checks on the site each second that `due()` holds. Raises when the site is lost.
+
+    On a crowded link an answer can take too long. Heartbeats and the site's own checks then show that it lives.
+    """
     silent = 0.0
     while True:
         began = time.monotonic()
         timeout = min(_ANSWER_SECONDS, max(patience - silent, CHECK_SECONDS))
         try:
             if due():
-                on_state(await peers.check_round(site, round_id, timeout))
+                on_state(await here.peers.check_round(site, round_id, timeout))
             silent = 0
         except UnknownRoundError:
             raise
         except RetryableError as error:
             # If this process was itself suspended meanwhile, that time is not the other's silence.
             silent += min(time.monotonic() - began, timeout) + CHECK_SECONDS
+            silent = min(silent, here.channels.silence(site) + CHECK_SECONDS)
+            on_state(None)
             if silent > patience:
                 raise error.final(f", and has been silent for {patience:g} s") from None
         await asyncio.sleep(CHECK_SECONDS)
@@ -47,7 +52,7 @@ async def watch_site(
 async def watch_progress(here: str, patience: float, states: Callable[[], Mapping[str, RoundState] | None]) -> None:
     """Raises when nobody has computed, sent or received for `patience` seconds.
 
-    `states` gives every site's state, or None until each site has reported one.
+    `states` gives every site's state, or None while one is not known.
     """
     idle, received = 0, -1
     while True:
@@ -56,7 +61,7 @@ async def watch_progress(here: str, patience: float, states: Callable[[], Mappin
         received = sum(state.messages_received for state in latest.values()) if latest else -1
         if not latest or received != before or any(state.busy for state in latest.values()):
             idle = 0
-        # A silent site's last state may look idle, and `watch_site` has more to say about it.
+        # A site that has just gone silent may look idle, and `watch_site` has more to say about it.
         elif (idle := idle + CHECK_SECONDS) > patience + 2 * CHECK_SECONDS:
             # Where sites wait in a ring, any of them may be the one.
             awaited = {name for state in latest.values() for name in state.waiting_for if name in latest} - {here}

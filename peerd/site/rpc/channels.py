@@ -15,7 +15,7 @@ from peerd.site.config.live import LiveConfig
 from peerd.site.identity import tls
 from peerd.site.identity.cards import Card
 from peerd.site.rpc.errors import Side, diagnose
-from peerd.site.rpc.heartbeat import Heartbeat
+from peerd.site.rpc.heartbeat import SILENT_SECONDS, Heartbeat
 
 if TYPE_CHECKING:
     from peerd.site.relay.circuits import Circuit
@@ -59,6 +59,10 @@ class Channel:
     last_used: float = 0
     heartbeat: Heartbeat | None = None
     methods: dict[tuple[str, str], Any] = field(default_factory=dict)
+
+    @property
+    def beats(self) -> bool:
+        return self.heartbeat is not None and not self.heartbeat.ended
 
     def method(self, rpc: str, kind: str) -> Any:
         """`rpc` is "/package.Service/Method", or a method of Peer. `kind` is such as "unary_stream"."""
@@ -136,8 +140,12 @@ class Channels:
             channel.last_used = time.monotonic()
             await self._close_retired()
 
+    def heard_from(self, site: str) -> None:
+        """For a sign of life that cannot have waited behind data."""
+        self._heard[site] = time.monotonic()
+
     def silence(self, site: str) -> float:
-        """The seconds since its last heartbeat."""
+        """The seconds since the last such sign."""
         return time.monotonic() - self._heard.get(site, -math.inf)
 
     async def prune_circuits(self, is_passed_over: Callable[[str], bool]) -> None:
@@ -159,9 +167,12 @@ class Channels:
 
     async def _beat(self, site: str, channel: Channel) -> None:
         def on_beat() -> None:
-            self._heard[site] = time.monotonic()
+            # A relay beats on both channels, and sends data on the one for bulk.
+            small = self._open.get((site, False))
+            if not small or small is channel or not small.beats:
+                self.heard_from(site)
 
-        if not channel.heartbeat or channel.heartbeat.ended:
+        if not channel.heartbeat or not channel.beats:
             channel.heartbeat = Heartbeat(channel.grpc_channel, lambda: channel.calls > 0, on_beat)
         await channel.heartbeat.begun.wait()
 
@@ -169,9 +180,10 @@ class Channels:
         (dialled, own), circuit = channel.ends, channel.circuit
         if status == grpc.StatusCode.NOT_FOUND:
             return UnknownRoundError(dialled.name, "it has restarted, and lost the round. Mine again.")
-        # A connection that had been made may have died without a word. One that is being made may only be slow.
-        is_made = channel.grpc_channel.get_state() == grpc.ChannelConnectivity.READY
-        is_suspect = status == grpc.StatusCode.DEADLINE_EXCEEDED and (is_made or circuit is not None)
+        # A connection may have died without a word. If it is still being made, or the site is heard, it is only slow.
+        is_made = circuit is not None or channel.grpc_channel.get_state() == grpc.ChannelConnectivity.READY
+        is_late = status == grpc.StatusCode.DEADLINE_EXCEEDED
+        is_suspect = is_late and is_made and self.silence(dialled.name) > SILENT_SECONDS
         is_broken = status == grpc.StatusCode.UNAVAILABLE or status in _PERMANENT
         if (is_broken or is_suspect) and self._open.get((dialled.name, bulk)) is channel:
             self._retire(dialled.name, bulk)

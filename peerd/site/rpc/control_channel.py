@@ -55,7 +55,9 @@ def _answering(home: Home, own: Card, key: bytes, dialled: Card) -> grpc.Channel
             f"the daemon of {own.name} is not running in {home.folder}. Start it with `{start}`.", code=Code.UNREACHABLE
         )
     credentials = tls.channel_credentials(own, key, dialled)
-    channel = grpc.secure_channel(dialled.address.target, credentials, tls.channel_options(dialled.address))
+    channel = grpc.secure_channel(
+        dialled.address.target, credentials, tls.channel_options(dialled.address, is_own=dialled.name == own.name)
+    )
     request = health_pb2.HealthCheckRequest(service=VERSIONED_SERVICE)
     try:
         health_pb2_grpc.HealthStub(channel).Check(request, timeout=_ANSWER_SECONDS)

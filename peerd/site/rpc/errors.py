@@ -81,7 +81,7 @@ def diagnose(status: grpc.StatusCode, details: str | None, dialled: Card, caller
         )
     if status == grpc.StatusCode.RESOURCE_EXHAUSTED:
         return Diagnosis(f"has too many calls of {caller.name} open", Code.BUSY)
-    proxy = proxy_for(dialled.address) if dialled.address else None
+    proxy = proxy_for(dialled.address) if dialled.address and dialled.name != caller.name else None
     if proxy and (diagnosis := _diagnose_proxy(said, proxy, dialled, caller)):
         return diagnosis
     if "connection refused" in said and not relay:

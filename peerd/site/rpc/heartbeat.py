@@ -9,6 +9,7 @@ from typing import Any
 import grpc
 
 BEAT_SECONDS = 2
+SILENT_SECONDS = 2 * BEAT_SECONDS
 _RPC = "/peerd.wire.v1.Link/Heartbeat"
 
 

@@ -74,6 +74,7 @@ class PeerService:
         return Receipt()
 
     async def check_round(self, call: Call, request: peer_pb2.RoundId) -> RoundState:
+        self._site.channels.heard_from(call.caller)
         return (self._scheduler.find(request.round, call.caller) or await _unknown(call)).state()
 
     async def describe(self, call: Call, _: object) -> Description:

@@ -1,0 +1,139 @@
+"""Meshes behind NAT, proxies, blocked ports and slow links, in network namespaces."""
+
+import base64
+import json
+import random
+
+import brute
+import pytest
+import recording_daemon
+from meshes import pooled
+from namespaces import HostedMesh, HostedSite, Internet
+from real_mesh import OPEN, PRIVATE, in_background, shops
+from recording_daemon import recorded
+
+from peerd.protocols.private.streams import KEY_BYTES
+from peerd.site.identity.cards import CardRole
+
+SHOPS = {
+    name: [[f"a loaf of {item}" for item in basket] for basket in baskets] for name, baskets in shops("abcde").items()
+}
+PASSWORD = "open-sesame"
+
+
+@pytest.fixture(scope="module")
+def internet():
+    with Internet() as internet:
+        yield internet
+
+
+@pytest.fixture(scope="module")
+def proxy(internet, tmp_path_factory):
+    return internet.proxy(tmp_path_factory.mktemp("proxy"), "clerk", PASSWORD)
+
+
+@pytest.fixture(scope="module")
+def mesh(internet, proxy, tmp_path_factory):
+    """Only a has an address. The rest are behind NAT, and e gets out by the proxy alone."""
+    folder, command = tmp_path_factory.mktemp("mesh"), recording_daemon.COMMAND
+    hosts = {name: internet.host_behind_nat(only_to=proxy.address if name == "e" else None) for name in "bcde"}
+    sites = [HostedSite(folder / name, host, OPEN, command, dials_out=True) for name, host in hosts.items()]
+    # With all that gRPC can be made to say.
+    sites[-1].environment = {
+        "HTTPS_PROXY": f"http://clerk:{PASSWORD.replace('-', '%2D')}@{proxy.address}:8888/",
+        "GRPC_VERBOSITY": "debug",
+    }
+    with HostedMesh(HostedSite(folder / "a", internet.public_host(), OPEN, command), *sites) as mesh:
+        mesh.ingest(SHOPS)
+        yield mesh
+
+
+def test_sites_behind_nat_and_a_proxy_mine_and_their_relay_reads_nothing(mesh):
+    mesh.change_settings(PRIVATE)
+    assert mesh["b"].mine(10) == brute.released(SHOPS, 10, 10) != brute.itemsets(pooled(SHOPS), 10)
+    mesh.change_settings(OPEN)
+    right = brute.itemsets(pooled(SHOPS), 60)
+    assert mesh["a"].mine(60, "--protocol=lean") == mesh["e"].mine(60, "--protocol=darci") == right
+
+    plain = {name: data for site in "bcde" for name, data in recorded(mesh[site], "received").items()}
+    seeds = {data[:KEY_BYTES] for name, data in plain.items() if "ShareSeed" in name}
+    secrets = seeds | {item.encode() for items in right for item in items}
+    assert len(seeds) == 4 * 4
+
+    def seen_in(strings):
+        return {secret for secret in secrets if any(secret in string for string in strings)}
+
+    carried = recorded(mesh["a"], "carried").values()
+    assert seen_in(plain.values()) == secrets
+    assert not seen_in(carried)
+    assert sum(map(len, carried)) > sum(len(data) for name, data in plain.items() if "-a-" not in name)
+
+
+def test_a_site_that_dials_out_listens_on_loopback_alone(mesh):
+    for name in "bcde":
+        (place,) = mesh[name].host.listening()
+        assert "127.0.0.1" in place
+
+
+def test_status_shows_each_path(mesh):
+    status = mesh["b"].run("status", "--json")
+    links = {(one["from"], one["to"]): (one["relays"], one["by_proxy"]) for one in json.loads(status.stdout)["links"]}
+    assert links == {(a, b): ([] if b == "a" else ["a"], a == "e") for a in mesh for b in mesh if a != b}
+    assert status.returncode == 0
+
+
+def test_an_analyst_uses_the_proxy_which_is_named_when_it_refuses_and_no_password_shows(mesh, proxy, tmp_path):
+    ana = HostedSite(tmp_path / "ana", mesh["e"].host, {}, dials_out=True, role=CardRole.ANALYST)
+    ana.home.trust([mesh["a"].home.card()])
+    mesh["a"].home.trust([ana.home.card()])
+
+    def rounds(url):
+        ana.environment = {"https_proxy": url, "GRPC_VERBOSITY": "debug"}
+        return ana.run("rounds")
+
+    place = f"{proxy.address}:8888"
+    urls = f"clerk:{PASSWORD}@{place}", f"who:{PASSWORD}@{place}", f"clerk:{PASSWORD}@{proxy.address}:1"
+    right, refused, absent = done = [rounds(url) for url in urls]
+    assert right.returncode == 0
+    assert f"the proxy of ana at {place} refuses" in refused.stderr
+    assert "which https_proxy names, does not answer" in absent.stderr
+    said = "".join(one.stdout + one.stderr for one in done) + mesh["e"].log_path.read_text()
+    encoded = [base64.b64encode(f"{user}:{PASSWORD}".encode()).decode() for user in ("clerk", "who")]
+    assert not [secret for secret in ("sesame", *encoded) if secret in said]
+
+
+def test_the_site_whose_port_is_blocked_or_that_reaches_nobody_is_blamed(internet, tmp_path):
+    sites = [HostedSite(tmp_path / name, internet.public_host(), OPEN | {"patience_seconds": 2}) for name in "abc"]
+    with HostedMesh(*sites) as mesh:
+        mesh.ingest({name: SHOPS[name] for name in mesh})
+
+        def block(hook, direction):
+            rules = f"type filter hook {hook} priority 0; ct direction original {direction} uplink drop;"
+            mesh["b"].host.firewall(f"chain block {{ {rules} }}")
+            asked = [in_background(mesh["b"].run, "status"), *(in_background(site.mine, 60) for site in sites[:2])]
+            return [one.result() for one in asked]
+
+        status, at_a, at_b = block("input", "iifname")
+        assert status.returncode == 1
+        assert f"b: it is running, but no other member reaches it at {mesh['b'].address}" in status.stderr
+        assert "at site b: it does not answer" in at_a
+        assert "at site b: it is running, but no other member reaches it" in at_b
+
+        status, at_a, at_b = block("output", "oifname")
+        assert "b: it reaches no other member" in status.stderr.splitlines()[1]
+        assert "at site b: it reaches no other member" in at_a
+        assert "at site b: it reaches no other member" in at_b
+
+
+def test_a_slow_link_is_not_a_dead_site(internet, tmp_path):
+    """Each site's names take 16 s: longer than the patience, and than an unanswered ping is borne."""
+    rng, settings = random.Random(0), OPEN | {"patience_seconds": 6}
+    names = ["fast", "direct", "relayed"]
+    sites = [
+        HostedSite(tmp_path / name, internet.public_host(), settings, dials_out=name == "relayed") for name in names
+    ]
+    with HostedMesh(*sites) as mesh:
+        mesh.ingest({name: [["tea", rng.randbytes(50).hex()] for _ in range(2400)] for name in names})
+        for site in sites[1:]:
+            internet.slow_down(site.host, 256)
+        assert mesh["direct"].mine(2, "--protocol=cd") == {frozenset(["tea"]): 3 * 2400}
