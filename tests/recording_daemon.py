@@ -11,8 +11,8 @@ COMMAND = [sys.executable, __file__]
 
 
 def recorded(site, name):
-    """A string for each direction of each circuit, or for each message."""
-    return {path.name: path.read_bytes() for path in site.home.folder.glob(f"{name}-*")}
+    """By a name of its own, a string for each direction of each circuit, or for each message."""
+    return {f"{path.name} at {site.name}": path.read_bytes() for path in site.home.folder.glob(f"{name}-*")}
 
 
 def _record(name, data):

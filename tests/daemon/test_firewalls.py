@@ -54,6 +54,8 @@ def test_sites_behind_nat_and_a_proxy_mine_and_their_relay_reads_nothing(mesh):
     mesh.change_settings(OPEN)
     right = brute.itemsets(pooled(SHOPS), 60)
     assert mesh["a"].mine(60, "--protocol=lean") == mesh["e"].mine(60, "--protocol=darci") == right
+    # It sends the names uncompressed, where a search can find them.
+    assert mesh["c"].mine(60, "--protocol=cd") == right
 
     plain = {name: data for site in "bcde" for name, data in recorded(mesh[site], "received").items()}
     seeds = {data[:KEY_BYTES] for name, data in plain.items() if "ShareSeed" in name}

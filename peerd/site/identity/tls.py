@@ -28,8 +28,6 @@ _COMMON: Options = [
 _KEEPALIVE: Options = [
     ("grpc.keepalive_time_ms", 8000),
     ("grpc.http2.ping_timeout_ms", 5000),
-    # It is also TCP_USER_TIMEOUT, which would end a connection that a proxy drains slowly.
-    ("grpc.keepalive_timeout_ms", _LONG_MS),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_pings_without_data", 0),
 ]
@@ -51,7 +49,13 @@ _NO_PROXY = ("grpc.enable_http_proxy", 0)
 # Despite its name, this is how long one attempt to connect may take.
 _CONNECT_TIME = "grpc.min_reconnect_backoff_ms"
 
-SERVER_OPTIONS = [*_SERVER, *_KEEPALIVE]
+# gRPC cannot ping while a write is blocked. This sets TCP_USER_TIMEOUT: how long the other end may take no byte.
+_STALL_TIME = "grpc.keepalive_timeout_ms"
+_STALL_MS = 30_000
+# A proxy before a slow link takes bytes in large amounts, far apart.
+_PROXY_STALL_MS = 90_000
+
+SERVER_OPTIONS = [*_SERVER, *_KEEPALIVE, (_STALL_TIME, _PROXY_STALL_MS)]
 # A relayed connection ends with the connections that carry it, and shares them with others' data.
 RELAYED_SERVER_OPTIONS = [*_SERVER, ("grpc.keepalive_time_ms", _NEVER), ("grpc.server_handshake_timeout_ms", _LONG_MS)]
 RELAYED_CHANNEL_OPTIONS = [*_CHANNEL, _NO_PROXY, (_CONNECT_TIME, _LONG_MS)]
@@ -61,10 +65,10 @@ def channel_options(address: Address, *, is_own: bool = False) -> Options:
     """With the proxy, if one applies. They then hold its password. None applies to a folder's own daemon."""
     options = [*_CHANNEL, *_KEEPALIVE, (_CONNECT_TIME, _CONNECT_MS)]
     if is_own or not (proxy := proxy_for(address)):
-        return [*options, _NO_PROXY]
+        return [*options, (_STALL_TIME, _STALL_MS), _NO_PROXY]
     if proxy.credentials:
         options.append(("grpc.http_connect_headers", f"Proxy-Authorization:Basic {proxy.credentials}"))
-    return [*options, ("grpc.http_proxy", f"http://{proxy.address}")]
+    return [*options, (_STALL_TIME, _PROXY_STALL_MS), ("grpc.http_proxy", f"http://{proxy.address}")]
 
 
 def channel_credentials(own: Card, key: bytes, dialled: Card) -> grpc.ChannelCredentials:

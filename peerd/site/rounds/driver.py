@@ -20,13 +20,15 @@ from peerd.site.rounds.spec import RoundSpec
 from peerd.site.rounds.worker import Event, Worker
 from peerd.site.rpc.channels import RetryableError
 from peerd.site.rpc.peer_client import Delivery
-from peerd.site.rpc.reach import blame
 from peerd.site.runtime.logs import log
 from peerd.site.runtime.threads import in_thread
 from peerd.wording import printable
 
 _ABORT_SECONDS = 2
 _FIRST_RETRY_SECONDS = 0.05
+_CUTS_FORGIVEN = 3
+# Between two sites that did not start the round, a circuit for checks may have to be opened on a crowded link.
+_RELAYED_PATIENCE_FACTOR = 4
 _MEMORY_CHECK_SECONDS = 0.02
 
 OnProgress = Callable[[Progress | None], None]
@@ -122,6 +124,8 @@ class Driver:
         self.fail(Failure(site=printable(reported.site) or reporter, cause=cause, code=reported.code))
 
     async def _explain(self, failure: Failure) -> None:
+        from peerd.site.rpc.reach import blame
+
         self._end(await blame(self._site, self.spec.sites, failure))
 
     def _end(self, failure: Failure) -> None:
@@ -191,13 +195,16 @@ class Driver:
 
     async def _deliver(self, site: str, delivery: Delivery, patience: float) -> None:
         """Repeats the call until it is answered."""
-        give_up, pause = None, _FIRST_RETRY_SECONDS
+        give_up, pause, cuts = None, _FIRST_RETRY_SECONDS, 0
         while True:
             began = time.monotonic()
             try:
                 receipt = await delivery(site)
                 break
             except RetryableError as error:
+                # On a slow link, a call can outlast the patience and then lose its connection.
+                if error.was_cut and (cuts := cuts + 1) <= _CUTS_FORGIVEN:
+                    give_up = time.monotonic() + patience
                 # A site that has the round is being watched, so a long call to it was no silence.
                 give_up = give_up or (time.monotonic() if site in self._joined else began) + patience
                 if time.monotonic() >= give_up:
@@ -212,9 +219,12 @@ class Driver:
 
     async def _watch(self) -> None:
         await asyncio.sleep(CHECK_SECONDS)
+        members = self._site.config.membership().members
         for site in self._others:
             due, on_state = partial(self._is_watched, site), partial(self._on_state, site)
-            self._spawn(watch_site(self._site, site, self.id, self._patience, due, on_state))
+            is_relayed = site in members and not members[site].address
+            factor = _RELAYED_PATIENCE_FACTOR if is_relayed and not self._starts and site != self.spec.starter else 1
+            self._spawn(watch_site(self._site, site, self.id, factor * self._patience, due, on_state))
         if self._starts:
             await watch_progress(self._site.name, self._patience, self._all_states)
 

@@ -14,7 +14,8 @@ from peerd.site.rpc.channels import RetryableError, UnknownRoundError
 
 CHECK_SECONDS = 1
 
-_ANSWER_SECONDS = 5
+# Of the patience. A late check gives up its connection, and the rest is for a new one.
+_ANSWER_SHARE = 0.6
 
 
 async def watch_site(
@@ -32,7 +33,7 @@ async def watch_site(
     silent = 0.0
     while True:
         began = time.monotonic()
-        timeout = min(_ANSWER_SECONDS, max(patience - silent, CHECK_SECONDS))
+        timeout = max(min(_ANSWER_SHARE * patience, patience - silent), CHECK_SECONDS)
         try:
             if due():
                 on_state(await here.peers.check_round(site, round_id, timeout))

@@ -31,6 +31,8 @@ class RetryableError(RoundError):
     """The call did not get through, but another may."""
 
     side = Side.DIALLED
+    was_cut = False
+    """Whether a connection had been made, and was lost."""
     fault: RoundError | None = None
     """Set if the cause lies with another member: the caller itself, or a relay."""
 
@@ -195,6 +197,7 @@ class Channels:
         is_lost = circuit and status == grpc.StatusCode.UNAVAILABLE
         error = (_CircuitLostError if is_lost else RetryableError)(dialled.name, f"it {cause}", code)
         error.side = side
+        error.was_cut = status == grpc.StatusCode.UNAVAILABLE and (bool(circuit) or "to connect" not in (details or ""))
         if side is Side.CALLER:
             error.fault = RoundError(own.name, f"{dialled.name} {cause}.", code)
         return error

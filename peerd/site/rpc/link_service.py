@@ -7,7 +7,6 @@ from peerd.site.context import SiteContext
 from peerd.site.rpc.auth import Call, Role, Routes
 from peerd.site.rpc.heartbeat import BEAT_SECONDS
 from peerd.site.rpc.inbound import InboundLimits
-from peerd.site.rpc.reach import probe
 from peerd.site.runtime.tasks import first_of
 from peerd.wire.v1 import relay_pb2
 from peerd.wire.v1.relay_pb2 import Beat
@@ -45,5 +44,7 @@ class LinkService:
         return Beat()
 
     async def probe(self, call: Call, _: object) -> Probes:
+        from peerd.site.rpc.reach import probe
+
         with self._inbound.open_call(call.caller):
             return await probe(self._site)

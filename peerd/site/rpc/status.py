@@ -19,7 +19,6 @@ from peerd.site.identity.cards import Card, CardRole
 from peerd.site.policy import CHOICE_NEEDED, Sharing
 from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.rounds.spec import RoundSpec
-from peerd.site.rpc.reach import Survey
 from peerd.site.runtime.threads import in_thread
 from peerd.wire.codec import WIRE_VERSION
 from peerd.wording import counted, printable
@@ -59,6 +58,8 @@ async def describe(site: SiteContext, scheduler: Scheduler, seen_by: str) -> Des
 
 
 async def mesh_status(site: SiteContext, scheduler: Scheduler) -> MeshStatus:
+    from peerd.site.rpc.reach import Survey
+
     membership = site.config.membership()
     survey = Survey(site.name, membership.members)
 
