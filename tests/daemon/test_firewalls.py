@@ -16,7 +16,8 @@ from peerd.protocols.private.streams import KEY_BYTES
 from peerd.site.identity.cards import CardRole
 
 SHOPS = {
-    name: [[f"a loaf of {item}" for item in basket] for basket in baskets] for name, baskets in shops("abcde").items()
+    name: [[f"{item} by the pound" for item in basket] for basket in baskets]
+    for name, baskets in shops("abcde").items()
 }
 PASSWORD = "open-sesame"
 
@@ -110,8 +111,9 @@ def test_the_site_whose_port_is_blocked_or_that_reaches_nobody_is_blamed(interne
         mesh.ingest({name: SHOPS[name] for name in mesh})
 
         def block(hook, direction):
-            rules = f"type filter hook {hook} priority 0; ct direction original {direction} uplink drop;"
-            mesh["b"].host.firewall(f"chain block {{ {rules} }}")
+            # Refused, not dropped, so that nobody waits for a timeout.
+            rule = f"ct direction original {direction} uplink reject with icmp type host-unreachable"
+            mesh["b"].host.firewall(f"chain block {{ type filter hook {hook} priority 0; {rule}; }}")
             asked = [in_background(mesh["b"].run, "status"), *(in_background(site.mine, 60) for site in sites[:2])]
             return [one.result() for one in asked]
 
@@ -128,14 +130,19 @@ def test_the_site_whose_port_is_blocked_or_that_reaches_nobody_is_blamed(interne
 
 
 def test_a_slow_link_is_not_a_dead_site(internet, tmp_path):
-    """Each site's names take 16 s: longer than the patience, and than an unanswered ping is borne."""
+    """Each slow site's names take 15 s: longer than the patience, and than an unanswered ping is borne."""
     rng, settings = random.Random(0), OPEN | {"patience_seconds": 6}
-    names = ["fast", "direct", "relayed"]
-    sites = [
-        HostedSite(tmp_path / name, internet.public_host(), settings, dials_out=name == "relayed") for name in names
-    ]
-    with HostedMesh(*sites) as mesh:
-        mesh.ingest({name: [["tea", rng.randbytes(50).hex()] for _ in range(2400)] for name in names})
-        for site in sites[1:]:
-            internet.slow_down(site.host, 256)
-        assert mesh["direct"].mine(2, "--protocol=cd") == {frozenset(["tea"]): 3 * 2400}
+    baskets = {"fast": [["tea"]], "slow": [["tea", rng.randbytes(50).hex()] for _ in range(4500)]}
+
+    def pair(folder, dials_out):
+        slow = HostedSite(folder / "slow", internet.public_host(), settings, dials_out=dials_out)
+        internet.slow_down(slow.host, 256)
+        return HostedMesh(HostedSite(folder / "fast", internet.public_host(), settings), slow)
+
+    def mine(mesh):
+        with mesh:
+            mesh.ingest(baskets)
+            return mesh["slow"].mine(2, "--protocol=cd")
+
+    answers = [in_background(mine, pair(tmp_path / path, path == "relayed")) for path in ("direct", "relayed")]
+    assert [answer.result() for answer in answers] == [{frozenset(["tea"]): 4501}] * 2

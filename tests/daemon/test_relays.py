@@ -166,10 +166,9 @@ def test_the_lost_relay_is_blamed_and_rounds_run_again_when_it_is_back(mesh):
 
 def test_a_lost_site_is_blamed_and_not_its_relay(mesh):
     mesh.change_settings({"patience_seconds": 2})
-    answer = held_round(mesh)
     mesh["c"].kill()
-    with pytest.raises(RoundError, match="at site c: it "):
-        answer.result()
+    with pytest.raises(RoundError, match="at site c: it is not connected to"):
+        mesh["a"].mine(36)
 
 
 def test_a_mesh_with_no_address_is_told_how_to_get_a_relay(tmp_path):

@@ -16,6 +16,7 @@ _NEVER = 2**31 - 1
 # For whatever may wait behind the data on a slow link.
 _LONG_MS = 3_600_000
 _CONNECT_MS = 10_000
+_PENDING_CALLS = 20_000
 _COMMON: Options = [
     # gRPC buffers a flow-control window of each call that is not being read. Left to itself, it widens the window
     # with the connection's bandwidth and delay, to hundreds of megabytes on a busy machine.
@@ -35,6 +36,9 @@ _SERVER: Options = [
     *_COMMON,
     ("grpc.http2.min_ping_interval_without_data_ms", 2000),
     ("grpc.http2.ping_on_rst_stream_percent", 0),
+    # When all sites open circuits to each other at once, gRPC would by default refuse the calls past a thousand.
+    ("grpc.server.max_pending_requests", _PENDING_CALLS),
+    ("grpc.server.max_pending_requests_hard_limit", _PENDING_CALLS),
     # Or two daemons would share a port without a word.
     ("grpc.so_reuseport", 0),
 ]

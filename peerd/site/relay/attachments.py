@@ -1,7 +1,7 @@
 """A site with no address keeps a call open at each member that has one, and accepts the circuits announced there."""
 
 import asyncio
-from contextlib import suppress
+import itertools
 
 from peerd.errors import RoundError
 from peerd.site.config.live import Membership
@@ -13,6 +13,7 @@ from peerd.wire.v1.relay_pb2 import Frame, Incoming
 
 LONGEST_PAUSE_SECONDS = 2
 _FIRST_PAUSE_SECONDS = 0.1
+_BULK_ATTEMPTS = 3
 
 
 class Attachments:
@@ -59,13 +60,20 @@ class Attachments:
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     async def _accept(self, relay: str, incoming: Incoming) -> None:
-        """If no connection for bulk can be made, the other must do, or the caller would wait for ever."""
-        with suppress(RoundError, OSError):
-            for bulk in (incoming.bulk, incoming.bulk, False):
-                with suppress(RetryableError):
-                    with suppress(UnknownRoundError):
-                        await self._carry(relay, incoming.ticket, bulk)
-                    return
+        """Tries for as long as the relay holds the ticket, since a caller has no deadline for bulk."""
+        for attempt in itertools.count():
+            # If no connection for bulk can be made, the other must do.
+            bulk = incoming.bulk and attempt < _BULK_ATTEMPTS
+            try:
+                await self._carry(relay, incoming.ticket, bulk)
+                return
+            except UnknownRoundError:
+                return
+            except RetryableError:
+                await asyncio.sleep(min(_FIRST_PAUSE_SECONDS * (attempt + 1), LONGEST_PAUSE_SECONDS))
+            except (RoundError, OSError) as error:
+                log.warning("circuit not accepted", extra={"relay": relay, "cause": str(error)})
+                return
 
     async def _carry(self, relay: str, ticket: int, bulk: bool) -> None:
         async with self._channels.using(relay, bulk=bulk) as channel:

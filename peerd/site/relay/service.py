@@ -158,9 +158,8 @@ class RelayService:
                 recheck = self._recheck
                 await call.check_again()
                 await recheck.wait()
-            await call.context.abort(grpc.StatusCode.UNAVAILABLE, "socket closed: the relay is stopping")
 
-        await first_of(*works, refused())
+        await first_of(refused(), *works)
 
 
 async def _first_frame(call: Call) -> Frame:

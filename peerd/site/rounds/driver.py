@@ -27,7 +27,6 @@ from peerd.wording import printable
 _ABORT_SECONDS = 2
 _FIRST_RETRY_SECONDS = 0.05
 _CUTS_FORGIVEN = 3
-# Between two sites that did not start the round, a circuit for checks may have to be opened on a crowded link.
 _RELAYED_PATIENCE_FACTOR = 4
 _MEMORY_CHECK_SECONDS = 0.02
 
@@ -219,14 +218,19 @@ class Driver:
 
     async def _watch(self) -> None:
         await asyncio.sleep(CHECK_SECONDS)
-        members = self._site.config.membership().members
         for site in self._others:
-            due, on_state = partial(self._is_watched, site), partial(self._on_state, site)
-            is_relayed = site in members and not members[site].address
-            factor = _RELAYED_PATIENCE_FACTOR if is_relayed and not self._starts and site != self.spec.starter else 1
-            self._spawn(watch_site(self._site, site, self.id, factor * self._patience, due, on_state))
+            self._spawn(self._watch_site(site))
         if self._starts:
             await watch_progress(self._site.name, self._patience, self._all_states)
+
+    async def _watch_site(self, site: str) -> None:
+        card, patience = self._site.config.membership().members.get(site), self._patience
+        if card and not card.address and self.spec.starter not in (site, self._site.name):
+            # These checks need a circuit of their own, perhaps on a crowded link. The starter finds a lost site.
+            await asyncio.sleep(patience)
+            patience *= _RELAYED_PATIENCE_FACTOR
+        due, on_state = partial(self._is_watched, site), partial(self._on_state, site)
+        await watch_site(self._site, site, self.id, patience, due, on_state)
 
     async def _watch_memory(self) -> None:
         """A round that only waits passes no checkpoint, and must yet give way to an ingest."""

@@ -10,7 +10,7 @@ async def first_of(*works: Coroutine[Any, Any, object]) -> None:
     tasks = [asyncio.create_task(work) for work in works]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        done.pop().result()
+        next(task for task in tasks if task in done).result()
     finally:
         for task in tasks:
             if not task.cancel() and not task.cancelled():
