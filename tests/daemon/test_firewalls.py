@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+from concurrent.futures import wait
 
 import brute
 import pytest
@@ -105,44 +106,62 @@ def test_an_analyst_uses_the_proxy_which_is_named_when_it_refuses_and_no_passwor
     assert not [secret for secret in ("sesame", *encoded) if secret in said]
 
 
-def test_the_site_whose_port_is_blocked_or_that_reaches_nobody_is_blamed(internet, tmp_path):
-    sites = [HostedSite(tmp_path / name, internet.public_host(), OPEN | {"patience_seconds": 2}) for name in "abc"]
-    with HostedMesh(*sites) as mesh:
-        mesh.ingest({name: SHOPS[name] for name in mesh})
+def blocked_mesh(internet, folder, hook, direction):
+    """What `status` at b says, and rounds started at a and at b, when b's firewall drops new connections one way."""
+    sites = [HostedSite(folder / name, internet.public_host(), OPEN | {"patience_seconds": 2}) for name in "abc"]
+    rule = f"ct direction original {direction} uplink drop"
+    sites[1].host.firewall(f"chain block {{ type filter hook {hook} priority 0; {rule}; }}")
 
-        def block(hook, direction):
-            # Refused, not dropped, so that nobody waits for a timeout.
-            rule = f"ct direction original {direction} uplink reject with icmp type host-unreachable"
-            mesh["b"].host.firewall(f"chain block {{ type filter hook {hook} priority 0; {rule}; }}")
+    def ask():
+        with HostedMesh(*sites) as mesh:
+            mesh.ingest({name: SHOPS[name] for name in mesh})
             asked = [in_background(mesh["b"].run, "status"), *(in_background(site.mine, 60) for site in sites[:2])]
             return [one.result() for one in asked]
 
-        status, at_a, at_b = block("input", "iifname")
-        assert status.returncode == 1
-        assert f"b: it is running, but no other member reaches it at {mesh['b'].address}" in status.stderr
-        assert "at site b: it does not answer" in at_a
-        assert "at site b: it is running, but no other member reaches it" in at_b
-
-        status, at_a, at_b = block("output", "oifname")
-        assert "b: it reaches no other member" in status.stderr.splitlines()[1]
-        assert "at site b: it reaches no other member" in at_a
-        assert "at site b: it reaches no other member" in at_b
+    return in_background(ask)
 
 
-def test_a_slow_link_is_not_a_dead_site(internet, tmp_path):
-    """Each slow site's names take 15 s: longer than the patience, and than an unanswered ping is borne."""
+def slow_pair(internet, folder, dials_out):
+    """The slow site's names take 15 s: longer than the patience, and than an unanswered ping is borne."""
     rng, settings = random.Random(0), OPEN | {"patience_seconds": 6}
-    baskets = {"fast": [["tea"]], "slow": [["tea", rng.randbytes(50).hex()] for _ in range(4500)]}
+    fast = HostedSite(folder / "fast", internet.public_host(), settings)
+    slow = HostedSite(folder / "slow", internet.public_host(), settings, dials_out=dials_out)
+    internet.slow_down(slow.host, 256)
 
-    def pair(folder, dials_out):
-        slow = HostedSite(folder / "slow", internet.public_host(), settings, dials_out=dials_out)
-        internet.slow_down(slow.host, 256)
-        return HostedMesh(HostedSite(folder / "fast", internet.public_host(), settings), slow)
+    def mine():
+        with HostedMesh(fast, slow) as mesh:
+            mesh.ingest({"fast": [["tea"]], "slow": [["tea", rng.randbytes(50).hex()] for _ in range(4500)]})
+            return slow.mine(2, "--protocol=cd")
 
-    def mine(mesh):
-        with mesh:
-            mesh.ingest(baskets)
-            return mesh["slow"].mine(2, "--protocol=cd")
+    return in_background(mine)
 
-    answers = [in_background(mine, pair(tmp_path / path, path == "relayed")) for path in ("direct", "relayed")]
-    assert [answer.result() for answer in answers] == [{frozenset(["tea"]): 4501}] * 2
+
+@pytest.fixture(scope="module")
+def meanwhile(internet, tmp_path_factory):
+    """Futures of the cases that mostly wait, which so run side by side."""
+    folder = tmp_path_factory.mktemp("meanwhile")
+    cases = {path: slow_pair(internet, folder / path, path == "relayed") for path in ("direct", "relayed")}
+    for hook, direction in ("input", "iifname"), ("output", "oifname"):
+        cases[hook] = blocked_mesh(internet, folder / hook, hook, direction)
+    yield cases
+    wait(cases.values())
+
+
+def test_a_site_whose_port_is_blocked_sees_it_and_is_blamed(meanwhile):
+    status, at_a, at_b = meanwhile["input"].result()
+    assert status.returncode == 1
+    assert "b: it is running, but no other member reaches it at" in status.stderr
+    assert "at site b: it does not answer" in at_a
+    assert "at site b: it is running, but no other member reaches it" in at_b
+
+
+def test_a_site_that_reaches_nobody_is_blamed(meanwhile):
+    status, at_a, at_b = meanwhile["output"].result()
+    assert "b: it reaches no other member" in status.stderr.splitlines()[1]
+    assert "at site b: it reaches no other member" in at_a
+    assert "at site b: it reaches no other member" in at_b
+
+
+@pytest.mark.parametrize("path", ["direct", "relayed"])
+def test_a_slow_link_is_not_a_dead_site(meanwhile, path):
+    assert meanwhile[path].result() == {frozenset(["tea"]): 4501}

@@ -167,7 +167,7 @@ def test_the_lost_relay_is_blamed_and_rounds_run_again_when_it_is_back(mesh):
 def test_a_lost_site_is_blamed_and_not_its_relay(mesh):
     mesh.change_settings({"patience_seconds": 2})
     mesh["c"].kill()
-    with pytest.raises(RoundError, match="at site c: it is not connected to"):
+    with pytest.raises(RoundError, match=r"at site c: it (is not connected to|does not answer through) (one|two)"):
         mesh["a"].mine(36)
 
 

@@ -204,8 +204,7 @@ class Driver:
                 # On a slow link, a call can outlast the patience and then lose its connection.
                 if error.was_cut and (cuts := cuts + 1) <= _CUTS_FORGIVEN:
                     give_up = time.monotonic() + patience
-                # A site that has the round is being watched, so a long call to it was no silence.
-                give_up = give_up or (time.monotonic() if site in self._joined else began) + patience
+                give_up = give_up or began + patience
                 if time.monotonic() >= give_up:
                     raise error.final() from None
             self._site.metrics.add("retries", site)

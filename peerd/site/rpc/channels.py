@@ -58,6 +58,7 @@ class Channel:
     grpc_channel: grpc.aio.Channel
     circuit: "Circuit | None"
     calls: int = 0
+    large_calls: int = 0
     last_used: float = 0
     heartbeat: Heartbeat | None = None
     methods: dict[tuple[str, str], Any] = field(default_factory=dict)
@@ -104,10 +105,10 @@ class Channels:
         """
         # On the wire, a stream of one message is a unary request, which costs gRPC much less.
         kind = "unary_unary" if isinstance(request, bytes) else "stream_unary"
-        beats = bulk or not isinstance(request, bytes) or len(request) > _SMALL_BYTES
+        large = bulk or not isinstance(request, bytes) or len(request) > _SMALL_BYTES
 
         async def attempt(seconds: float | None) -> bytes:
-            async with self.using(site, bulk=bulk or timeout is None, beats=beats, timeout=seconds) as channel:
+            async with self.using(site, bulk=bulk or timeout is None, large=large, timeout=seconds) as channel:
                 reply: bytes = await channel.method(rpc, kind)(request)
                 return reply
 
@@ -121,16 +122,17 @@ class Channels:
 
     @asynccontextmanager
     async def using(
-        self, site: str, *, bulk: bool, beats: bool = True, timeout: float | None = None
+        self, site: str, *, bulk: bool, large: bool = True, timeout: float | None = None
     ) -> AsyncIterator[Channel]:
-        """For one call of any kind, whose failure becomes our error. Only a short, small call needs no `beats`."""
+        """For one call of any kind, whose failure becomes our error. `large`: it may carry much, or last."""
         channel = self._channel(site, bulk)
         channel.calls += 1
+        channel.large_calls += large
         try:
             async with asyncio.timeout(timeout):
                 if channel.circuit:
                     await channel.circuit.opened()
-                elif beats:
+                elif large:
                     await self._beat(site, channel)
                 yield channel
         except grpc.aio.AioRpcError as error:
@@ -139,6 +141,7 @@ class Channels:
             raise self._failed(channel, bulk, grpc.StatusCode.DEADLINE_EXCEEDED, None) from None
         finally:
             channel.calls -= 1
+            channel.large_calls -= large
             channel.last_used = time.monotonic()
             await self._close_retired()
 
@@ -157,8 +160,8 @@ class Channels:
                 continue
             if circuit.relay and is_passed_over(circuit.relay):
                 self._retire(site, bulk)
-                # Bulk that is under way goes on while its connection lives, for the link may only be slow.
-                if not bulk:
+                # A large message goes on while its connection lives, for the link may only be slow.
+                if not channel.large_calls:
                     circuit.close()
             elif not channel.calls and time.monotonic() - channel.last_used > _IDLE_CIRCUIT_SECONDS:
                 self._retire(site, bulk)
@@ -175,7 +178,7 @@ class Channels:
                 self.heard_from(site)
 
         if not channel.heartbeat or not channel.beats:
-            channel.heartbeat = Heartbeat(channel.grpc_channel, lambda: channel.calls > 0, on_beat)
+            channel.heartbeat = Heartbeat(channel.grpc_channel, lambda: channel.large_calls > 0, on_beat)
         await channel.heartbeat.begun.wait()
 
     def _failed(self, channel: Channel, bulk: bool, status: grpc.StatusCode, details: str | None) -> RoundError:
