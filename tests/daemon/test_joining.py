@@ -1,6 +1,7 @@
 """Meshes that are formed by invitation, with real daemons."""
 
 import json
+import re
 import shutil
 import warnings
 from dataclasses import replace
@@ -71,6 +72,7 @@ def test_six_join_with_two_commands_each_and_one_command_removes_one(tmp_path):
         feed(mesh, "abcde")
         wait_until(lambda: all(site.home.read_trust().joining == ["f"] for site in mesh.values()))
 
+        assert re.search(r"f +dials out +up, joining", at(mesh["c"], "status"))
         with pytest.warns(UserWarning, match="went on without f"):
             result = peerd.connect(mesh["c"].home.folder).mine(min_count=30)
         assert (result.stats["left_out"], result.stats["baskets"]) == (["f"], 5 * 120)

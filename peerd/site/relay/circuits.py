@@ -63,6 +63,7 @@ class Circuit:
         first, names = lost[0], _either(self._attempts)
         cause = f"it is reached through {names}, and {first.site} {first.cause.removeprefix('it ')}"
         error = RetryableError(self._to, cause, first.code)
+        error.was_cut = any(isinstance(one, RetryableError) and one.was_cut for one in lost)
         error.fault = (first.fault if isinstance(first, RetryableError) else None) or RoundError(
             first.site, f"{first.cause.removesuffix('.')}, and no other relay leads to {self._to}.", first.code
         )
