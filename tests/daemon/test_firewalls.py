@@ -40,7 +40,6 @@ def mesh(internet, proxy, tmp_path_factory):
     folder, command = tmp_path_factory.mktemp("mesh"), recording_daemon.COMMAND
     hosts = {name: internet.host_behind_nat(only_to=proxy.address if name == "e" else None) for name in "bcde"}
     sites = [HostedSite(folder / name, host, OPEN, command, dials_out=True) for name, host in hosts.items()]
-    # With all that gRPC can be made to say.
     sites[-1].environment = {
         "HTTPS_PROXY": f"http://clerk:{PASSWORD.replace('-', '%2D')}@{proxy.address}:8888/",
         "GRPC_VERBOSITY": "debug",
@@ -92,7 +91,7 @@ def test_an_analyst_uses_the_proxy_which_is_named_when_it_refuses_and_no_passwor
     mesh["a"].home.trust([ana.home.card()])
 
     def rounds(url):
-        ana.environment = {"https_proxy": url, "GRPC_VERBOSITY": "debug"}
+        ana.environment = {"https_proxy": url, "GRPC_VERBOSITY": "debug", "GRPC_TRACE": "all"}
         return ana.run("rounds")
 
     place = f"{proxy.address}:8888"

@@ -18,7 +18,9 @@ from peerd.site.runtime.tasks import first_of
 from peerd.wire.v1.relay_pb2 import Frame
 
 _IS_LINUX = sys.platform == "linux"
-_FRAME_BYTES = 64 << 10
+_SMALL_BYTES = 16 << 10
+_PIECE_BYTES = 256 << 10
+_FRAME_BYTES = 1 << 20
 _ENDED = (OSError, grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
 
 
@@ -69,9 +71,17 @@ class SocketStream:
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         self._loop = asyncio.get_running_loop()
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _FRAME_BYTES)
 
     async def read(self) -> bytes:
-        return await self._loop.sock_recv(self._socket, _FRAME_BYTES)
+        """All that is there by now, since a frame costs the same whatever its size."""
+        pieces = [await self._loop.sock_recv(self._socket, _PIECE_BYTES)]
+        size = len(pieces[0])
+        with suppress(BlockingIOError):
+            while len(pieces[-1]) >= _SMALL_BYTES and size + _PIECE_BYTES <= _FRAME_BYTES:
+                pieces.append(self._socket.recv(_PIECE_BYTES))
+                size += len(pieces[-1])
+        return b"".join(pieces)
 
     async def write(self, data: bytes) -> None:
         await self._loop.sock_sendall(self._socket, data)
