@@ -7,5 +7,5 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 # Its own resolver, c-ares, knows nothing of nsswitch.conf.
 os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
 # If it is told to trace, it prints a proxy's password.
-if "GRPC_TRACE" in os.environ and "@" in os.environ.get("https_proxy", "") + os.environ.get("HTTPS_PROXY", ""):  # noqa: SIM112
+if "GRPC_TRACE" in os.environ and "@" in os.environ.get("https_proxy", "") + os.environ.get("HTTPS_PROXY", ""):
     os.environ["GRPC_VERBOSITY"] = "NONE"
