@@ -48,3 +48,14 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="module")
+def rigged(tmp_path_factory):
+    """Three rigged daemons that hold `shops("abc")`."""
+    import rigged_daemon
+    from real_mesh import OPEN, RealMesh, shops
+
+    with RealMesh(tmp_path_factory.mktemp("mesh"), "abc", OPEN, rigged_daemon.COMMAND) as mesh:
+        mesh.ingest(shops("abc"))
+        yield mesh

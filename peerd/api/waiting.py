@@ -56,7 +56,7 @@ class Waiting:
             time.sleep(min(pause, self._give_up - now))
 
     def _with_advice(self, error: PeerdError) -> PeerdError:
-        advice = "--wait has run out." if self._noticed else ""
+        advice = "--wait has run out." if self._give_up > self._began else ""
         if error.code is Code.NEEDS_APPROVAL:
             advice += " The request stays: once it is approved, ask the same again." + " Or pass --wait 2h." * (
                 not advice

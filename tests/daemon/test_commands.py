@@ -167,7 +167,7 @@ def test_a_daemon_that_is_not_running_is_a_short_message(tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [
-        [],
+        ["--relay"],
         ["--address", "7400"],
         ["--address", "0.0.0.0:7400"],
         ["--address", "h:1", "--set", "policy.least_threshold=0"],

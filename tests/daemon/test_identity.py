@@ -14,6 +14,7 @@ from real_mesh import RealMesh, RealSite, shops
 from peerd.errors import Code, InputError, PeerdError, RoundError
 from peerd.site.config.home import Home, Trust
 from peerd.site.identity import keys
+from peerd.site.identity.cards import CardRole
 from peerd.site.rpc.control_client import Client
 
 SERVICE_ACCOUNT = 4321
@@ -72,7 +73,7 @@ def test_a_certificate_that_is_out_of_date_is_not_taken_for_another_key(tmp_path
     with RealMesh(tmp_path, "ab") as mesh:
         mesh.ingest(shops("ab"))
         analyst = Home(tmp_path / "ana")
-        mesh["b"].home.trust([analyst.create("ana", None)])
+        mesh["b"].home.trust([analyst.create("ana", None, role=CardRole.ANALYST)])
         for start, days, words in [(-3, 9, "is not valid before .* the clock here says"), (3, -1, "expired on")]:
             monkeypatch.setattr(keys, "_BACKDATING", timedelta(days=start))
             card = mesh["b"].home.rekey(valid_days=days)

@@ -257,7 +257,7 @@ def test_forged_altered_and_foreign_statements_get_nowhere(pair, tmp_path):
     at(a, "untrust", "s")
     tell(b, a, [genuine.text])
     assert "s" not in a.home.trusted()
-    assert "needs a new one" in at(a, "trust", stranger.card_path, status=2)
+    assert "only with a new token" in at(a, "trust", stranger.card_path, status=2)
 
 
 def test_a_site_that_was_set_up_by_hand_admits_nobody_it_was_not_told_to(tmp_path):

@@ -48,7 +48,9 @@ def test_every_kind_of_message_has_its_rpc():
     assert {method.name for method in methods if method.client_streaming} == {kind.value for kind in Kind}
 
 
-@pytest.mark.parametrize(("kind", "own"), [(common_pb2.Question, ["picks_protocol"]), (rounds_pb2.Question, [])])
+@pytest.mark.parametrize(
+    ("kind", "own"), [(common_pb2.Question, ["picks_protocol", "only_if_all_answer"]), (rounds_pb2.Question, [])]
+)
 def test_every_option_of_a_query_has_a_field(kind, own):
     others = "dataset", "without", "rule_options", "finds_threshold", *own
     assert {*kind.DESCRIPTOR.fields_by_name} == {*vars(Query(Threshold(1))), *others}

@@ -59,16 +59,26 @@ def trust(home: Home, cards: Iterable[Card], replacing: bool) -> list[Card]:
     """Admits all of the cards or none, and returns them without this folder's own."""
     if not is_invited(home):
         return home.trust(cards, replacing=replacing)
+    # A site that was away may have missed a member's move or new key, and that member has the statements to show it.
+    cards, known = list(cards), {one.card.name: one.card for one in Ledger(home).others if not one.by_hand}
+    _tell(home, [card for card in cards if card.address and known.get(card.name, card) != card])
     with editing(home) as ledger:
         own, trusted = home.card(), home.trusted()
         others = [card for card in cards if card.certificate != own.certificate]
         for card in others:
+            _check_announced(ledger, card)
             check_newcomer(card, own, trusted, replacing)
             trusted[card.name] = card
             _admit(ledger, card, replacing)
         ledger.write()
         home.add_trusted([card for card in others if card.role is CardRole.ANALYST], replacing)
     return others
+
+
+def own_card(home: Home) -> Card:
+    """With the next key, while that waits for the members."""
+    ledger = Ledger(home)
+    return ledger.me.card if ledger.mesh and not ledger.removal else home.card()
 
 
 def untrust(home: Home, names: Sequence[str]) -> list[str]:
@@ -148,10 +158,24 @@ def _remove(ledger: Ledger, name: str) -> Card:
     return member.card
 
 
+def _check_announced(ledger: Ledger, card: Card) -> None:
+    """Only its own statements change a member. Replacing its card would remove it from the whole mesh."""
+    member = ledger.roll.members.get(card.name)
+    if member and not member.by_hand and card != replace(member.card, next_certificate=card.next_certificate):
+        raise InputError(
+            f"{card.name} is a member, and has not told this site of that key and address. Nothing was changed. "
+            "Try again while it runs, or with the present card of another member that has an address. "
+            f"If it has lost its folder, run `peerd untrust {card.name}` and invite it again."
+        )
+
+
 def _admit(ledger: Ledger, card: Card, replacing: bool) -> None:
     holder, namesake = ledger.roll.holder_of(keys.key_id(card.certificate)), ledger.roll.members.get(card.name)
     if holder and (holder != namesake or (card.certificate, card.role) != (holder.card.certificate, holder.card.role)):
-        raise InputError(f"{holder.card.name} has had the key on the card of {card.name}, which needs a new one.")
+        raise InputError(
+            f"the key on the card of {card.name} is one that {holder.card.name} has or had in this mesh. "
+            "A member that was removed returns only with a new token and folder."
+        )
     if holder:
         ledger.approve(holder.keys[-1], holder.card)
         if holder.by_hand and holder.card.address != card.address:

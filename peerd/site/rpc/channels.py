@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import grpc
 
@@ -16,9 +16,6 @@ from peerd.site.identity import tls
 from peerd.site.identity.cards import Card
 from peerd.site.rpc.errors import Side, diagnose
 from peerd.site.rpc.heartbeat import SILENT_SECONDS, Heartbeat
-
-if TYPE_CHECKING:
-    from peerd.site.relay.circuits import Circuit
 
 _PEER_SERVICE = "/peerd.wire.v1.Peer/"
 _PERMANENT = (grpc.StatusCode.PERMISSION_DENIED, grpc.StatusCode.UNIMPLEMENTED)
@@ -51,12 +48,24 @@ class _CircuitLostError(RetryableError):
     """Another relay may do, or else the attempt to find one tells what happened."""
 
 
+class Circuit(Protocol):
+    """What a channel needs of `relay.circuits`, which itself makes calls."""
+
+    relay: str
+    ended: bool
+    target: str
+
+    async def opened(self) -> None: ...
+    def unopened(self) -> RoundError: ...
+    def close(self) -> None: ...
+
+
 @dataclass(eq=False)
 class Channel:
     ends: tuple[Card, Card]
     """The member that is dialled, and this site."""
     grpc_channel: grpc.aio.Channel
-    circuit: "Circuit | None"
+    circuit: Circuit | None
     calls: int = 0
     large_calls: int = 0
     last_used: float = 0

@@ -23,6 +23,7 @@ from peerd.site.rounds.missed import fetch_if_missed
 from peerd.site.rounds.scheduler import Scheduler
 from peerd.site.rpc.approval_service import ApprovalService
 from peerd.site.rpc.auth import Call, Role, Routes
+from peerd.site.rpc.channels import RetryableError
 from peerd.site.rpc.dataset_service import DatasetService
 from peerd.site.rpc.status import advice_without, mesh_status
 from peerd.site.runtime.logs import log
@@ -105,7 +106,8 @@ class ControlService:
         others = self._site.config.membership().sites.keys() - {self._site.name, *question.without}
         asked = [self._site.peers.describe(name, self._site.config.patience / 3) for name in sorted(others)]
         answers = await asyncio.gather(*asked, return_exceptions=True)
-        return next((Failure.of(one, self._site.name) for one in answers if isinstance(one, RoundError)), None)
+        errors = (one.final() if isinstance(one, RetryableError) else one for one in answers)
+        return next((Failure.of(one, self._site.name) for one in errors if isinstance(one, RoundError)), None)
 
     async def get_result(self, call: Call, request: control_pb2.ResultRequest) -> None:
         round_id, only = read_request(request, RoundId).round, self._only_rounds_of(call)
