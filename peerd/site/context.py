@@ -1,9 +1,10 @@
 """What all parts of a running daemon share."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from sqlite3 import Connection
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from peerd.errors import Code, InputError, PeerdError
 from peerd.kernels.budget import Budget
@@ -51,6 +52,8 @@ class SiteContext:
         self.peers = PeerClient(self.channels)
         self.spreader = Spreader(home, self.config, self.store, self.peers, self.record_config)
         self.metrics = Metrics()
+        self.calls: set[asyncio.Task[Any]] = set()
+        """The tasks in which gRPC is answering a call."""
         self._recorded: object = None
 
     def policy(self) -> Policy:

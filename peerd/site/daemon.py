@@ -17,6 +17,7 @@ from peerd.site.identity.addresses import Address
 from peerd.site.maintenance import Maintenance
 from peerd.site.policy import CHOICE_NEEDED, Sharing
 from peerd.site.rounds.scheduler import Scheduler
+from peerd.site.rpc.heartbeat import BEAT_SECONDS
 from peerd.site.rpc.server import build_server
 from peerd.site.runtime.logs import log, log_as_json
 from peerd.site.store import rounds
@@ -71,6 +72,9 @@ async def serving(home: Home, *, throwaway: bool = False) -> AsyncIterator[Addre
             spreading.cancel()
             await server.stop(_GRACE_SECONDS)
             await site.channels.close()
+            # The server has cut its calls off, and logs an error for each that has not ended when the loop closes.
+            if site.calls:
+                await asyncio.wait(site.calls, timeout=BEAT_SECONDS + 1)
             maintaining.cancel()
             log.info("stopped")
 

@@ -87,7 +87,7 @@ def test_six_join_with_two_commands_each_and_one_command_removes_one(tmp_path):
         at(mesh["e"], "untrust", "b")
         assert found(mesh["d"].mine(30)) == pooled("acdef")
         mesh.wait_until_agreed("acdef")
-        for attempt in (["mine", "--min-count", 30], ["invite", "z"], ["untrust", "e"], ["rekey"]):
+        for attempt in (["mine", "--min-count", 30], ["invite", "z"], ["untrust", "e"], ["rekey"], ["status"]):
             assert "b was removed from the mesh by e" in at(mesh["b"], *attempt, status=1)
 
         # Only c has heard of this removal, as if its author had been cut off after one call.
@@ -109,10 +109,13 @@ def test_a_site_that_was_away_learns_of_joins_removals_keys_and_addresses(tmp_pa
         mesh["d"].stop()
 
         old = Home(shutil.copytree(mesh["a"].home.folder, tmp_path / "old"))
+        stale = token_from(mesh["a"], "late")
         assert "has switched" in at(mesh["a"], "rekey")
+        assert re.search("has changed its key .* Ask for a new token", join(tmp_path / "late", stale, "--yes")[2])
         at(mesh["b"], "untrust", "d")
         mesh.add("e", "b")
         mesh["a"].stop()
+        assert [line for line in mesh["a"].log() if line["severity"] == "error"] == []
         at(mesh["a"], "set", "--address", f"127.0.0.1:{free_port()}")
         mesh.start("a", "c", "e")
         feed(mesh, "e")
@@ -289,8 +292,13 @@ def test_in_a_private_mesh_each_operator_approves_each_newcomer_and_each_key(tmp
         mesh.add("a", "r").start()
         mesh.add("b", "a").start()
         mesh.add("c", "a").start()
-        at(mesh["b"], "approve", request_at("b")["id"])
-        feed(mesh, "abc")
+        feed(mesh, "ab")
+        wait_until(lambda: mesh["a"].home.read_trust().joining == ["c"])
+        refusal = at(mesh["a"], "mine", "--min-count", 30, status=2)
+        assert "Still joining, and so left out: c. `peerd pending` at each site" in refusal
+        decided = at(mesh["b"], "approve", request_at("b")["id"])
+        assert ("a has invited" in decided, "Compare" in decided) == (True, False)
+        feed(mesh, "c")
         mesh.wait_until_agreed("rabc")
         assert all(site.home.settings().policy.is_private for site in mesh.values())
 
@@ -307,6 +315,22 @@ def test_in_a_private_mesh_each_operator_approves_each_newcomer_and_each_key(tmp
         assert (trusted(mesh["c"]), mesh["c"].client.pending()) == ("abr", [])
         assert any(line["event"] == "approval needed" for line in mesh["c"].log())
         assert "finished joining" in at(newcomer, "untrust", "a", status=2)
+        wait_until(lambda: "from the operators of: c." in "".join(newcomer.client.status().warnings))
+
+        # The newcomer does not hold a key up.
+        old = mesh["b"].home.card()
+        at(mesh["b"], "rekey")
+        at(mesh["a"], "approve", request_at("a")["id"])
+        wait_until(lambda: "the new key of b waits for c." in "".join(mesh["b"].client.status().warnings))
+        change = request_at("c")
+        at(mesh["c"], "approve", change["id"])
+        wait_until(lambda: mesh["b"].home.card() != old)
+        assert f"{old}, changing to {mesh['b'].home.card().fingerprint.hex(' ', 4)}" in change["reasons"][0]
+        assert request_at("d")["reasons"] == change["reasons"]
+        newcomer.stop()
+        newcomer.start()
+        wait_until(lambda: "has not yet heard of a change" in run("status", "--home", newcomer.home.folder)[2])
+        at(newcomer, "approve", change["id"])
 
         at(mesh["c"], "approve", request["id"])
         mesh.wait_until_agreed("rabcd")

@@ -33,7 +33,7 @@ def decide(home: Home, request_id: str, state: Approval) -> ApprovalRequest | No
                 raise InputError("that key is admitted already. `peerd untrust NAME` removes its holder from the mesh.")
             else:
                 ledger.rejected.add(grant(key, holder))
-            return replace(request, state=state)
+            return replace(request, state=state, reasons=request.reasons[:1])
     return None
 
 
@@ -57,10 +57,13 @@ def _requests(ledger: Ledger) -> Iterator[tuple[Statement, Card, ApprovalRequest
 
 
 def _reasons(member: Member, key: Statement, inviter: str, is_new: bool) -> list[str]:
+    """What has happened, and then advice for the decision."""
     card = replace(member.card, certificate=key.certificate)
     compare = "Compare the fingerprint with its operator, whose `peerd trust` prints it."
     if not is_new:
-        return [f"{card.name} has a new key: {card}.", compare]
+        old = next(one for one in reversed(member.keys) if one is not key)
+        change = replace(card, certificate=old.certificate, next_certificate=key.certificate)
+        return [f"{card.name} has a new key: {change}.", compare]
     return [
         f"{inviter} has {'trusted' if member.by_hand else 'invited'} {card}.",
         compare,

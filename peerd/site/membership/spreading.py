@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -18,6 +18,7 @@ from peerd.site.membership.ledger import Ledger, editing
 from peerd.site.membership.news import exchange, lacking, learn
 from peerd.site.membership.roll import Member
 from peerd.site.membership.statements import Kind, Statement
+from peerd.site.rpc.errors import with_advice_to_catch_up
 from peerd.site.rpc.peer_client import PeerClient
 from peerd.site.runtime.logs import log
 from peerd.site.runtime.threads import in_thread
@@ -120,6 +121,28 @@ class Spreader:
             return f"It waits until these are running and have admitted it, and it them: {', '.join(names)}."
         return "It needs its first `peerd ingest`."
 
+    def warnings(self) -> Iterator[str]:
+        """Whom this site waits for."""
+        if not (ledger := self._ledger) or ledger.removal:
+            return
+        is_private = not self._config.is_open
+        if (staged := ledger.me.staged) and (names := self._switch_waits_for(ledger, staged)):
+            approve = ", and a site's operator must approve the key: see `peerd pending` there" * is_private
+            yield f"the new key of {self._name} waits for {', '.join(names)}. Each must be running{approve}."
+        if is_private and not ledger.me.is_ready:
+            members, own = ledger.roll.members, ledger.me.card.certificate
+            if names := [name for name in self._not_admitted_by(ledger) if not self._has(members[name], own)]:
+                yield (
+                    f"{self._name} is still joining, and has no approval yet from the operators of: "
+                    f"{', '.join(names)}. They may have rejected it. Their sites take no call from it until they "
+                    "run `peerd approve`."
+                )
+
+    def reworded(self, cause: str) -> str:
+        """Of a failed call. Cards are exchanged by hand only where some member was set up by hand."""
+        ledger = self._ledger
+        return with_advice_to_catch_up(cause) if ledger and not any(one.by_hand for one in ledger.others) else cause
+
     async def advance(self) -> Ledger | None:
         """Says that this site is ready, or switches its key, if that is due."""
         ledger = await self._current()
@@ -131,7 +154,7 @@ class Spreader:
                 self._has_ingested = self._has_ingested or bool(held)
             if not ledger.me.is_ready and self._has_ingested and not self._not_admitted_by(ledger):
                 await in_thread(self._say_ready)
-            if (staged := ledger.me.staged) and self._may_switch(ledger, staged):
+            if (staged := ledger.me.staged) and not self._switch_waits_for(ledger, staged):
                 await in_thread(partial(self._switch, staged))
         except (PeerdError, OSError) as error:
             self._log_once("members not updated", cause=str(error))
@@ -224,16 +247,24 @@ class Spreader:
         """Among the sites that take part in rounds. One that is joining too may never come."""
         sites = [one for one in ledger.others if one.is_ready and one.card.role is CardRole.SITE]
         trusted, own = self._members(), ledger.me.card.certificate
-        return [one.card.name for one in sites if one.card.name not in trusted or not self._has(one, own)]
+        known = {certificate for card in trusted.values() for certificate in card.certificates}
+        return [one.card.name for one in sites if one.card.certificate not in known or not self._has(one, own)]
 
-    def _may_switch(self, ledger: Ledger, staged: Statement) -> bool:
+    def _switch_waits_for(self, ledger: Ledger, staged: Statement) -> list[str]:
         trusted = self._members()
         members = [one for one in ledger.others if not one.by_hand and one.card.name in trusted]
-        behind = [one for one in members if not self._has(one, staged.certificate)]
-        if not self._config.is_open and any(one.is_ready and one.card.role is CardRole.SITE for one in behind):
-            return False
-        can_tell = any(one.card.address and one not in behind for one in members)
-        return not behind or (can_tell and all(one.card.name in self._failed for one in behind))
+        can_tell = any(one.card.address and self._has(one, staged.certificate) for one in members)
+        untold = self._untold()
+
+        def holds_up(member: Member) -> bool:
+            is_away = member.card.name in self._failed
+            if not member.is_ready:
+                # It is called once, and can approve the key later.
+                return member.card.name in untold and not is_away
+            must_approve = not self._config.is_open and member.card.role is CardRole.SITE
+            return must_approve or not (is_away and can_tell)
+
+        return [one.card.name for one in members if not self._has(one, staged.certificate) and holds_up(one)]
 
     def _say_ready(self) -> None:
         with editing(self._home) as ledger:

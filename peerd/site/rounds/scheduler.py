@@ -80,6 +80,8 @@ class Scheduler:
             )
             try:
                 yield driver
+                if driver.failure:
+                    driver.failure = self._explained(driver.failure, spec)
             finally:
                 driver.fail(
                     Failure(
@@ -153,6 +155,14 @@ class Scheduler:
                 )
             )
         await self.wound_down(*self._tasks)
+
+    def _explained(self, failure: Failure, spec: RoundSpec) -> Failure:
+        """With what the starter knows of the members."""
+        advice = failure.advice or ""
+        if spec.joining:
+            advice += f" Still joining, and so left out: {', '.join(spec.joining)}."
+            advice += " `peerd pending` at each site shows what waits." * (not self._site.config.is_open)
+        return replace(failure, cause=self._site.spreader.reworded(failure.cause), advice=advice.strip() or None)
 
     def _check_takes_part(self) -> None:
         membership = self._site.config.membership()

@@ -1,5 +1,6 @@
 """Who may call what. Every RPC is registered here with the roles that may use it, and checked on every call."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -98,6 +99,9 @@ def _guarded(site: SiteContext, method: MethodDescriptor, handler: Handler, role
         return Call(card.name, role, context, lambda: authorize(context))
 
     async def handle(request: Any, context: Context) -> Any:
+        if task := asyncio.current_task():
+            site.calls.add(task)
+            task.add_done_callback(site.calls.discard)
         call = await authorize(context)
         try:
             return await handler(call, request)

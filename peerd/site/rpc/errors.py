@@ -13,6 +13,13 @@ from peerd.wording import printable
 
 _CODE_KEY = "peerd-code"
 _NOT_RESOLVED = ("resolv", "lookup")
+OTHER_KEY = "shows another key than the one on its card here"
+_GET_CARD = ": get its present card, and check that no other site has that address"
+_GIVE_CARD = ", and needs its present card through `peerd trust`"
+_CATCH_UP = (
+    ": one side has not yet heard of a change. It catches up by `peerd trust CARD`, "
+    "with the present card of any member that has an address"
+)
 _ERRORS: dict[grpc.StatusCode, type[PeerdError]] = {
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
     grpc.StatusCode.RESOURCE_EXHAUSTED: LimitError,
@@ -71,14 +78,9 @@ def diagnose(status: grpc.StatusCode, details: str | None, dialled: Card, caller
         cause = "speaks another version of the wire protocol, and needs the same release of peerd"
         return Diagnosis(cause, Code.VERSION_DIFFERS)
     if status == grpc.StatusCode.PERMISSION_DENIED:
-        cause = f"does not trust {caller.name}, and needs its present card through `peerd trust`"
-        return Diagnosis(cause, Code.NOT_TRUSTED)
+        return Diagnosis(f"does not trust {caller.name}{_GIVE_CARD}", Code.NOT_TRUSTED)
     if "certificate_verify_failed" in said:
-        return Diagnosis(
-            f"shows another key than the one on its card here ({place}): "
-            "get its present card, and check that no other site has that address",
-            Code.NOT_TRUSTED,
-        )
+        return Diagnosis(f"{OTHER_KEY} ({place}){_GET_CARD}", Code.NOT_TRUSTED)
     if status == grpc.StatusCode.RESOURCE_EXHAUSTED:
         return Diagnosis(f"has too many calls of {caller.name} open", Code.BUSY)
     proxy = proxy_for(dialled.address) if dialled.address and dialled.name != caller.name else None
@@ -95,6 +97,11 @@ def diagnose(status: grpc.StatusCode, details: str | None, dialled: Card, caller
     return Diagnosis(
         f"does not answer {place}" + (f" by the proxy {proxy.address}" if proxy else ""), side=Side.UNKNOWN
     )
+
+
+def with_advice_to_catch_up(cause: str) -> str:
+    """A diagnosis, also one that another member made, as it applies to a mesh that was formed by invitation."""
+    return cause.replace(_GET_CARD, _CATCH_UP).replace(_GIVE_CARD, _CATCH_UP)
 
 
 def _diagnose_proxy(said: str, proxy: Proxy, dialled: Card, caller: Card) -> Diagnosis | None:

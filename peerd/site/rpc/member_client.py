@@ -9,7 +9,7 @@ from peerd.packing.messages import parse, serialize
 from peerd.records.members import Application, News, Offer
 from peerd.site.identity import tls
 from peerd.site.identity.cards import Card
-from peerd.site.rpc.errors import diagnose, error_from
+from peerd.site.rpc.errors import OTHER_KEY, diagnose, error_from
 from peerd.wire.v1 import members_pb2
 
 SERVICE = members_pb2.DESCRIPTOR.services_by_name["Members"]
@@ -47,6 +47,12 @@ class DirectClient:
             if error.trailing_metadata():
                 raise error_from(error, self._dialled) from None
             cause, code, _ = diagnose(error.code(), error.details(), self._dialled, self._own)
+            if cause.startswith(OTHER_KEY):
+                raise PeerdError(
+                    f"{self._dialled.name}, which the token names, has changed its key since, or another site has "
+                    f"its address {self._dialled.address}. Ask for a new token.",
+                    code=code,
+                ) from None
             raise PeerdError(
                 f"{self._dialled.name}, which the token names, {cause}. Run the same command again when it is back, "
                 "or ask for a new token if this one may have been withdrawn.",

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from peerd import __version__
-from peerd.errors import InputError, PeerdError, RoundError
+from peerd.errors import Code, InputError, PeerdError, RoundError
 from peerd.protocols.registry import protocol_named
 from peerd.records.status import Description, Member, MeshStatus, OfferedDataset, SiteStatus
 from peerd.site.config.live import Membership
@@ -61,6 +61,8 @@ async def mesh_status(site: SiteContext, scheduler: Scheduler) -> MeshStatus:
     from peerd.site.rpc.reach import Survey
 
     membership = site.config.membership()
+    if membership.removal:
+        raise PeerdError(membership.removal, code=Code.NOT_TRUSTED)
     survey = Survey(site.name, membership.members)
 
     async def ask(card: Card) -> SiteStatus:
@@ -72,16 +74,20 @@ async def mesh_status(site: SiteContext, scheduler: Scheduler) -> MeshStatus:
         return replace(entry, role=card.role, joining=card.name in membership.joining)
 
     answers = await asyncio.gather(*map(ask, membership.members.values()))
-    faults = survey.faults()
-    sites = [replace(one, fault=printable(faults.get(one.name, ""))) for one in answers]
+    faults, reworded = survey.faults(), site.spreader.reworded
+    sites = [
+        replace(one, silence=reworded(one.silence), fault=printable(reworded(faults.get(one.name, ""))))
+        for one in answers
+    ]
+    links = [replace(one, problem=reworded(one.problem)) for one in survey.links()]
     differences = [
         line for one in sites if one.description for line in _differences(membership, one.name, one.description)
     ]
-    warnings = [*_certificate_warnings(membership), *differences, *_sharing_warnings(sites)]
+    warnings = [*site.spreader.warnings(), *_certificate_warnings(membership), *differences, *_sharing_warnings(sites)]
     with suppress(PeerdError):
         if waiting := await in_thread(partial(pending, site)):
             warnings.append(f"{counted(len(waiting), 'request')} here to approve or reject: see `peerd pending`")
-    return MeshStatus(site.name, sites, list(map(printable, warnings)), list(survey.links()))
+    return MeshStatus(site.name, sites, list(map(printable, warnings)), links)
 
 
 async def advice_without(site: SiteContext, scheduler: Scheduler, spec: RoundSpec, lost: str) -> str:
