@@ -1,5 +1,7 @@
 # Every target makes what it needs in .venv. It takes Python 3.11 or later and GCC 11 or later.
 PYTHON ?= python3
+# More than two cores can run, since the daemon tests mostly wait.
+TEST_PROCESSES ?= 3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start hundreds of Python processes, which should not each compile peerd anew.
@@ -15,7 +17,7 @@ demo: build
 build: .venv/.built
 
 test: build .venv/.group-test
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadgroup $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses=$(TEST_PROCESSES) --dist=loadgroup $(PYTEST_FLAGS)
 
 $(PLATFORM_TESTS): test-%: .venv/.group-platforms
 	tests/platforms.sh $* $(PYTEST_FLAGS)

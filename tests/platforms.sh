@@ -55,8 +55,8 @@ lowest() {
     install --requirement lowest.txt --group test
     # These use the extras, and most of pyarrow and DuckDB.
     suites+=" tests/readers tests/results tests/cli tests/mesh/test_compare.py tests/deploy/test_ray.py"
-    # Ray checks tokens from 2.52 on.
-    export PYTEST_ADDOPTS="-k 'not ray_token'"
+    # Ray is slow to start, so only a round and the loss of a node are tried.
+    export PYTEST_ADDOPTS="-k 'not test_ray.py or find_the_pooled_answer or the_loss_of_a_node'"
 }
 
 checked() {
@@ -64,6 +64,8 @@ checked() {
     install --requirement pyproject.toml --requirement build.txt --group test-core
     export PEERD_CHECKED_BUILD=1
     suites+=" tests/protocols"
+    # These two repeat, slowly and on daemons, what the other tests of darci and lean do.
+    export PYTEST_ADDOPTS="-k 'not test_darci_public_data.py and not four_daemons_give_the_reference'"
 }
 
 aarch64() {
