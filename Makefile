@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 PLATFORM_TESTS := test-newest test-lowest test-checked test-aarch64
 
-.PHONY: demo build test $(PLATFORM_TESTS) lint bench fuzz docker-demo clean
+.PHONY: demo build test test-deploy $(PLATFORM_TESTS) lint bench fuzz docker-demo clean
 
 demo: build
 	@examples/demo.sh
@@ -17,7 +17,11 @@ demo: build
 build: .venv/.built
 
 test: build .venv/.group-test
-	$(BIN)/pytest --numprocesses=$(TEST_PROCESSES) --dist=loadgroup $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses=$(TEST_PROCESSES) --dist=loadfile --ignore=tests/deploy $(PYTEST_FLAGS)
+
+# Apart, since they compile the package twice more and build an image.
+test-deploy: build .venv/.group-test
+	$(BIN)/pytest tests/deploy $(PYTEST_FLAGS)
 
 $(PLATFORM_TESTS): test-%: .venv/.group-platforms
 	tests/platforms.sh $* $(PYTEST_FLAGS)

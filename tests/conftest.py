@@ -33,13 +33,6 @@ def tier(request, monkeypatch):
     return request.param
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """A file's tests share their daemons, and those of deployment share one image."""
-    for item in items:
-        item.add_marker(pytest.mark.xdist_group("deploy" if item.path.parent.name == "deploy" else item.path.stem))
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI a skipped test is a failed one, unless the CPU lacks a tier."""
