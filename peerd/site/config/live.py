@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from peerd.errors import InputError
+from peerd.errors import Code, InputError, PeerdError
 from peerd.site.config.files import stamp
 from peerd.site.config.home import Guest, Home
 from peerd.site.config.settings import Settings
@@ -44,6 +44,10 @@ class Membership:
     @cached_property
     def by_certificate(self) -> dict[bytes, Card]:
         return {one.encode(): card for card in (*self.trusted.values(), self.own) for one in card.certificates}
+
+    def check_not_removed(self) -> None:
+        if self.removal:
+            raise PeerdError(self.removal, code=Code.NOT_TRUSTED)
 
 
 class LiveConfig:

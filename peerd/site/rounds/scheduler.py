@@ -96,8 +96,7 @@ class Scheduler:
         if known := self.find(invitation.round, starter):
             return known
         membership = self._site.config.membership()
-        if membership.removal:
-            raise PeerdError(membership.removal, code=Code.NOT_TRUSTED)
+        membership.check_not_removed()
         if joining := sorted(membership.joining & {starter, self._site.name}):
             raise PeerdError(f"as far as it knows, {joining[0]} {_JOINING}", code=Code.MEMBERS_DIFFER)
         spec = RoundSpec.of(invitation, starter, membership)
@@ -166,8 +165,7 @@ class Scheduler:
 
     def _check_takes_part(self) -> None:
         membership = self._site.config.membership()
-        if membership.removal:
-            raise PeerdError(membership.removal, code=Code.NOT_TRUSTED)
+        membership.check_not_removed()
         if self._site.name in membership.joining:
             raise PeerdError(f"{self._site.name} {_JOINING} {self._site.spreader.what_is_missing()}", code=Code.POLICY)
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from peerd import __version__
-from peerd.errors import Code, InputError, PeerdError, RoundError
+from peerd.errors import InputError, PeerdError, RoundError
 from peerd.protocols.registry import protocol_named
 from peerd.records.status import Description, Member, MeshStatus, OfferedDataset, SiteStatus
 from peerd.site.config.live import Membership
@@ -61,8 +61,7 @@ async def mesh_status(site: SiteContext, scheduler: Scheduler) -> MeshStatus:
     from peerd.site.rpc.reach import Survey
 
     membership = site.config.membership()
-    if membership.removal:
-        raise PeerdError(membership.removal, code=Code.NOT_TRUSTED)
+    membership.check_not_removed()
     survey = Survey(site.name, membership.members)
 
     async def ask(card: Card) -> SiteStatus:
